@@ -1,0 +1,1 @@
+"""Typed, frozen settings with their checks, and the errors that every layer raises."""

@@ -1,0 +1,37 @@
+"""The failures that users are expected to meet. Each message names the cause and the remedy."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class TrainerError(Exception):
+    """The base of every expected failure; the command prints it without a traceback."""
+
+    exit_status = 1
+
+
+class InputError(TrainerError):
+    """A setting, a data file or a run folder cannot be used as given."""
+
+    exit_status = 2
+
+
+class RunError(TrainerError):
+    """The input was accepted, but the work failed."""
+
+
+class Interrupted(TrainerError):
+    """A signal stopped the run, after it was saved."""
+
+    def __init__(self, message: str, signal_number: int) -> None:
+        super().__init__(message)
+        self.exit_status = 128 + signal_number
+
+
+def suggest(name: str, known: Iterable[str], prefix: str = "") -> str:
+    """The end of a message about an unknown name: its nearest match, or else the choices."""
+    names = list(known)
+    by_lower_case = {candidate.lower(): candidate for candidate in names}
+    if close := difflib.get_close_matches(name.lower(), by_lower_case, n=1):
+        return f"Did you mean {prefix}{by_lower_case[close[0]]}?"
+    return f"Choose from: {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}."

@@ -1,0 +1,47 @@
+"""Where arrays live: in memory when small, else in a scratch file that is mapped into memory."""
+
+import math
+import mmap
+import os
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import numpy.typing as npt
+import platformdirs
+
+from trainer.config.errors import RunError
+from trainer.data.table import Array
+
+IN_MEMORY_BYTES = 16 << 20
+
+
+def cache_folder() -> Path:
+    """Holds downloads and scratch files. Not the temporary folder, which is often memory itself."""
+    folder = Path(os.environ.get("TRAINER_CACHE") or platformdirs.user_cache_dir("trainer"))
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def allocate(shape: tuple[int, ...], dtype: npt.DTypeLike) -> Array:
+    """An array to fill. Its file has no name, so it can never be stale and goes when the process does."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size <= IN_MEMORY_BYTES:
+        return np.empty(shape, dtype)
+    try:
+        with tempfile.TemporaryFile(dir=cache_folder()) as file:
+            if hasattr(os, "posix_fallocate"):  # a full disk is then an error here, not SIGBUS later
+                os.posix_fallocate(file.fileno(), 0, size)
+            file.truncate(size)
+            return np.ndarray(shape, dtype, mmap.mmap(file.fileno(), size))
+    except OSError as error:
+        raise RunError(
+            f"Cannot keep {size / 1e6:,.0f} MB of data in the cache folder: {error}. "
+            "Free some space, or set TRAINER_CACHE to another folder."
+        ) from error
+
+
+def release(array: Array) -> None:
+    """Hands a mapped array's pages back to the system. Its contents stay, and are read again on demand."""
+    if isinstance(array.base, mmap.mmap):
+        array.base.madvise(mmap.MADV_DONTNEED)
