@@ -1,0 +1,53 @@
+"""Finding a data set's files, and looking at how they start."""
+
+import gzip
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedIOBase
+from pathlib import Path
+
+from trainer.config.errors import InputError
+
+GZIP_MAGIC = b"\x1f\x8b\x08"
+SYSTEM_FILES = {"__MACOSX", "Thumbs.db", "desktop.ini", "@eaDir"}
+
+
+def entries(folder: Path) -> list[Path]:
+    """What a person sees in a folder, in order of name."""
+    paths = (path for path in folder.iterdir() if path.name[0] != "." and path.name not in SYSTEM_FILES)
+    return sorted(paths, key=lambda path: path.name)
+
+
+def walk(path: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """The visible files at or under a path. Links are followed, except back to a folder above them."""
+    if not path.is_dir():
+        yield path
+    elif (real := path.resolve()) not in above:
+        for entry in entries(path):
+            yield from walk(entry, (*above, real))
+
+
+def is_gzipped(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(GZIP_MAGIC)) == GZIP_MAGIC
+
+
+def open_unpacked(path: Path) -> BufferedIOBase:
+    return gzip.open(path) if is_gzipped(path) else path.open("rb")
+
+
+@contextmanager
+def naming_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(f"{path} is cut short or damaged ({error}). Copy or download it again.") from error
+
+
+def head(path: Path, size: int) -> bytes:
+    """A file's first bytes once unpacked; nothing for what cannot be looked into, such as a pipe."""
+    if not path.is_file():
+        return b""
+    with naming_damage(path), open_unpacked(path) as file:
+        return file.read(size)

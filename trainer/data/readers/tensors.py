@@ -1,0 +1,187 @@
+"""Deciding what an array of examples is (images, a table or a tensor), and fitting it to a model's input."""
+
+import logging
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from trainer.config.errors import InputError
+from trainer.data import storage
+from trainer.data.readers import pixels
+from trainer.data.readers.columns import chunks, make_table, numbers, target_name, wanted_kind
+from trainer.data.readers.pixels import Shape
+from trainer.data.table import Array, Column, ReadOptions, Table
+
+log = logging.getLogger(__name__)
+
+MAX_COLUMNS = 20_000
+CHANNELS = (1, 3)
+
+
+@dataclass(frozen=True)
+class Input:
+    """An image or array column of the training data."""
+
+    name: str
+    kind: str
+    shape: Shape
+    range: tuple[float, float]
+
+    def __str__(self) -> str:
+        return f"{self.kind}s of {'x'.join(map(str, self.shape))}"
+
+
+def trained_inputs(options: ReadOptions) -> dict[str, Input]:
+    like = options.like or {}
+    return {
+        name: Input(name, kind, tuple(shape), tuple(like.get("ranges", {}).get(name, (0, 255))))
+        for name, shape in like.get("shapes", {}).items()
+        if (kind := like["kinds"].get(name))
+    }
+
+
+def trained_input(options: ReadOptions) -> Input | None:
+    return next(iter(trained_inputs(options).values()), None)
+
+
+def tensor_table(source: str, values: Array, labels: Column | None, options: ReadOptions) -> Table:
+    """A table of `values`, whose first axis counts the examples, and their labels."""
+    if values.dtype.kind not in "biuf":
+        raise InputError(f"{source} holds {values.dtype} values, not numbers. Save text in a CSV file.")
+    if values.ndim == 0 or values.size == 0:
+        raise InputError(f"{source} holds no examples: its shape is {values.shape}.")
+    if trained := trained_input(options):
+        columns = {trained.name: conform(source, values, trained)}
+    elif values.ndim <= 2 or options.like:
+        columns = _matrix(source, values, options)
+    else:
+        column = infer(source, values, options)
+        columns = {"image" if column.kind == "image" else "features": column}
+    if labels is not None:
+        rows = len(next(iter(columns.values())).values)
+        if rows != len(labels.values):
+            raise InputError(
+                f"{source} has {rows:,} examples but {len(labels.values):,} labels. "
+                "Check that they belong together, and that the first axis counts the examples."
+            )
+        columns[target_name(options)] = labels
+    return make_table(source, columns)
+
+
+def infer(source: str, values: Array, options: ReadOptions) -> Column:
+    """Bytes in the shape of images are images; any other tensor is an array."""
+    images = _channels_last(values)
+    if images is not None and (values.dtype == np.uint8 or options.image_size):
+        shape = (*(options.image_size or images.shape[1:3]), images.shape[3])
+        return Column("image", pixels.resize(pixels.as_bytes(source, images), shape))
+    return Column("array", _floats(source, values))
+
+
+def conform(source: str, values: Array, trained: Input) -> Column:
+    """Gives `values` the shape and scale that the model was trained on."""
+    rows = _reshape(values, trained)
+    if rows is None and trained.kind == "image":
+        one_image = values.ndim == 3 and values.shape[2] in CHANNELS
+        rows = _channels_last(values[None] if one_image else values)
+    if rows is None:
+        raise InputError(
+            f"{source} has the shape {values.shape}, but the model was trained on {trained}. "
+            f"Give an array of (examples, {', '.join(map(str, trained.shape))})."
+        )
+    if trained.kind == "image":
+        return Column("image", pixels.resize(pixels.as_bytes(source, rows), trained.shape))
+    return Column("array", _floats(source, rows, _divisor(source, rows, trained)))
+
+
+def _reshape(values: Array, trained: Input) -> Array | None:
+    """`values` as [rows, *shape], if they differ only by axes of length 1, or are flat, or one example."""
+    axes = [size for size in trained.shape if size != 1]
+    forms = [axes]
+    if trained.kind == "array" or trained.shape[2] == 1:  # flat colour could be RGBRGB... or RR...GG...BB...
+        forms.append([math.prod(axes)])
+    for example in (values.shape[1:], values.shape):
+        if [size for size in example if size != 1] in forms:
+            return values.reshape(-1, *trained.shape)
+    if trained.kind == "image" and values.shape == (trained.shape[2], *trained.shape[:2]):
+        return np.moveaxis(values, 0, 2)[None]
+    return None
+
+
+def _channels_last(values: Array) -> Array | None:
+    if values.ndim == 3:
+        return values[..., None]
+    if values.ndim == 4 and values.shape[3] in CHANNELS:
+        return values
+    if values.ndim == 4 and values.shape[1] in CHANNELS:
+        return np.moveaxis(values, 1, 3)
+    return None
+
+
+def _divisor(source: str, values: Array, trained: Input) -> int:
+    """255 for bytes given to a model of pixels from 0 to 1. Other changes of scale are pointed out."""
+    low, high = trained.range
+    largest = float(values.max())
+    if low >= 0 and high <= 1 < largest and values.dtype == np.uint8:
+        log.info("%s: dividing by 255, as the model was trained on values from 0 to 1.", source)
+        return 255
+    if largest > high + 20 * (high - low) or (0 < largest <= 1 and (low, high) == (0, 255)):
+        message = "%s has values up to %g, but the model was trained on %g to %g. Is it scaled the same way?"
+        log.warning(message, source, largest, low, high)
+    return 1
+
+
+def _floats(source: str, values: Array, divisor: int = 1) -> Array:
+    as_it_is = values.dtype == np.float32 and divisor == 1
+    floats = values if as_it_is else storage.allocate(values.shape, np.float32)
+    for rows in chunks(values):
+        if not as_it_is:
+            with np.errstate(over="ignore"):
+                floats[rows] = values[rows] / divisor
+        if not (finite := np.isfinite(floats[rows])).all():
+            row, *place = np.argwhere(~finite)[0].tolist()
+            index = [rows.start + row, *place]
+            raise InputError(
+                f"{source}: the value at {index} is {values[tuple(index)]}. "
+                "Replace it with a finite number that fits in float32."
+            )
+    return floats
+
+
+def _matrix(source: str, values: Array, options: ReadOptions) -> dict[str, Column]:
+    """Columns named by position from 1, as in a table with no header."""
+    if options.like:
+        values, names = _match_columns(source, values, options)
+    else:
+        values = values.reshape(len(values), -1)
+        names = [str(position + 1) for position in range(values.shape[1])]
+    if len(names) > MAX_COLUMNS:
+        raise InputError(
+            f"{source} has {len(names):,} columns; the limit is {MAX_COLUMNS:,}. "
+            "If each row is an image or a series, save it as (examples, steps, values)."
+        )
+    values = values.view(np.uint8) if values.dtype == bool else values
+    return {
+        name: numbers(source, name, values[:, position], wanted_kind(name, options))
+        for position, name in enumerate(names)
+    }
+
+
+def _match_columns(source: str, values: Array, options: ReadOptions) -> tuple[Array, list[str]]:
+    """Names the columns as in training, where the target's column may be absent."""
+    known = list((options.like or {})["kinds"])
+    features = [name for name in known if name != target_name(options)]
+    if not all(name.isdecimal() for name in features):
+        raise InputError(
+            f"{source} has no column names, but the model was trained on a table of "
+            f"{', '.join(features[:8])}{', ...' if len(features) > 8 else ''}. Give a table with those columns."
+        )
+    one_example = values.ndim == 1 and len(features) > 1
+    matrix = values.reshape(1 if one_example else len(values), -1)
+    for names in (features, [name for name in known if name.isdecimal()]):
+        if matrix.shape[1] == len(names):
+            return matrix, sorted(names, key=int)
+    raise InputError(
+        f"{source} has the shape {values.shape}, but the model was trained on {len(features):,} columns. "
+        f"Give an array of (examples, {len(features)})."
+    )
