@@ -1,0 +1,32 @@
+"""Reads tables: delimited text, Parquet, JSON Lines and Excel. The rules are in docs/tables.md."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from trainer.data.table import Array, ReadOptions, Table
+
+_TEXT = {".csv", ".tsv", ".tab", ".psv", ".txt", ".data", ".dat", ".jsonl", ".ndjson"}
+_BINARY = {".parquet", ".pq", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_PACKED = {".gz", ".bz2", ".xz", ".zip"}
+
+
+def is_table(path: Path) -> bool:
+    """Whether the name is a table's. Hidden files, job markers and Excel's lock files are not."""
+    name = Path(path.name.lower())
+    suffix = Path(name.stem).suffix if name.suffix in _PACKED else name.suffix
+    return suffix in _TEXT | _BINARY and not path.name.startswith((".", "_", "~$"))
+
+
+def read_table(paths: Sequence[Path], options: ReadOptions) -> Table:
+    """Reads one file, or the shards of one table in the order given."""
+    from trainer.data.readers.tables.reading import read_files
+
+    return read_files(paths, options)
+
+
+def type_columns(source: str, columns: Mapping[str, Array | list[Any]], options: ReadOptions) -> Table:
+    """Types columns of numbers or strings, with NaN or None for missing, as if they came from a file."""
+    from trainer.data.readers.tables.reading import read_arrays
+
+    return read_arrays(source, columns, options)
