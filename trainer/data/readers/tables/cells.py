@@ -1,0 +1,199 @@
+"""Holds a table's cells as text in DuckDB, which spills to disk, and hands them out a column at a time."""
+
+import bisect
+import glob
+import itertools
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+
+from trainer.config.errors import InputError, RunError
+from trainer.data import storage
+from trainer.data.readers.tables import limits
+from trainer.data.readers.tables.spelling import EXACT_INTEGERS
+from trainer.data.table import Array
+
+_MEMORY_MB = 300
+_WORDS_AT_ONCE = 500_000
+_SAMPLE_ROWS = 1000
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def file_literal(path: Path) -> str:
+    """DuckDB takes every path for a glob, and some relative ones for addresses."""
+    return literal(glob.escape(str(path.absolute())))
+
+
+@dataclass(frozen=True)
+class Words:
+    spellings: Array  # distinct, trimmed and sorted
+    codes: Array  # int32 [rows], positions in `spellings`, or -1
+
+    def counts(self) -> Array:
+        return np.bincount(self.codes + 1, minlength=len(self.spellings) + 1)[1:]
+
+
+@dataclass(frozen=True)
+class _Part:
+    start: int
+    place: Callable[[int], str]  # names the file and line of one of its own rows
+
+
+class Cells:
+    """Columns are c0, c1, ... in SQL, so users' names never enter a query."""
+
+    def __init__(self, database: duckdb.DuckDBPyConnection, folder: Path) -> None:
+        self.database = database
+        self.columns: dict[str, str] = {}
+        self._folder = folder
+        self._files = itertools.count()
+        self._parts: list[_Part] = []
+        self._live = np.ones(0, bool)  # by rowid
+
+    def __len__(self) -> int:
+        return int(np.count_nonzero(self._live))
+
+    def scratch_file(self) -> Path:
+        return self._folder / str(next(self._files))
+
+    def fetch(self, query: str) -> list[Any]:
+        return self.database.execute(query).fetchall()
+
+    def append(self, names: Sequence[str], query: str, place: Callable[[int], str]) -> range:
+        """Adds the rows of a query whose columns are `names`, and returns their numbers."""
+        fresh = [name for name in names if name not in self.columns]
+        columns = self.columns | {name: f"c{index}" for index, name in enumerate(fresh, len(self.columns))}
+        self.fetch(f"SET memory_limit = '{_MEMORY_MB + 2 * len(columns)}MB'")
+        if not self.columns:
+            self.fetch(
+                f"CREATE OR REPLACE TABLE cells ({', '.join(f'{c} VARCHAR' for c in columns.values())})"
+            )
+        else:
+            for name in fresh:
+                self.fetch(f"ALTER TABLE cells ADD COLUMN {columns[name]} VARCHAR")
+            self.columns = columns
+        [(count,)] = self.fetch(f"INSERT INTO cells ({', '.join(columns[name] for name in names)}) {query}")
+        self.columns = columns
+        start = len(self._live)
+        self._parts.append(_Part(start, place))
+        self._live = np.append(self._live, np.ones(count, bool))
+        return range(start, start + count)
+
+    def row(self, number: int) -> list[str]:
+        return [(cell or "").strip() for cell in self.fetch(f"FROM cells WHERE rowid = {number}")[0]]
+
+    def blank_rows(self, rows: range) -> Array:
+        """Which of `rows` hold nothing. Most tables settle that in their first column."""
+        blank = np.ones(len(rows), bool)
+        for column in self.columns.values():
+            query = f"SELECT coalesce(trim({column}), '') = '' FROM cells WHERE rowid >= {rows.start}"
+            blank &= self._arrays(query)[0]
+            if not blank.any():
+                break
+        return blank
+
+    def drop(self, rows: Array) -> None:
+        """Leaves rows out of all that follows. Their numbers stay taken, so that places stay right."""
+        self._live[rows] = False
+
+    def place(self, row: int, name: str) -> str:
+        number = int(np.flatnonzero(self._live)[row])
+        part = self._parts[bisect.bisect_right(self._parts, number, key=lambda part: part.start) - 1]
+        return f"{part.place(number - part.start)}, column {name!r}"
+
+    def samples(self) -> Mapping[str, list[str]]:
+        """Each column's distinct cells among rows from all over the table."""
+        live = np.flatnonzero(self._live)
+        size = min(len(live), _SAMPLE_ROWS, max(20, 50_000 // len(self.columns)))
+        chosen = np.random.default_rng(0).choice(live, size, replace=False)
+        rows = self.fetch(f"FROM cells WHERE rowid IN ({', '.join(map(str, chosen))})")
+        return {
+            name: [" ".join(cell.split()) for cell in column if cell]
+            for name, column in zip(self.columns, zip(*rows, strict=True), strict=True)
+        }
+
+    def values(self, name: str, plain: Callable[[str], str]) -> tuple[Array, Words]:
+        """What the SQL from `plain` makes of a column, NaN where it fails, and the words in those cells."""
+        sql = plain(self.columns[name])
+        values = self._kept(self._arrays(f"SELECT coalesce({sql}, 'nan') FROM cells")[0])
+        failed = ~(np.abs(values) < EXACT_INTEGERS)
+        if not failed.any():
+            return values, Words(np.empty(0, object), np.full(len(values), -1, np.int32))
+        values[failed] = np.nan
+        return values, self.words(name, f"NOT coalesce(abs({sql}) < {EXACT_INTEGERS}, false)")
+
+    def words(self, name: str, condition: str = "true") -> Words:
+        column = self.columns[name]
+        self.fetch(
+            f"""CREATE OR REPLACE TABLE words AS
+            SELECT cell, word, (dense_rank() OVER (ORDER BY word) - 1)::INTEGER AS code FROM (
+                SELECT cell, nfc_normalize(trim(replace(cell, '\xa0', ' '), ' \t\r\n\u3000\u200b')) AS word
+                FROM (SELECT DISTINCT {column} AS cell FROM cells WHERE {column} NOT NULL AND {condition}))"""
+        )
+        [(count, longest)] = self.fetch("SELECT count(*), coalesce(max(length(cell)), 0) FROM words")
+        rows, found = self._arrays(
+            f"SELECT cells.rowid::INTEGER, code FROM cells JOIN words ON {column} = cell"
+        )
+        codes = np.full(len(self._live), -1, np.int32)
+        codes[rows] = found
+        # Millions of Python strings would take four times the memory.
+        dtype = object if count <= _WORDS_AT_ONCE else np.dtypes.StringDType()
+        spellings = np.empty(found.max(initial=-1) + 1, dtype)
+        for start in range(0, count, _WORDS_AT_ONCE):
+            where = f"rowid >= {start} AND rowid < {start + _WORDS_AT_ONCE}"
+            positions, some = self._arrays(f"SELECT code, word FROM words WHERE {where}")
+            spellings[positions] = some
+        words = self._used(Words(spellings, self._kept(codes)))
+        if longest > limits.CELL_CHARACTERS:
+            row = np.argmax(words.codes == np.argmax([len(word) for word in words.spellings]))
+            raise InputError(
+                f"{self.place(int(row), name)}: a cell has {longest:,} characters; "
+                f"the limit is {limits.CELL_CHARACTERS:,}."
+            )
+        return words
+
+    def _used(self, words: Words) -> Words:
+        """Without the words that only dropped rows hold."""
+        if self._live.all() or (used := words.counts() > 0).all():
+            return words
+        recode = np.append(np.cumsum(used, dtype=np.int32) - 1, np.int32(-1))
+        return Words(words.spellings[used], recode[words.codes])
+
+    def _kept(self, values: Array) -> Array:
+        return values if self._live.all() else values[self._live]
+
+    def _arrays(self, query: str) -> list[Array]:
+        return [
+            np.require(array, requirements="WE")
+            for array in self.database.execute(query).fetchnumpy().values()
+        ]
+
+
+@contextmanager
+def open_cells() -> Iterator[Cells]:
+    try:
+        with tempfile.TemporaryDirectory(prefix="table-", dir=storage.cache_folder()) as folder:
+            settings: dict[str, Any] = {
+                "temp_directory": folder,
+                "threads": min(os.cpu_count() or 1, 4),  # each one needs buffers of its own
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+            }
+            with duckdb.connect(config=settings) as database:
+                database.execute("SET enable_progress_bar = false")
+                yield Cells(database, Path(folder))
+    except (OSError, duckdb.IOException, duckdb.OutOfMemoryException) as error:
+        raise RunError(
+            f"Ran out of room while reading a table: {str(error).splitlines()[0]} "
+            "Free some space, or set TRAINER_CACHE to another folder."
+        ) from error

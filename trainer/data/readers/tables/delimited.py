@@ -1,0 +1,108 @@
+"""Loads CSV, TSV and space-separated text."""
+
+import csv
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import duckdb
+
+from trainer.config.errors import InputError
+from trainer.data.readers.tables import limits
+from trainer.data.readers.tables.cells import Cells, file_literal, literal
+from trainer.data.readers.tables.dialect import NO_DELIMITER, Dialect, QuoteError, choose_dialect, usual_width
+from trainer.data.readers.tables.header import find_heading
+from trainer.data.readers.tables.parts import Part, name_columns
+from trainer.data.table import ReadOptions
+
+
+def load_delimited(cells: Cells, path: Path, text: Iterator[str], options: ReadOptions) -> Part:
+    start = next(text)
+    hint = re.match(r'"?sep=(.)"?\n', start)  # Excel's way to state the delimiter
+    if hint:
+        start = start[hint.end() - 1 :]
+    delimiter = options.delimiter or (hint and hint[1])
+    dialect = choose_dialect(start, [suffix.lower() for suffix in path.suffixes], delimiter)
+    head = dialect.head(start)
+    limits.check_width(path, max((len(row) for _, row in head), default=0))
+    heading = find_heading(path, [row for _, row in head], options)
+    if heading.start == len(head):
+        raise InputError(f"{path} has a header but no rows. If its one row is data, pass --noheader.")
+    given = _fit_names(heading.names, [row for _, row in head[heading.start :]], dialect)
+    names, unnamed = name_columns(path, given, options)
+
+    skipped = head[heading.start][0] - 1
+    body = cells.scratch_file()
+    with body.open("w", encoding="utf-8", newline="") as file:
+        file.write(start.split("\n", skipped)[-1])
+        file.writelines(text)
+    rows = _Body(path, body, dialect, skipped).load(cells, names, padded='  "' in start)
+    layout = {"header": heading.header, "delimiter": dialect.delimiter}
+    return Part(path, names, unnamed, rows, layout, spreadsheet=True)
+
+
+def _fit_names(names: list[str], rows: list[list[str]], dialect: Dialect) -> list[str]:
+    """Allows for a last delimiter in the header or the rows alone, and for R's unnamed column of row names."""
+    width = usual_width(rows)
+    if width < len(names):
+        return names if any(names[width:]) else names[:width]
+    if not any(cell for row in rows for cell in row[len(names) :]):
+        return names + [""] * (width - len(names))
+    row_names = all(len(row) == len(names) + 1 for row in rows) and len({row[0] for row in rows}) == len(rows)
+    return ["", *names] if row_names and dialect.delimiter in " \t" and len(rows) > 1 else names
+
+
+def csv_query(file: Path, width: int, dialect: Dialect) -> str:
+    columns = ", ".join(f"c{index}: 'VARCHAR'" for index in range(width))
+    quote = literal('"' if dialect.quoted else "")
+    return f"""FROM read_csv({file_literal(file)}, columns = {{{columns}}}, delim = {literal(dialect.delimiter)},
+        quote = {quote}, escape = {quote}, new_line = '\\n', header = false, auto_detect = false,
+        strict_mode = true, hive_partitioning = false, max_line_size = {limits.LINE_BYTES},
+        buffer_size = {limits.LINE_BYTES})"""
+
+
+class _Body:
+    """The rows of data, in a scratch file of UTF-8 that lacks the first `skipped` lines of `path`."""
+
+    def __init__(self, path: Path, file: Path, dialect: Dialect, skipped: int) -> None:
+        self.path, self.file, self.dialect, self.skipped = path, file, dialect, skipped
+
+    def load(self, cells: Cells, names: list[str], padded: bool) -> range:
+        """DuckDB reads regular files. The others are tidied for it, which also finds the line at fault."""
+        if not padded and self.dialect.delimiter not in (" ", NO_DELIMITER):
+            try:
+                return cells.append(names, csv_query(self.file, len(names), self.dialect), self._place)
+            except (duckdb.InvalidInputException, duckdb.NotImplementedException):
+                pass
+        tidy = cells.scratch_file()
+        try:
+            self._tidy(tidy, len(names))
+        except QuoteError as error:
+            raise InputError(
+                f"{self.path}, line {self.skipped + error.line}: a quote is not closed, or text follows it. "
+                'Within a quoted cell, write " as "".'
+            ) from error
+        return cells.append(names, csv_query(tidy, len(names), Dialect(",")), self._place)
+
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        with self.file.open(encoding="utf-8") as lines:
+            yield from self.dialect.rows(lines, strict=True)
+
+    def _place(self, row: int) -> str:
+        line, _ = next(itertools.islice(self._rows(), row, None))
+        return f"{self.path}, line {self.skipped + line}"
+
+    def _tidy(self, target: Path, width: int) -> None:
+        with target.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file, lineterminator="\n")
+            for line, row in self._rows():
+                if len(row) != width:
+                    if any(row[width:] if len(row) > width else row):
+                        raise InputError(
+                            f"{self.path}, line {self.skipped + line}: found {len(row)} cell(s) where the "
+                            f"table has {width}, in {self.dialect.delimiter.join(row)[:60]!r}. Fix the row, "
+                            f"or pass --delimiter if cells are not separated by {self.dialect.delimiter!r}."
+                        )
+                    row = (row + [""] * width)[:width]
+                writer.writerow(row)

@@ -1,0 +1,180 @@
+"""Finds where a table starts among its first rows, and what its columns are called."""
+
+import itertools
+import logging
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from trainer.config.errors import InputError
+from trainer.data.readers.tables.dates import is_date
+from trainer.data.readers.tables.dialect import usual_width
+from trainer.data.readers.tables.spelling import BOOLEANS, NOT_A_VALUE, is_number
+from trainer.data.table import ReadOptions
+
+logger = logging.getLogger(__name__)
+
+Row = list[str]
+_JUDGED_COLUMNS = 100
+
+
+@dataclass(frozen=True)
+class Heading:
+    start: int  # the position of the first row of data
+    names: list[str]  # "" where a header leaves a column unnamed
+    header: bool
+
+
+def find_heading(source: object, rows: Sequence[Row], options: ReadOptions) -> Heading:
+    rows = [[" ".join(cell.split()) for cell in row] for row in rows]
+    filled = [index for index, row in enumerate(rows) if any(row)]
+    if not filled:
+        raise InputError(f"{source} is empty.")
+    like = options.like or {}
+    titles = _count_titles([rows[index] for index in filled], like)
+    if titles:
+        title = " ".join(filter(None, rows[filled[0]]))
+        logger.info("%s: skipped %d line(s) above the table, from %.60r.", source, titles, title)
+    first, *below = (rows[index] for index in filled[titles:])
+    header = _has_header(source, first, below, like) if options.header is None else options.header
+    if header:
+        return Heading(filled[titles] + 1, first, True)
+    if options.header is None and not like:
+        logger.info("%s has no header, so its columns are named 1, 2, ... (--header overrides).", source)
+    start = filled[titles] if titles or not like else 0
+    return Heading(start, _borrow_names(source, [first, *below], like), False)
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or is_date(cell) or cell.lower() in BOOLEANS
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _count_titles(rows: list[Row], like: Mapping[str, Any]) -> int:
+    """Titles are comments, rows far shorter than the table's, or sparse rows above a fuller header."""
+    table = [row for row in rows if not row[0].startswith("#")] or rows
+    width = usual_width(table[len(table) // 2 :]) if len(table) > 3 else max(map(len, table))
+    sparse = max(1, max(map(_filled, table)) // 2)
+    short = 0
+    for index, row in enumerate(rows[:20] if width > 1 else []):
+        lone = len(row) == 1 and not is_number(row[0])
+        comment = row[0].startswith("#") and (len(row) != width or _filled(row) == 1)
+        if lone or comment:
+            short += short == index
+        elif _names_known(row, like) or _filled(row) > sparse:
+            if _names_known(row, like):
+                return index
+            for_header, against = _votes(row, rows[index + 1 :])
+            numbers_above = any(is_number(above[0]) for above in rows[short:index])
+            return (
+                index
+                if not against and not numbers_above and (for_header or _filled(rows[0]) == 1)
+                else short
+            )
+    return short if short < len(rows) else 0
+
+
+def _votes(first: Row, below: list[Row]) -> tuple[int, int]:
+    """How many cells of the first row are unlike the column below them, and how many are like it."""
+    unlike = alike = 0
+    for index, cell in enumerate(first[:_JUDGED_COLUMNS]):
+        column = [row[index] for row in below if index < len(row) and row[index] not in NOT_A_VALUE]
+        if cell in NOT_A_VALUE:
+            continue
+        if _is_value(cell):
+            alike += not column or any(map(_is_value, column[:10]))
+        elif column.count(cell) > 1:
+            alike += 1
+        elif column:
+            unlike += sum(map(_is_value, column[:10])) > len(column[:10]) / 2
+    return unlike, alike
+
+
+def _names_known(row: Row, like: Mapping[str, Any]) -> bool:
+    known = {_loosely(name) for name in like.get("kinds", ())}
+    if like.get("header") and row == like.get("names"):
+        return True
+    found = [cell for cell in row if cell and _loosely(cell) in known and not is_number(cell)]
+    return len(found) >= max(1, min(len(known), len(row)) / 2)
+
+
+def _counts_up(first: Row, below: list[Row]) -> bool:
+    """Whether the row's numbers label the columns, as years or 0, 1, 2, ... do, and no other row's do."""
+
+    def step(row: Row) -> int | None:
+        numbers = [cell for cell in row if is_number(cell)]
+        if not all(re.fullmatch(r"[0-9]{1,9}", cell) for cell in numbers):
+            return None
+        years = len(numbers) > 1 and all(1900 <= int(cell) <= 2100 for cell in numbers)
+        steps = {int(b) - int(a) for a, b in itertools.pairwise(numbers)}
+        return steps.pop() if len(steps) == 1 and (years or len(numbers) > 3) else None
+
+    return (step(first) or 0) > 0 and bool(below) and not any(map(step, below[:5]))
+
+
+def _has_header(source: object, first: Row, below: list[Row], like: Mapping[str, Any]) -> bool:
+    if _names_known(first, like) or (not like and _counts_up(first, below)):
+        return True
+    unlike, alike = _votes(first, below)
+    if unlike and alike and unlike <= 2 * alike:
+        raise InputError(
+            f"{source}: cannot tell whether the first row ({', '.join(first)[:80]}) names the columns, "
+            "as it mixes words and values. Pass --header or --noheader."
+        )
+    if unlike or alike:
+        return unlike > alike
+    if like:
+        return bool(like.get("header", True))
+    header = max(map(len, first)) <= 60
+    if header and below:
+        logger.info("%s: took the first row as the header (--noheader overrides).", source)
+    return header
+
+
+def _borrow_names(source: object, rows: list[Row], like: Mapping[str, Any]) -> list[str]:
+    """A file with no header has the training file's columns, with or without the target."""
+    width = usual_width(rows)
+    names = list(like.get("names") or like.get("kinds") or [])
+    used = width
+    while names and names[-1] not in like["kinds"]:  # empty columns at the end, as a last comma leaves
+        names.pop()
+        used -= not any(cell for row in rows for cell in row[used - 1 : used])
+    if used == len(names) - 1 and like.get("target") in names:
+        names.remove(like["target"])
+    if used < len(names):
+        raise InputError(
+            f"{source} has no header and {used} column(s), but {len(names)} are expected. "
+            "Add a header, so that columns can be matched by name."
+        )
+    if names and any(cell for row in rows for cell in row[len(names) :]):
+        logger.warning("%s has no header; its first %d columns are matched by position.", source, len(names))
+    return names + [""] * (width - len(names))
+
+
+def _loosely(name: str) -> str:
+    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def settle_names(source: object, names: Sequence[str], known: Iterable[str]) -> list[str]:
+    """Distinct names: positions for blanks, a_2 for a second a, and a known name for its near spelling."""
+    names = [unicodedata.normalize("NFC", " ".join(name.split())) for name in names]
+    taken = set(names)
+    absent = {_loosely(name): name for name in known if name not in taken}
+    settled: dict[str, None] = {}
+    for position, name in enumerate(names, 1):
+        wanted = absent.pop(_loosely(name), name) or str(position)
+        unique, copy = wanted, 1
+        while unique in settled or (unique != name and unique in taken):
+            copy += 1
+            unique = f"{wanted}_{copy}"
+        if name and copy > 1:
+            logger.warning(
+                "%s: column %d repeats the name %r, and is called %r.", source, position, name, unique
+            )
+        settled[unique] = None
+    return list(settled)

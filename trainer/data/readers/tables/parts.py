@@ -1,0 +1,66 @@
+"""What loading one file of a table yields, and which of its rows are not data."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trainer.config.errors import InputError
+from trainer.data.readers.tables import limits
+from trainer.data.readers.tables.cells import Cells
+from trainer.data.readers.tables.header import settle_names
+from trainer.data.readers.tables.spelling import is_number
+from trainer.data.table import ReadOptions
+
+logger = logging.getLogger(__name__)
+
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|合计|总计|合計|итого):?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Part:
+    path: Path
+    names: list[str]
+    unnamed: set[str]  # columns that are known by position only, and are dropped if empty
+    rows: range
+    layout: dict[str, Any] = field(default_factory=dict)
+    spreadsheet: bool = False  # it may have empty rows and a row of totals
+    sparse: bool = False  # it names only the columns that it has values for
+
+
+def name_columns(source: object, given: Sequence[str], options: ReadOptions) -> tuple[list[str], set[str]]:
+    """The columns' names, and those among them that the file left blank."""
+    if not given:
+        raise InputError(f"{source} is empty.")
+    limits.check_width(source, len(given))
+    known = (options.like or {}).get("kinds", {})
+    names = settle_names(source, given, known)
+    return names, {name for name, own in zip(names, given, strict=True) if not own and name not in known}
+
+
+def drop_filler(cells: Cells, part: Part, keep_gaps: bool) -> None:
+    """Drops a spreadsheet's empty rows and its totals. With `keep_gaps`, rows keep their positions."""
+    blank = cells.blank_rows(part.rows)
+    filled = np.flatnonzero(~blank)
+    if len(filled) > 2 and _is_totals(cells, part.rows[filled[-1]]):
+        logger.warning("%s: left out the last row, which holds totals.", part.path)
+        blank[filled[-1]] = True
+        filled = filled[:-1]
+    if keep_gaps:
+        blank[: filled[-1] if len(filled) else None] = False
+    cells.drop(part.rows.start + np.flatnonzero(blank))
+
+
+def _is_totals(cells: Cells, number: int) -> bool:
+    """Whether the row is a label such as Total, which no other row has, followed by numbers alone."""
+    (name, label), *rest = [
+        pair for pair in zip(cells.columns, cells.row(number), strict=True) if pair[1]
+    ] or [("", "")]
+    if not _TOTAL.fullmatch(label) or not all(is_number(cell) for _, cell in rest):
+        return False
+    words = cells.words(name)
+    return bool(words.counts()[words.spellings == label].sum() == 1)

@@ -1,0 +1,144 @@
+"""Puts the stages together: load each file's cells, drop what is not data, and type the columns."""
+
+import csv
+import itertools
+import logging
+import re
+import zipfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trainer.config.errors import InputError
+from trainer.data.readers.tables import text
+from trainer.data.readers.tables.cells import Cells, open_cells
+from trainer.data.readers.tables.delimited import csv_query, load_delimited
+from trainer.data.readers.tables.dialect import Dialect
+from trainer.data.readers.tables.excel import load_excel
+from trainer.data.readers.tables.inference import Typist, required_kinds, stored
+from trainer.data.readers.tables.parts import Part, drop_filler, name_columns
+from trainer.data.readers.tables.spelling import EXACT_INTEGERS
+from trainer.data.readers.tables.structured import load_json, load_parquet
+from trainer.data.table import Array, Column, ReadOptions, Table
+
+logger = logging.getLogger(__name__)
+
+_WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+
+
+def read_files(paths: Sequence[Path], options: ReadOptions) -> Table:
+    source = str(paths[0] if len(paths) == 1 else paths[0].parent)
+    with open_cells() as cells:
+        parts = _load_shards(cells, paths, options)
+        if not len(cells):
+            raise InputError(f"{source} has no rows.")
+        names = list(cells.columns)
+        layout = parts[0].layout | {"names": names}
+        typist = Typist(source, cells, options, layout.get("delimiter"))
+        columns = typist.columns(names, required_kinds(source, names, options))
+    unnamed = set().union(*(part.unnamed for part in parts))
+    kept = {name: columns[name] for name in names if name not in unnamed or not _is_empty(columns[name])}
+    if not kept:
+        raise InputError(f"{source} has no values.")
+    return _table(source, kept, layout | typist.layout)
+
+
+def _table(source: str, columns: dict[str, Column], layout: dict[str, Any]) -> Table:
+    return Table(source, columns, {"kinds": {name: column.kind for name, column in columns.items()}} | layout)
+
+
+def _is_empty(column: Column) -> bool:
+    return bool(np.isnan(column.values[:100]).all() and np.isnan(column.values).all())
+
+
+def _load_shards(cells: Cells, paths: Sequence[Path], options: ReadOptions) -> list[Part]:
+    keep_gaps = bool(options.like)
+    parts: list[Part] = []
+    for path in paths:
+        part = _load(cells, path, options)
+        parts.append(part)
+        first = parts[0]
+        differing = (set(first.names) ^ set(part.names)) - first.unnamed - part.unnamed
+        if differing and not part.sparse:
+            raise InputError(
+                f"{path} and {first.path} are not parts of one table: only one has the column "
+                f"{min(differing)!r}. Name one file, or keep each table in a folder of its own."
+            )
+        if part.spreadsheet:
+            drop_filler(cells, part, keep_gaps)
+        options = replace(
+            options, like=first.layout | {"kinds": dict.fromkeys(first.names), "names": first.names}
+        )
+    return parts
+
+
+def _load(cells: Cells, path: Path, options: ReadOptions) -> Part:
+    """Goes by a file's contents, as names mislead: many an .xls file is text."""
+    try:
+        with path.open("rb") as file:
+            magic = file.read(4)
+        members = zipfile.Path(path).root.namelist() if magic == b"PK\x03\x04" else []
+    except (OSError, zipfile.BadZipFile) as error:
+        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
+    if magic == b"PAR1" and b"\0" in next(text.read_bytes(path)):
+        return load_parquet(cells, path, options)
+    if magic == b"\xd0\xcf\x11\xe0" or _WORKBOOK_MEMBERS.intersection(members):
+        return load_excel(cells, path, options)
+
+    expected = (options.like or {}).get("encoding")
+    encoding = options.encoding or text.guess_encoding(path, expected)
+    blocks = text.read_text(path, encoding)
+    start = next(blocks)
+    if not options.encoding and encoding != expected and not encoding.startswith("utf"):
+        example = re.search(r"\w{0,10}[^\0-\x7f]+\w{0,10}", start)
+        shown = f", as in {example[0][:30]!r}" if example else ""
+        logger.warning("%s is not UTF-8; read it as %s%s (--encoding overrides).", path, encoding, shown)
+    load = load_json if re.match(r'\s*(\[\s*)?\{\s*["}]', start) else load_delimited
+    part = load(cells, path, itertools.chain([start], blocks), options)
+    return replace(part, layout=part.layout | {"encoding": encoding})
+
+
+def read_arrays(source: str, given: Mapping[str, Array | list[Any]], options: ReadOptions) -> Table:
+    names, _ = name_columns(source, [str(name) for name in given], options)
+    arrays = dict(zip(names, given.values(), strict=True))
+    lengths = {len(array) for array in arrays.values()}
+    if len(lengths) > 1:
+        raise InputError(f"{source}: its columns have from {min(lengths):,} to {max(lengths):,} rows.")
+    if lengths == {0}:
+        raise InputError(f"{source} has no rows.")
+    kinds = required_kinds(source, names, options)
+    columns = {
+        name: stored("number", array)
+        for name, array in arrays.items()
+        if isinstance(array, np.ndarray) and kinds.get(name, "number") == "number" and _is_plain(array)
+    }
+    layout: dict[str, Any] = {}
+    if rest := [name for name in names if name not in columns]:
+        with open_cells() as cells:
+            scratch = cells.scratch_file()
+            with scratch.open("w", encoding="utf-8", errors="replace", newline="") as file:
+                rows = zip(*(map(_spell, arrays[name]) for name in rest), strict=True)
+                csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(rows)
+            cells.append(
+                rest, csv_query(scratch, len(rest), Dialect(",")), lambda row: f"{source}, row {row + 1}"
+            )
+            typist = Typist(source, cells, options, delimiter=None)
+            columns |= typist.columns(rest, kinds)
+            layout = typist.layout
+    return _table(source, {name: columns[name] for name in names}, layout)
+
+
+def _is_plain(array: Array) -> bool:
+    """Whether the array is a column of numbers as it stands."""
+    return array.ndim == 1 and array.dtype.kind in "iuf" and not (np.abs(array) > EXACT_INTEGERS).any()
+
+
+def _spell(value: object) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, float | np.floating):
+        return str(value).removesuffix(".0")
+    return "" if value is None else str(value)

@@ -1,0 +1,74 @@
+"""How missing values, booleans and numbers are spelt in a cell."""
+
+import math
+import re
+
+
+def _in_any_case(*words: str) -> frozenset[str]:
+    return frozenset(form for word in words for form in (word, word.lower(), word.upper(), word.title()))
+
+
+# Missing in any column. "Na" is sodium and "Nan" a name, so these are matched as they stand.
+MISSING = frozenset(["", "?", "NA", "N/A", "n/a", "NaN", "nan", "NaT", "NULL", "null", "<NA>", "\\N", "#N/A"])
+# Missing among numbers and dates, where they cannot be a category.
+NOT_A_VALUE = MISSING | _in_any_case(
+    *("na", "n/a", "n.a.", "nan", "-nan", "null", "none", "nil", "missing", "-", "--", "–", "—", "."),
+    *("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
+)
+BOOLEANS = {"yes": True, "no": False, "true": True, "false": False}
+SHORT_BOOLEANS = {"y": True, "n": False, "t": True, "f": False, "1": True, "0": False}
+EXACT_INTEGERS = 2**53
+
+_TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans("−’\u202f", "-' ")
+_CURRENCY = r"(?:(?:R|US|[AC])?\$|[€£¥￥₹₩₽₺])"
+_NUMBER = {
+    mark: re.compile(
+        rf"(?P<sign>[-+]?)(?:{_CURRENCY} ?(?P<late_sign>-?))?(?=[{point}]?\d)"
+        rf"(?P<whole>\d*|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|[1-9]\d?(?:{re.escape(group)}\d\d)+[{group}]\d{{3}})"
+        rf"(?:[{point}](?P<fraction>\d*))?(?:[eE](?P<power>[-+]?\d{{1,4}}))?(?: ?(?P<unit>%|{_CURRENCY}))?"
+    )
+    for mark, point, group in [("point", ".", ","), ("comma", ",", ".")]
+}
+_INFINITY = re.compile(r"[-+]?(?:inf|infinity|∞)", re.IGNORECASE)
+_INTEGER = re.compile(r"[-+]?[0-9]+")
+_UNGROUP = str.maketrans("", "", ",. '")
+
+
+def parse_number(word: str, decimal: str) -> float | None:
+    """Reads 1234.5, 1,234.50, $5, (5.00) and 12%, given the decimal mark: "point" or "comma"."""
+    if not word.isascii():
+        word = word.translate(_TO_ASCII)
+    owed = word.startswith("(") and word.endswith(")")
+    match = _NUMBER[decimal].fullmatch(word[1:-1] if owed else word)
+    if not match:
+        return math.inf if _INFINITY.fullmatch(word) else None
+    sign, late_sign, whole, fraction, power, unit = match.groups("")
+    exponent = int(power or 0) - 2 * (unit == "%")
+    value = float(f"{whole.translate(_UNGROUP)}.{fraction}e{exponent}")
+    return -value if owed or "-" in (sign, late_sign) else value
+
+
+def is_number(word: str) -> bool:
+    return word.isdecimal() or any(parse_number(word, decimal) is not None for decimal in _NUMBER)
+
+
+def is_code(word: str) -> bool:
+    """Whether these are digits that a number would not keep: 007, or an integer too long for float64."""
+    if not _INTEGER.fullmatch(word):
+        return False
+    return (word[0] == "0" and len(word) > 1) or len(word) > 17 or abs(int(word)) > EXACT_INTEGERS
+
+
+def spell_number(word: str, decimal: str) -> str:
+    """The one spelling that 3, 3.0 and 3e0 share as a category. Codes and other words stay as they are."""
+    value = None if is_code(word) else parse_number(word, decimal)
+    return word if value is None or math.isinf(value) else repr(value + 0.0).removesuffix(".0")
+
+
+def plain_number_sql(cell: str, decimal: str | None) -> str:
+    """SQL for the numbers that need no closer look, and NULL for all other cells."""
+    doubtful = {"point": "_", "comma": "_.", None: "_."}[decimal]
+    tests = [f"NOT contains({cell}, '{character}')" for character in doubtful]
+    tests.append(f"(ltrim({cell}) < '00' OR ltrim({cell}) >= '0:')")  # no leading zero
+    digits = f"replace({cell}, ',', '.')" if decimal == "comma" else cell
+    return f"CASE WHEN {' AND '.join(tests)} THEN TRY_CAST({digits} AS DOUBLE) END"

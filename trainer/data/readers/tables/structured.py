@@ -1,0 +1,85 @@
+"""Loads the formats that name their own columns: Parquet and JSON Lines."""
+
+import itertools
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import duckdb
+
+from trainer.config.errors import InputError
+from trainer.data.readers.tables import limits
+from trainer.data.readers.tables.cells import Cells, file_literal, literal
+from trainer.data.readers.tables.parts import Part, name_columns
+from trainer.data.table import ReadOptions
+
+
+def _as_text(column: str, sql_type: str) -> str:
+    if sql_type == "BLOB":
+        return f"coalesce(TRY(decode({column})), {column}::VARCHAR)"
+    if sql_type in ("FLOAT", "DOUBLE"):  # whole numbers are floats wherever pandas met a gap
+        return f"CASE WHEN {column} % 1 = 0 AND abs({column}) < 1e15 THEN {column}::BIGINT::VARCHAR ELSE {column}::VARCHAR END"
+    return f"{column}::VARCHAR"
+
+
+def load_parquet(cells: Cells, path: Path, options: ReadOptions) -> Part:
+    file = f"read_parquet({file_literal(path)}, hive_partitioning = false)"
+    try:
+        schema = [row[:2] for row in cells.fetch(f"DESCRIBE FROM {file}")]
+        kept = [index for index, (name, _) in enumerate(schema) if not name.startswith("__index_level_")]
+        names, unnamed = name_columns(path, [schema[index][0] for index in kept], options)
+        columns = ", ".join(_as_text(f"#{index + 1}", schema[index][1]) for index in kept)
+        cells.fetch("SET TimeZone = 'UTC'")
+        rows = cells.append(names, f"SELECT {columns} FROM {file}", lambda row: f"{path}, row {row + 1}")
+    except duckdb.OutOfMemoryException:
+        raise
+    except duckdb.Error as error:
+        raise InputError(f"{path} is not a sound Parquet file: {str(error).splitlines()[0]}") from error
+    return Part(path, names, unnamed, rows)
+
+
+def load_json(cells: Cells, path: Path, text: Iterator[str], options: ReadOptions) -> Part:
+    """One object per line, or one array of objects."""
+    start = next(text)
+    is_array = start.lstrip().startswith("[")
+    file = cells.scratch_file()
+    with file.open("w", encoding="utf-8", newline="") as stream:
+        stream.writelines(itertools.chain([start], text))
+
+    def lines() -> Iterator[tuple[int, str]]:
+        with file.open(encoding="utf-8") as stream:
+            yield from ((number, line) for number, line in enumerate(stream, 1) if line.strip())
+
+    def place(row: int) -> str:
+        if is_array:
+            return f"{path}, record {row + 1}"
+        return f"{path}, line {next(itertools.islice(lines(), row, None))[0]}"
+
+    objects = f"""read_json_objects({file_literal(file)}, hive_partitioning = false,
+        format = '{"array" if is_array else "newline_delimited"}', maximum_object_size = {limits.LINE_BYTES})"""
+    try:
+        shapes = cells.fetch(
+            f"""SELECT json_keys(json), json_type(json), min(row) - 1 AS first
+            FROM (SELECT json, row_number() OVER () AS row FROM {objects}) GROUP BY ALL ORDER BY first"""
+        )
+    except duckdb.InvalidInputException as error:
+        faults = (number for number, line in lines() if not is_array and not _is_json(line))
+        where = next((f"{path}, line {number}" for number in faults), path)
+        raise InputError(f"{where}: this is not valid JSON, with one object per line.") from error
+    for _, kind, row in shapes:
+        if kind != "OBJECT":
+            raise InputError(f'{place(row)}: expected an object, such as {{"name": "value"}}.')
+    keys = list(dict.fromkeys(key for shape, _, _ in shapes for key in shape))
+    names, unnamed = name_columns(path, keys, options)
+    pointers = ", ".join(literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in keys)
+    columns = ", ".join(f"found[{index}]" for index in range(1, len(keys) + 1))
+    query = f"SELECT {columns} FROM (SELECT json_extract_string(json, [{pointers}]) AS found FROM {objects})"
+    return Part(path, names, unnamed, cells.append(names, query, place), sparse=True)
+
+
+def _is_json(line: str) -> bool:
+    try:
+        json.loads(line)
+    except (ValueError, RecursionError):
+        return False
+    return True
