@@ -1,25 +1,37 @@
 """Turns what `--data` names into typed columns. No reader imports TensorFlow."""
 
 import difflib
+import logging
+import re
 from pathlib import Path
 from typing import Protocol
 
 from trainer.config.errors import InputError
-from trainer.data.readers import files, idx, named, tabular
+from trainer.data.readers import arrays, files, idx, images, named, tabular, tfrecord
+from trainer.data.readers.arrays import read_arrays
 from trainer.data.readers.named import NAMED
 from trainer.data.table import ReadOptions, Source
 
-__all__ = ["NAMED", "READERS", "read"]
+__all__ = ["NAMED", "READERS", "read", "read_arrays"]
+
+log = logging.getLogger(__name__)
+
+NOTES = re.compile(r"(readme|licen[cs]e)(\.\w+)?", re.IGNORECASE)
 
 
 class Reader(Protocol):
-    def claims(self, path: Path) -> bool: ...
-    def read(self, path: Path, options: ReadOptions) -> Source: ...
+    def claims(self, file: Path) -> bool: ...
+
+    def read(self, path: Path, claimed: list[Path], options: ReadOptions) -> Source:
+        """Reads `claimed`: the file `path` itself, or this reader's files under the folder `path`."""
 
 
-# The first to claim a path reads it. Tables come last: they take any file that is left.
+# A file belongs to the first reader that claims it, and a folder to the one that has most of its files.
 READERS: dict[str, Reader] = {
+    "NumPy arrays": arrays,
+    "images": images,
     "IDX files": idx,
+    "TFRecords": tfrecord,
     "tables": tabular,
 }
 
@@ -31,16 +43,30 @@ def read(data: str, options: ReadOptions) -> Source:
             return named.read(data, options)
         path = Path(data).expanduser()
         if not data or not path.exists():
-            raise InputError(f"There is no file, folder or data set named {data!r}. {_nearest(path)}")
-        for reader in READERS.values():
-            if reader.claims(path):
-                return reader.read(path, options)
+            raise InputError(f"There is no file, folder or data set named '{data}'. {_nearest(path)}")
+        if path.is_dir():
+            return _read_folder(path, options)
+        return READERS[_format_of(path) or "tables"].read(path, [path], options)
     except OSError as error:
         raise InputError(
             f"Cannot read {error.filename or data}: {error.strerror or error}. "
             "Check the path and its permissions."
         ) from error
-    raise InputError(f"{data} holds no data that can be read. Give a folder of: {', '.join(READERS)}.")
+
+
+def _format_of(file: Path) -> str | None:
+    return next((name for name, reader in READERS.items() if reader.claims(file)), None)
+
+
+def _read_folder(folder: Path, options: ReadOptions) -> Source:
+    formats = {file: _format_of(file) for file in files.walk(folder) if not NOTES.fullmatch(file.name)}
+    chosen = max(READERS, key=list(formats.values()).count)
+    claimed = [file for file, name in formats.items() if name == chosen]
+    if not claimed:
+        raise InputError(f"{folder} holds no data that can be read. Give a folder of: {', '.join(READERS)}.")
+    if others := [file.relative_to(folder) for file, name in formats.items() if name != chosen]:
+        log.info("Reading the %s in %s; skipping %s.", chosen, folder, files.describe(others, "other file"))
+    return READERS[chosen].read(folder, claimed, options)
 
 
 def _nearest(path: Path) -> str:

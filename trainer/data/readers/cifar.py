@@ -16,7 +16,7 @@ BATCHES = {"train": [f"data_batch_{number}.bin" for number in range(1, 6)], "tes
 RECORD = np.dtype([("label", np.uint8), ("planes", np.uint8, (3, 32, 32))])
 
 
-def read(folder: Path, options: ReadOptions) -> Source:
+def read(folder: Path, claimed: list[Path], options: ReadOptions) -> Source:
     path = folder / ARCHIVE
     with tarfile.open(path) as archive:
         batches = {

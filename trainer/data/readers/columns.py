@@ -1,16 +1,17 @@
 """Making columns and tables out of arrays."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from trainer.config.errors import InputError
+from trainer.config.errors import InputError, suggest
 from trainer.data import storage
 from trainer.data.table import Array, Column, Kind, ReadOptions, Table
 
 LABEL = "label"
-LABEL_NAMES = ("label", "labels", "y", "target", "targets", "class", "classes")
+NAMING_KINDS = ("category", "boolean", "text")
 CHUNK_BYTES = 32 << 20
 
 
@@ -57,7 +58,7 @@ def numbers(source: str, name: str, values: Array, kind: Kind | None = None) -> 
             f"{source}: row {infinite[0] + 1} of column {name} is infinite. "
             "Replace it with a number, or with NaN if it is missing."
         )
-    if kind in ("category", "boolean", "text"):
+    if kind in NAMING_KINDS:
         return classes(values, kind)
     if kind in ("image", "array"):
         raise InputError(f"{source}: column {name} holds single numbers, so its type cannot be {kind}.")
@@ -72,12 +73,59 @@ def class_labels(source: str, values: Array, options: ReadOptions) -> Column:
     return numbers(source, name, values, wanted_kind(name, options) or "category")
 
 
-def make_table(source: str, columns: dict[str, Column], layout: dict[str, Any] | None = None) -> Table:
+def named_labels(source: str, names: Sequence[str | None], options: ReadOptions) -> Column:
+    """Names of classes, spelt as given, unless training or the user took them as quantities."""
+    name = target_name(options)
+    kind = wanted_kind(name, options) or "category"
+    if kind in NAMING_KINDS:
+        return coded(np.arange(len(names)), names, kind)
+    return typed(source, {name: list(names)}, options).columns[name]
+
+
+def one_hot_classes(values: Array) -> Array | None:
+    """The position of each row's 1, if all else is 0."""
+    if values.ndim != 2 or values.shape[1] < 2 or values.dtype.kind not in "biuf":
+        return None
+    is_one_hot = ((values == 0) | (values == 1)).all() and (values.sum(axis=1) == 1).all()
+    return values.argmax(axis=1) if is_one_hot else None
+
+
+def typed(source: str, values: dict[str, Any], options: ReadOptions) -> Table:
+    """Columns of single values, typed as a table's would be."""
+    from trainer.data.readers.tables import type_columns
+
+    if not values:
+        return Table(source, {})
+    named = {name: kind for name, kind in options.column_types.items() if name in values}
+    like = options.like and {
+        **options.like,
+        "kinds": {name: kind for name, kind in options.like["kinds"].items() if name in values},
+    }
+    return type_columns(source, values, replace(options, column_types=named, like=like))
+
+
+def make_table(
+    source: str, columns: dict[str, Column], options: ReadOptions, layout: dict[str, Any] | None = None
+) -> Table:
     """Adds the layout: each column's kind, each tensor's shape, and the range of each array's values."""
-    layout = {**(layout or {}), "kinds": {name: column.kind for name, column in columns.items()}}
-    for name, column in columns.items():
-        if column.kind in ("image", "array"):
-            layout.setdefault("shapes", {})[name] = list(column.values.shape[1:])
-        if column.kind == "array":
-            layout.setdefault("ranges", {})[name] = [float(column.values.min()), float(column.values.max())]
+    kinds = {name: column.kind for name, column in columns.items()}
+    if not options.like:
+        _check_column_types(source, kinds, options)
+    tensors = {name: columns[name].values for name in kinds if kinds[name] in ("image", "array")}
+    arrays = {name: values for name, values in tensors.items() if kinds[name] == "array"}
+    layout = {**(layout or {}), "kinds": kinds}
+    if tensors:
+        layout["shapes"] = {name: list(values.shape[1:]) for name, values in tensors.items()}
+    if arrays:
+        layout["ranges"] = {
+            name: [float(values.min()), float(values.max())] for name, values in arrays.items()
+        }
     return Table(source, columns, layout)
+
+
+def _check_column_types(source: str, kinds: dict[str, Kind], options: ReadOptions) -> None:
+    for name, kind in options.column_types.items():
+        if name not in kinds:
+            raise InputError(f"--column_types names {name}, which {source} lacks. {suggest(name, kinds)}")
+        if kinds[name] != kind:
+            raise InputError(f"{source}: column {name} is {kinds[name]}, and cannot be read as {kind}.")

@@ -2,7 +2,7 @@
 
 import gzip
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from io import BufferedIOBase
 from pathlib import Path
@@ -10,6 +10,7 @@ from pathlib import Path
 from trainer.config.errors import InputError
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
+GZIP_ERRORS = (EOFError, gzip.BadGzipFile, zlib.error)
 SYSTEM_FILES = {"__MACOSX", "Thumbs.db", "desktop.ini", "@eaDir"}
 
 
@@ -28,6 +29,12 @@ def walk(path: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
             yield from walk(entry, (*above, real))
 
 
+def describe(names: Sequence[object], noun: str) -> str:
+    """A count with examples: `5 images (a.png, b.png, c.png, ...)`."""
+    shown = ", ".join(map(str, names[:3])) + (", ..." if len(names) > 3 else "")
+    return f"{len(names):,} {noun}{'' if len(names) == 1 else 's'} ({shown})"
+
+
 def is_gzipped(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(len(GZIP_MAGIC)) == GZIP_MAGIC
@@ -41,7 +48,7 @@ def open_unpacked(path: Path) -> BufferedIOBase:
 def naming_damage(path: Path) -> Iterator[None]:
     try:
         yield
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+    except GZIP_ERRORS as error:
         raise InputError(f"{path} is cut short or damaged ({error}). Copy or download it again.") from error
 
 

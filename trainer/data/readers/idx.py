@@ -21,42 +21,58 @@ NAME = re.compile(r"(?P<set>.*)(?P<role>images|labels)[-._]idx\d[-._][a-z]+(\.gz
 IMAGES_MAGIC = b"\0\0\x08\x03"
 
 
-def claims(path: Path) -> bool:
-    if path.is_dir():
-        return bool(_named(path, "images") or _named(path, "labels"))
-    return bool(NAME.fullmatch(path.name)) or files.head(path, 4) == IMAGES_MAGIC
+def claims(file: Path) -> bool:
+    return bool(NAME.fullmatch(file.name)) or files.head(file, 4) == IMAGES_MAGIC
 
 
-def read(path: Path, options: ReadOptions) -> Source:
-    if not path.is_dir():
-        return read_splits(path, {"train": path}, _read_pair, options)
-    groups = group_by_split(path, _named(path, "images").values())
-    if not groups:
-        raise InputError(f"{path} has IDX labels but no images. Add train-images-idx3-ubyte, gzipped or not.")
-    for paths in groups.values():
-        if len(paths) > 1:
+def read(path: Path, claimed: list[Path], options: ReadOptions) -> Source:
+    images = [file for file in claimed if not _is_labels(file)]
+    if not images:
+        raise InputError(
+            f"{path} holds IDX labels but no images. Give the images file, or a folder with both."
+        )
+    parts = {}
+    for split, paths in group_by_split(path, images).items():
+        first, *rest = sorted(paths, key=lambda file: (len(file.parts), file.name))
+        if other := next((file for file in rest if not _same_set(file, first)), None):
             raise InputError(
-                f"{path} holds more than one IDX data set: {paths[0].name} and {paths[1].name}. "
-                "Keep each in its own folder, or give one images file as --data."
+                f"{path} holds more than one IDX data set: {first} and {other}. "
+                "Give a folder with just one, or one images file."
             )
-    return read_splits(path, {split: paths[0] for split, paths in groups.items()}, _read_pair, options)
+        parts[split] = first
+    return read_splits(path, parts, _read_pair, options)
 
 
-def _named(folder: Path, role: str) -> dict[str, Path]:
-    """The images or labels files by what their names start with; an unpacked copy wins over its `.gz`."""
-    return {
-        match["set"]: path
-        for path in reversed(files.entries(folder))
-        if (match := NAME.fullmatch(path.name)) and match["role"].lower() == role and path.is_file()
-    }
+def _is_labels(file: Path) -> bool:
+    match = NAME.fullmatch(file.name)
+    return match is not None and match["role"].lower() == "labels"
+
+
+def _set_name(file: Path) -> str:
+    """What a pair's names share: `train-` for `train-images-idx3-ubyte`."""
+    match = NAME.fullmatch(file.name)
+    return match["set"] if match else file.name
+
+
+def _home(file: Path) -> Path:
+    return file.parent.parent if NAME.fullmatch(file.parent.name) else file.parent
+
+
+def _same_set(file: Path, other: Path) -> bool:
+    """Unpacking tools leave `name.gz`, `name` and `name/name` side by side."""
+    return (_home(file), _set_name(file)) == (_home(other), _set_name(other))
+
+
+def _find_labels(images: Path) -> Path | None:
+    nearby = (entry for entry in files.entries(_home(images)) if _is_labels(entry))
+    return next((file for entry in nearby for file in files.walk(entry) if _same_set(file, images)), None)
 
 
 def _read_pair(path: Path, options: ReadOptions) -> Table:
     images = _read_array(path)
     if images.ndim < 2:
         raise InputError(f"{path} holds labels, not images. Give the images file, or the folder with both.")
-    match = NAME.fullmatch(path.name)
-    labels_path = _named(path.parent, "labels").get(match["set"]) if match else None
+    labels_path = _find_labels(path)
     if labels_path is None:
         return tensor_table(str(path), images, None, options)
     labels = _read_array(labels_path)

@@ -10,7 +10,7 @@ from trainer.data.table import ReadOptions, Source
 
 @dataclass(frozen=True)
 class NamedSet:
-    read_folder: Callable[[Path, ReadOptions], Source]
+    read: Callable[[Path, list[Path], ReadOptions], Source]
     url: str | None = None  # where its files are; None if they are in the package
     sha256: Mapping[str, str] = field(default_factory=dict)  # by file name
 
@@ -43,6 +43,6 @@ def read(name: str, options: ReadOptions) -> Source:
         from trainer.data.readers.download import fetch
 
         folder = fetch(name, known.url, known.sha256)
-    source = known.read_folder(folder, options)
+    source = known.read(folder, sorted(folder.glob("*.gz")), options)
     test = None if source.test is None else replace(source.test, source=f"{name} (test)")
     return replace(source, train=replace(source.train, source=name), test=test)

@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 
 Shape = tuple[int, ...]
 ROWS_PER_TASK = 32
+SUFFIXES = {
+    *(".jpg", ".jpeg", ".jfif", ".png", ".gif", ".webp", ".avif"),
+    *(".bmp", ".tif", ".tiff", ".pbm", ".pgm", ".ppm", ".pnm"),
+}
 
 
 def on_all_cores(work: Callable[[int], object], rows: int) -> None:

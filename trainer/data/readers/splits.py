@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from trainer.config.errors import InputError
 from trainer.data.readers.columns import target_name
+from trainer.data.readers.files import describe
 from trainer.data.table import ReadOptions, Source, Table
 
 log = logging.getLogger(__name__)
@@ -35,11 +36,13 @@ def group_by_split(folder: Path, paths: Iterable[Path]) -> dict[str, list[Path]]
         groups.setdefault(next(filter(None, named), ""), []).append(path)
     if list(groups) == [""]:
         return {"train": groups[""]}
-    if "" in groups:
-        raise InputError(
-            f"{folder} is divided into splits by name, but {groups[''][0].relative_to(folder)} belongs to "
-            "none. Put train, val or test in its name, move it away, or give one file as --data."
+    if strays := [path.relative_to(folder) for path in groups.pop("", [])]:
+        problem = (
+            f"{folder} is divided into splits by name, but no split is named in {describe(strays, 'file')}."
         )
+        if "train" not in groups:
+            raise InputError(f"{problem} Put train, val or test in each name, or give one file.")
+        log.warning("%s They are left out.", problem)
     return groups
 
 

@@ -10,6 +10,7 @@ from trainer.config.errors import InputError
 from trainer.data import storage
 from trainer.data.readers import pixels
 from trainer.data.readers.columns import chunks, make_table, numbers, target_name, wanted_kind
+from trainer.data.readers.files import describe
 from trainer.data.readers.pixels import Shape
 from trainer.data.table import Array, Column, ReadOptions, Table
 
@@ -17,6 +18,7 @@ log = logging.getLogger(__name__)
 
 MAX_COLUMNS = 20_000
 CHANNELS = (1, 3)
+NAMES = {"image": "image", "array": "features"}  # of a lone input, by its kind
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ def tensor_table(source: str, values: Array, labels: Column | None, options: Rea
         columns = _matrix(source, values, options)
     else:
         column = infer(source, values, options)
-        columns = {"image" if column.kind == "image" else "features": column}
+        columns = {NAMES[column.kind]: column}
     if labels is not None:
         rows = len(next(iter(columns.values())).values)
         if rows != len(labels.values):
@@ -66,7 +68,14 @@ def tensor_table(source: str, values: Array, labels: Column | None, options: Rea
                 "Check that they belong together, and that the first axis counts the examples."
             )
         columns[target_name(options)] = labels
-    return make_table(source, columns)
+    return make_table(source, columns, options)
+
+
+def named_tensor(source: str, name: str, values: Array, options: ReadOptions) -> Column:
+    """One of several columns, which meets the model's input of the same name."""
+    trained = trained_inputs(options).get(name)
+    source = f"{source} ({name})"
+    return conform(source, values, trained) if trained else infer(source, values, options)
 
 
 def infer(source: str, values: Array, options: ReadOptions) -> Column:
@@ -125,7 +134,7 @@ def _divisor(source: str, values: Array, trained: Input) -> int:
     if low >= 0 and high <= 1 < largest and values.dtype == np.uint8:
         log.info("%s: dividing by 255, as the model was trained on values from 0 to 1.", source)
         return 255
-    if largest > high + 20 * (high - low) or (0 < largest <= 1 and (low, high) == (0, 255)):
+    if largest > high + 5 * (high - low) or (0 < largest <= 1 and (low, high) == (0, 255)):
         message = "%s has values up to %g, but the model was trained on %g to %g. Is it scaled the same way?"
         log.warning(message, source, largest, low, high)
     return 1
@@ -174,7 +183,7 @@ def _match_columns(source: str, values: Array, options: ReadOptions) -> tuple[Ar
     if not all(name.isdecimal() for name in features):
         raise InputError(
             f"{source} has no column names, but the model was trained on a table of "
-            f"{', '.join(features[:8])}{', ...' if len(features) > 8 else ''}. Give a table with those columns."
+            f"{describe(features, 'column')}. Give a table with those columns."
         )
     one_example = values.ndim == 1 and len(features) > 1
     matrix = values.reshape(1 if one_example else len(values), -1)

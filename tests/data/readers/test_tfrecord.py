@@ -1,0 +1,177 @@
+import gzip
+import io
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+from trainer.config.errors import InputError
+from trainer.data.readers import features, read
+from trainer.data.table import ReadOptions
+
+PLAIN = ReadOptions()
+GREY = np.random.default_rng(0).integers(0, 256, (3, 16, 16, 1), np.uint8)
+COLOUR = np.random.default_rng(1).integers(0, 256, (3, 8, 8, 3), np.uint8)
+
+
+def feature(value):
+    if value is None:
+        return tf.train.Feature()
+    values = value.ravel().tolist() if isinstance(value, np.ndarray) else [value]
+    kind = {bytes: "bytes_list", float: "float_list", int: "int64_list"}[type(values[0])]
+    return tf.train.Feature(**{kind: {"value": values}})
+
+
+def write(path, rows, compression=""):
+    path.parent.mkdir(exist_ok=True)
+    with tf.io.TFRecordWriter(str(path), compression) as writer:
+        for row in rows:
+            example = tf.train.Example(features={"feature": {name: feature(row[name]) for name in row}})
+            writer.write(example.SerializeToString())
+    return path
+
+
+def load(tmp_path, rows, options=PLAIN):
+    return read(str(write(tmp_path / "实验 [1]*", rows)), options)
+
+
+def cells(table, name):
+    column = table.columns[name]
+    if column.levels is None:
+        return [None if np.isnan(value) else value for value in column.values]
+    return [column.levels[code] if code >= 0 else None for code in column.values]
+
+
+def png(pixels):
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "PNG")
+    return file.getvalue()
+
+
+def test_table_features_with_gaps(tmp_path):
+    rows = [
+        {"fare": 1.5, "town": None},
+        {"town": "北京".encode(), "time": 2**40 + 1},
+        {"fare": 2.25, "town": b"Ely"},
+    ]
+    source = load(tmp_path, rows)
+    assert source.target is None
+    assert cells(source.train, "fare") == [1.5, None, 2.25]
+    assert cells(source.train, "time") == [None, 2**40 + 1, None]
+    assert cells(source.train, "town") == [None, "北京", "Ely"]
+
+
+def test_gzipped_shards_in_split_folders(tmp_path, caplog):
+    for number, name in enumerate(
+        ["Split-train/a-0-of-2.gz", "Split-train/a-1-of-2.gz", "Split-eval/a-0-of-2.gz"]
+    ):
+        write(tmp_path / name, [{"size": number + 0.5, "label": number + 5}], "GZIP")
+    source = read(str(tmp_path), PLAIN)
+    assert (cells(source.train, "size"), cells(source.validation, "size")) == ([0.5, 1.5], [2.5])
+    assert source.target == "label"
+    assert "only 1 of the 2 shards of Split-eval" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("images", "encode"),
+    [
+        (COLOUR, lambda image: {"image/encoded": png(image), "image/format": b"png"}),
+        (COLOUR, lambda image: {"image_raw": image.tobytes()}),
+        (GREY, lambda image: {"data": image.tobytes()}),
+        (GREY, lambda image: {"pixels": image}),
+        (GREY.reshape(3, 8, 32, 1), lambda image: {"img": image.tobytes(), "height": 8, "width": 32}),
+        (COLOUR[:, :2], lambda image: {"image": image, "height": 2, "width": 8, "depth": 3}),
+    ],
+)
+def test_images(tmp_path, monkeypatch, images, encode):
+    monkeypatch.setenv("TRAINER_CACHE", str(tmp_path))
+    monkeypatch.setattr(features, "BUFFER_BYTES", 4)
+    rows = [{**encode(image), "image_class": 7 + row} for row, image in enumerate(images)]
+    source = load(tmp_path, rows)
+    assert (set(source.train.columns), source.target) == ({"image", "image_class"}, "image_class")
+    assert source.train.columns["image"].kind == "image"
+    np.testing.assert_array_equal(source.train.columns["image"].values, images)
+    assert load(tmp_path, rows, ReadOptions(image_size=(5, 6))).train.layout["shapes"]["image"][:2] == [5, 6]
+
+
+@pytest.mark.parametrize("encode", [lambda image: image, np.ndarray.tobytes])
+def test_float_pixels(tmp_path, encode):
+    floats = (GREY / 255 - 0.5).astype(np.float32)
+    table = load(tmp_path, [{"image": encode(image)} for image in floats]).train
+    np.testing.assert_array_equal(table.columns["features"].values, floats)
+
+
+def test_records_are_named_and_scaled_as_in_training(tmp_path):
+    like = {
+        "kinds": {"image": "image", "label": "category"},
+        "shapes": {"image": [16, 16, 1]},
+        "target": "label",
+    }
+    source = load(tmp_path, [{"floats": image / 255, "class": 3} for image in GREY], ReadOptions(like=like))
+    np.testing.assert_array_equal(source.train.columns["image"].values, GREY)
+    assert cells(source.train, source.target) == ["3"] * 3
+
+
+def test_lists(tmp_path, caplog):
+    rows = [
+        {"signal": np.array([1.0, 2, 3]), "tokens": np.arange(2 + row), "label": np.eye(3)[row]}
+        for row in (2, 0)
+    ]
+    table = load(tmp_path, rows).train
+    assert (table.columns["features"].values.tolist(), cells(table, "label")) == ([[1, 2, 3]] * 2, ["2", "0"])
+    assert "leaving out 1 feature (tokens)" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "message"),
+    [
+        (1.0, np.inf, "has an infinite value in image"),
+        (np.ones(3), np.array([1, -np.inf, 1]), "has an infinite value"),
+        (1.0, b"one", "holds image as bytes_list"),
+        (png(COLOUR[0]), png(COLOUR[0])[:90], r"\(image\) is not a readable image"),
+        (png(COLOUR[0]), None, r"\(image\) is not a readable image"),
+        (GREY[0].tobytes(), GREY[0].tobytes()[1:], "has 255 values of image"),
+    ],
+    ids=range(6),
+)
+def test_a_bad_value_is_named_with_its_place(tmp_path, good, bad, message):
+    write(tmp_path / "a.tfrecord", [{"image": good}] * 2)
+    write(tmp_path / "b.tfrecord", [{"image": good}, {"image": bad}])
+    with pytest.raises(InputError, match=rf"b\.tfrecord: record 2 {message}"):
+        read(str(tmp_path), PLAIN)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"plain text", tf.train.SequenceExample(feature_lists={"feature_list": {"a": {}}}).SerializeToString()],
+)
+def test_other_messages_are_refused(tmp_path, content):
+    with tf.io.TFRecordWriter(str(tmp_path / "a.tfrecord")) as writer:
+        writer.write(content)
+    with pytest.raises(InputError, match=r"record 1 is not a tf\.train\.Example"):
+        read(str(tmp_path), PLAIN)
+
+
+def test_empty_and_cut_files(tmp_path):
+    path = write(tmp_path / "a.tfrecord", [])
+    with pytest.raises(InputError, match="no records"):
+        read(str(path), PLAIN)
+    path.write_bytes(gzip.compress(write(path, [{"a": 1}] * 3).read_bytes())[:-6])
+    with pytest.raises(InputError, match="record 4 is damaged"):
+        read(str(path), PLAIN)
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.data())
+def test_any_damage_names_its_record(tmp_path_factory, data):
+    path = write(tmp_path_factory.mktemp("damage") / "a.tfrecord", [{"a": 1}] * 3)
+    content = bytearray(path.read_bytes())
+    place = data.draw(st.integers(0, len(content) - 1))
+    record, offset = divmod(place, len(content) // 3)
+    content[place] ^= data.draw(st.integers(1, 255))
+    path.write_bytes(content[:place] if offset and data.draw(st.booleans()) else content)
+    with pytest.raises(InputError, match=f"record {record + 1} is damaged"):
+        read(str(path), PLAIN)

@@ -1,0 +1,58 @@
+"""The side file of `trainer convert`: what records cannot say about the data they came from."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from trainer.config.errors import InputError
+from trainer.data.table import Kind
+
+NAME = "manifest.trainer.json"
+VERSION = 1
+
+
+def shape_feature(name: str) -> str:
+    """Holds the shape of an image or array."""
+    return f"{name}/shape"
+
+
+def exact_feature(name: str) -> str:
+    """Holds a number's eight bytes, in the records where float32 has rounded it."""
+    return f"{name}/float64"
+
+
+@dataclass(frozen=True)
+class Split:
+    shards: dict[str, int]  # the number of records in each file
+    kinds: dict[str, Kind]  # in the order of the columns
+    unused_levels: dict[str, list[str]]
+    layout: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    splits: dict[str, Split]
+    target: str | None
+
+
+def write(folder: Path, manifest: Manifest) -> None:
+    (folder / NAME).write_text(json.dumps({"version": VERSION, **asdict(manifest)}, indent=1) + "\n")
+
+
+def read(folder: Path) -> Manifest | None:
+    path = folder / NAME
+    if not path.is_file():
+        return None
+    try:
+        content = json.loads(path.read_bytes())
+        if content["version"] > VERSION:
+            raise InputError(
+                f"{path} was written by a newer version of trainer. Upgrade, or delete that file."
+            )
+        splits = {name: Split(**split) for name, split in content["splits"].items()}
+        return Manifest(splits, content["target"])
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"{path} is damaged ({error}). Convert the data again, or delete it to have types inferred."
+        ) from error

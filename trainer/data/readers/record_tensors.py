@@ -1,0 +1,132 @@
+"""Images and arrays in records: encoded files, raw bytes, or lists of numbers."""
+
+import math
+import re
+
+import numpy as np
+
+from trainer.config.errors import InputError
+from trainer.data.readers import manifest, pixels, tensors
+from trainer.data.readers.features import Feature, Shards
+from trainer.data.readers.pixels import Shape
+from trainer.data.readers.tensors import Input
+from trainer.data.table import Array, Column, ReadOptions
+
+ENCODED = re.compile(
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*|....ftypavif", re.DOTALL
+)
+IMAGE_NAME = re.compile(r"image|img|pixel", re.IGNORECASE)
+# Features that describe an image's storage, and say nothing about what it shows.
+GEOMETRY = re.compile(
+    r"(?:(?:image|img)[/_])?(?:(?P<height>height|rows)|(?P<width>width|cols)|"
+    r"(?P<channels>depth|channels|num_channels)|format|colorspace)",
+    re.IGNORECASE,
+)
+SMALLEST_GUESSED_SIDE = 8
+
+
+def is_tensor(shards: Shards, name: str, feature: Feature) -> bool:
+    if manifest.shape_feature(name) in shards.features:
+        return True
+    if feature.kind != "bytes_list":
+        return bool(feature.lengths.max() > 1)
+    sample = feature.values[: 1 << 16]
+    is_binary = (sample < ord("\t")).mean() > 0.005 or (sample >= 0xF8).mean() > 0.1
+    named_as_pixels = IMAGE_NAME.search(name) and (feature.length or 0) >= 192 and sample.max() >= 0x80
+    return _is_encoded(feature) or bool(is_binary or named_as_pixels)
+
+
+def read(
+    shards: Shards, name: str, feature: Feature, trained: Input | None, options: ReadOptions
+) -> Column | None:
+    """None for a feature that is neither images nor of one shape."""
+    source = f"{shards.source} ({name})"
+    stated = stated_shape(shards, name)
+    raw = stated is not None and feature.length == math.prod(stated)
+    if not raw and _is_encoded(feature):
+        return _decode(shards, name, feature, trained, options)
+    if feature.length is None:
+        if trained or stated or IMAGE_NAME.search(name):
+            row = int(np.argmax(feature.lengths != np.median(feature.lengths)))
+            raise InputError(
+                f"{shards.place(row)} has {feature.lengths[row]:,} values of {name}, unlike other records. "
+                "Give all the same shape, or store images as PNG or JPEG."
+            )
+        return None
+    values = _shaped(feature.values.reshape(shards.rows, -1), name, stated, trained)
+    if values is None:
+        return None
+    if trained:
+        return tensors.conform(source, values, trained)
+    if values.dtype.kind == "i" and values.ndim == 4 and values.min() >= 0 and 1 < values.max() <= 255:
+        values = pixels.as_bytes(source, values)
+    return tensors.infer(source, values, options)
+
+
+def _is_encoded(feature: Feature) -> bool:
+    return feature.kind == "bytes_list" and bool(ENCODED.match(feature.values[:12].tobytes()))
+
+
+def _decode(
+    shards: Shards, name: str, feature: Feature, trained: Input | None, options: ReadOptions
+) -> Column:
+    from trainer.data.readers.decoding import Picture, decode_all
+
+    offsets = feature.offsets()
+
+    def picture(row: int) -> Picture:
+        return f"{shards.place(row)} ({name})", feature.values[offsets[row] : offsets[row + 1]].tobytes()
+
+    return decode_all(shards.source, shards.rows, picture, trained, options)
+
+
+def stated_shape(shards: Shards, name: str) -> Shape | None:
+    """From a `NAME/shape` list, or from features such as height and width, where all records agree."""
+    if shape := _constant(shards, manifest.shape_feature(name)):
+        return shape
+    sizes = {
+        match.lastgroup: size
+        for other in shards.features
+        if (match := GEOMETRY.fullmatch(other)) and (size := _constant(shards, other))
+    }
+    if IMAGE_NAME.search(name) and "height" in sizes and "width" in sizes:
+        return (*sizes["height"], *sizes["width"], *sizes.get("channels", ()))
+    return None
+
+
+def _constant(shards: Shards, name: str) -> Shape | None:
+    feature = shards.features.get(name)
+    if feature is None or feature.kind != "int64_list" or feature.length is None:
+        return None
+    rows = feature.values.reshape(shards.rows, -1)
+    return tuple(rows[0].tolist()) if (rows == rows[0]).all() else None
+
+
+def _shaped(flat: Array, name: str, stated: Shape | None, trained: Input | None) -> Array | None:
+    """Rows of values in their shape. Bytes may be those of float32 numbers, and need an image's shape."""
+    if flat.dtype == np.uint8 and not (stated and flat.shape[1] == math.prod(stated)) and _holds_floats(flat):
+        flat = flat.view("<f4")
+    size = flat.shape[1]
+    if stated:
+        shapes = [stated, (*stated, 3)]
+    elif IMAGE_NAME.search(name) or (flat.min() >= 0 and flat.max() <= 255):
+        sides = {channels: math.isqrt(size // channels) for channels in tensors.CHANNELS}
+        shapes = [(side, side, channels) for channels, side in sides.items() if side >= SMALLEST_GUESSED_SIDE]
+    else:
+        shapes = []
+    if trained and not stated:
+        shapes.insert(0, trained.shape)
+    if shape := next((shape for shape in shapes if math.prod(shape) == size), None):
+        is_plane = len(shape) == 2 and IMAGE_NAME.search(name) and flat.dtype.kind == "i"
+        return flat.reshape(len(flat), *shape, *([1] if is_plane else []))
+    return None if flat.dtype == np.uint8 else flat
+
+
+def _holds_floats(flat: Array) -> bool:
+    """Read as float32, real pixels give absurd sizes at once; real float32 numbers never do."""
+    if flat.shape[1] % 4:
+        return False
+    sample = flat[:64].view("<f4")
+    with np.errstate(invalid="ignore"):
+        sizes = np.abs(sample[sample != 0])
+        return bool(sizes.size and (sizes > 1e-12).all() and (sizes < 1e6).all())
