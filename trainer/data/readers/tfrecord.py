@@ -110,7 +110,9 @@ def _names_in_training(
     """A lone image or array, and its label, are the model's input and target whatever they are called."""
     renames = {}
     if len(inputs) == 1 and (trained := _trained(inputs[0], options)):
-        renames = {inputs[0]: trained.name, label: columns.target_name(options)}
+        renames[inputs[0]] = trained.name
+        if label and label not in (options.like or {})["kinds"]:
+            renames[label] = columns.target_name(options)
     return {name: new if (new := renames.get(name, name)) not in names else name for name in names}
 
 
