@@ -9,13 +9,14 @@ from trainer.data.table import Array, ReadOptions, Table
 _TEXT = {".csv", ".tsv", ".tab", ".psv", ".txt", ".data", ".dat", ".jsonl", ".ndjson"}
 _BINARY = {".parquet", ".pq", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _PACKED = {".gz", ".bz2", ".xz", ".zip"}
+_NOT_DATA = (".", "_", "~$", "readme.", "license.")
 
 
 def is_table(path: Path) -> bool:
-    """Whether the name is a table's. Hidden files, job markers and Excel's lock files are not."""
+    """Whether the name is a table's. Hidden files, job markers, Excel's lock files and notes are not."""
     name = Path(path.name.lower())
     suffix = Path(name.stem).suffix if name.suffix in _PACKED else name.suffix
-    return suffix in _TEXT | _BINARY and not path.name.startswith((".", "_", "~$"))
+    return suffix in _TEXT | _BINARY and not name.name.startswith(_NOT_DATA)
 
 
 def read_table(paths: Sequence[Path], options: ReadOptions) -> Table:

@@ -16,13 +16,6 @@ logger = logging.getLogger(__name__)
 _FEW_LEVELS = 1000
 
 
-def _keep(words: Words, kept: Array) -> Words:
-    if kept.all():
-        return words
-    recode = np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, -1)
-    return Words(words.spellings[kept], np.append(recode, -1).astype(np.int32)[words.codes])
-
-
 def _respell(words: Words, spellings: list[str]) -> Words:
     levels, recode = np.unique(np.array(spellings, object), return_inverse=True)
     return Words(levels, np.append(recode, -1).astype(np.int32)[words.codes])
@@ -36,7 +29,7 @@ def na_is_a_code(words: Words) -> bool:
 
 def without_missing(words: Words, keep_na: bool) -> Words:
     missing = MISSING - {"NA"} if keep_na else MISSING
-    return _keep(words, ~np.fromiter(map(missing.__contains__, words.spellings), bool))
+    return words.only(~np.fromiter(map(missing.__contains__, words.spellings), bool))
 
 
 def with_plain_numbers(words: Words, decimal: str) -> Words:

@@ -20,7 +20,8 @@ from trainer.data.readers.tables import limits
 from trainer.data.readers.tables.spelling import EXACT_INTEGERS
 from trainer.data.table import Array
 
-_MEMORY_MB = 300
+_MEMORY_MB = 400
+_CELLS_AT_ONCE = 4_000_000
 _WORDS_AT_ONCE = 500_000
 _SAMPLE_ROWS = 1000
 
@@ -42,6 +43,13 @@ class Words:
     def counts(self) -> Array:
         return np.bincount(self.codes + 1, minlength=len(self.spellings) + 1)[1:]
 
+    def only(self, kept: Array) -> "Words":
+        """With the cells of all other words missing."""
+        if kept.all():
+            return self
+        recode = np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, -1)
+        return Words(self.spellings[kept], np.append(recode, -1).astype(np.int32)[self.codes])
+
 
 @dataclass(frozen=True)
 class _Part:
@@ -59,6 +67,7 @@ class Cells:
         self._files = itertools.count()
         self._parts: list[_Part] = []
         self._live = np.ones(0, bool)  # by rowid
+        self._ahead: dict[str, Array] = {}  # values fetched before their turn, by their SQL
 
     def __len__(self) -> int:
         return int(np.count_nonzero(self._live))
@@ -112,7 +121,7 @@ class Cells:
         return f"{part.place(number - part.start)}, column {name!r}"
 
     def samples(self) -> Mapping[str, list[str]]:
-        """Each column's distinct cells among rows from all over the table."""
+        """Each column's cells in rows from all over the table."""
         live = np.flatnonzero(self._live)
         size = min(len(live), _SAMPLE_ROWS, max(20, 50_000 // len(self.columns)))
         chosen = np.random.default_rng(0).choice(live, size, replace=False)
@@ -124,13 +133,24 @@ class Cells:
 
     def values(self, name: str, plain: Callable[[str], str]) -> tuple[Array, Words]:
         """What the SQL from `plain` makes of a column, NaN where it fails, and the words in those cells."""
-        sql = plain(self.columns[name])
-        values = self._kept(self._arrays(f"SELECT coalesce({sql}, 'nan') FROM cells")[0])
-        failed = ~(np.abs(values) < EXACT_INTEGERS)
+
+        def value(cell: str) -> str:  # NaN for the usual gaps, infinity for what needs a closer look
+            return f"coalesce({plain(cell)}, if(coalesce({cell}, '?') IN ('?', 'NA'), 'nan', 'inf')::DOUBLE)"
+
+        sql = value(self.columns[name])
+        if sql not in self._ahead:
+            # A query costs time for each column of the table, so a wide one is fetched in groups.
+            group = max(1, min(len(self.columns) // 20, _CELLS_AT_ONCE // len(self._live)))
+            following = itertools.dropwhile(self.columns[name].__ne__, self.columns.values())
+            wanted = [value(column) for column in itertools.islice(following, group)]
+            found = self._arrays(f"SELECT {', '.join(wanted)} FROM cells")
+            self._ahead = dict(zip(wanted, found, strict=True))
+        values = self._kept(self._ahead.pop(sql))
+        failed = np.abs(values) >= EXACT_INTEGERS
         if not failed.any():
             return values, Words(np.empty(0, object), np.full(len(values), -1, np.int32))
         values[failed] = np.nan
-        return values, self.words(name, f"NOT coalesce(abs({sql}) < {EXACT_INTEGERS}, false)")
+        return values, self.words(name, f"abs({sql}) BETWEEN {EXACT_INTEGERS} AND 'inf'")
 
     def words(self, name: str, condition: str = "true") -> Words:
         column = self.columns[name]
@@ -153,7 +173,9 @@ class Cells:
             where = f"rowid >= {start} AND rowid < {start + _WORDS_AT_ONCE}"
             positions, some = self._arrays(f"SELECT code, word FROM words WHERE {where}")
             spellings[positions] = some
-        words = self._used(Words(spellings, self._kept(codes)))
+        words = Words(spellings, self._kept(codes))
+        if not self._live.all():
+            words = words.only(words.counts() > 0)
         if longest > limits.CELL_CHARACTERS:
             row = np.argmax(words.codes == np.argmax([len(word) for word in words.spellings]))
             raise InputError(
@@ -162,19 +184,12 @@ class Cells:
             )
         return words
 
-    def _used(self, words: Words) -> Words:
-        """Without the words that only dropped rows hold."""
-        if self._live.all() or (used := words.counts() > 0).all():
-            return words
-        recode = np.append(np.cumsum(used, dtype=np.int32) - 1, np.int32(-1))
-        return Words(words.spellings[used], recode[words.codes])
-
     def _kept(self, values: Array) -> Array:
         return values if self._live.all() else values[self._live]
 
     def _arrays(self, query: str) -> list[Array]:
         return [
-            np.require(array, requirements="WE")
+            np.require(array, requirements="W")
             for array in self.database.execute(query).fetchnumpy().values()
         ]
 

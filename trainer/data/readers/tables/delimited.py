@@ -27,15 +27,13 @@ def load_delimited(cells: Cells, path: Path, text: Iterator[str], options: ReadO
     head = dialect.head(start)
     limits.check_width(path, max((len(row) for _, row in head), default=0))
     heading = find_heading(path, [row for _, row in head], options)
-    if heading.start == len(head):
-        raise InputError(f"{path} has a header but no rows. If its one row is data, pass --noheader.")
     given = _fit_names(heading.names, [row for _, row in head[heading.start :]], dialect)
     names, unnamed = name_columns(path, given, options)
 
-    skipped = head[heading.start][0] - 1
+    skipped = head[heading.start][0] - 1 if heading.start < len(head) else start.count("\n")
     body = cells.scratch_file()
     with body.open("w", encoding="utf-8", newline="") as file:
-        file.write(start.split("\n", skipped)[-1])
+        file.write(start.split("\n", skipped)[-1] if heading.start < len(head) else "")
         file.writelines(text)
     rows = _Body(path, body, dialect, skipped).load(cells, names, padded='  "' in start)
     layout = {"header": heading.header, "delimiter": dialect.delimiter}
@@ -43,8 +41,8 @@ def load_delimited(cells: Cells, path: Path, text: Iterator[str], options: ReadO
 
 
 def _fit_names(names: list[str], rows: list[list[str]], dialect: Dialect) -> list[str]:
-    """Allows for a last delimiter in the header or the rows alone, and for R's unnamed column of row names."""
-    width = usual_width(rows)
+    """Allows for a last delimiter in only the header or the rows, and for R's unnamed row names."""
+    width = usual_width(rows) or len(names)
     if width < len(names):
         return names if any(names[width:]) else names[:width]
     if not any(cell for row in rows for cell in row[len(names) :]):
@@ -56,10 +54,10 @@ def _fit_names(names: list[str], rows: list[list[str]], dialect: Dialect) -> lis
 def csv_query(file: Path, width: int, dialect: Dialect) -> str:
     columns = ", ".join(f"c{index}: 'VARCHAR'" for index in range(width))
     quote = literal('"' if dialect.quoted else "")
-    return f"""FROM read_csv({file_literal(file)}, columns = {{{columns}}}, delim = {literal(dialect.delimiter)},
-        quote = {quote}, escape = {quote}, new_line = '\\n', header = false, auto_detect = false,
-        strict_mode = true, hive_partitioning = false, max_line_size = {limits.LINE_BYTES},
-        buffer_size = {limits.LINE_BYTES})"""
+    return f"""FROM read_csv({file_literal(file)}, columns = {{{columns}}}, header = false,
+        delim = {literal(dialect.delimiter)}, quote = {quote}, escape = {quote}, new_line = '\\n',
+        auto_detect = false, strict_mode = true, hive_partitioning = false,
+        max_line_size = {limits.LINE_BYTES}, buffer_size = {limits.LINE_BYTES})"""
 
 
 class _Body:

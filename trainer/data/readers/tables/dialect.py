@@ -1,7 +1,6 @@
 """How a text file is cut into rows and cells."""
 
 import csv
-import io
 import itertools
 import re
 from collections import Counter
@@ -30,9 +29,9 @@ class Dialect:
         elif self.quoted:
             padding = re.compile(f'" +(?={re.escape(self.delimiter)}|$)')
             lines = (padding.sub('"', line) if '" ' in line else line for line in lines)
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+        quote = '"' if self.quoted else None
         reader = csv.reader(
-            lines, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True, strict=strict
+            lines, delimiter=self.delimiter, quotechar=quote, skipinitialspace=True, strict=strict
         )
         line = 1
         try:
@@ -44,7 +43,8 @@ class Dialect:
             raise QuoteError(line) from error
 
     def head(self, text: str, strict: bool = False) -> list[tuple[int, list[str]]]:
-        return list(itertools.islice(self.rows(io.StringIO(text), strict), HEAD_ROWS))
+        lines = (line[0] for line in re.finditer(r".*\n|.+", text))
+        return list(itertools.islice(self.rows(lines, strict), HEAD_ROWS))
 
 
 class QuoteError(Exception):

@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 
 Row = list[str]
 _JUDGED_COLUMNS = 100
+_TITLE_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -56,27 +57,29 @@ def _filled(row: Row) -> int:
 
 
 def _count_titles(rows: list[Row], like: Mapping[str, Any]) -> int:
-    """Titles are comments, rows far shorter than the table's, or sparse rows above a fuller header."""
+    """Comments and lone words are always titles; short or sparse rows only if a header follows them."""
     table = [row for row in rows if not row[0].startswith("#")] or rows
     width = usual_width(table[len(table) // 2 :]) if len(table) > 3 else max(map(len, table))
     sparse = max(1, max(map(_filled, table)) // 2)
-    short = 0
-    for index, row in enumerate(rows[:20] if width > 1 else []):
-        lone = len(row) == 1 and not is_number(row[0])
+
+    def is_remark(row: Row) -> bool:
         comment = row[0].startswith("#") and (len(row) != width or _filled(row) == 1)
-        if lone or comment:
-            short += short == index
-        elif _names_known(row, like) or _filled(row) > sparse:
-            if _names_known(row, like):
-                return index
-            for_header, against = _votes(row, rows[index + 1 :])
-            numbers_above = any(is_number(above[0]) for above in rows[short:index])
-            return (
-                index
-                if not against and not numbers_above and (for_header or _filled(rows[0]) == 1)
-                else short
-            )
-    return short if short < len(rows) else 0
+        return comment or (len(row) == 1 and not is_number(row[0]) and not _names_known(row, like))
+
+    def heads_values(index: int) -> bool:
+        unlike, alike = _votes(rows[index], rows[index + 1 :]) if index < len(rows) else (0, 0)
+        return unlike > 0 and not alike
+
+    remarks = next((index for index, row in enumerate(rows) if width == 1 or not is_remark(row)), 0)
+    for index, row in enumerate(rows[remarks : remarks + _TITLE_ROWS], remarks):
+        if _names_known(row, like):
+            return index
+        if is_number(row[0]):
+            break
+        if _filled(row) > sparse and (len(row) >= width or not heads_values(index + 1)):
+            _, alike = _votes(row, rows[index + 1 :])
+            return index if heads_values(index) or (not alike and _filled(rows[remarks]) == 1) else remarks
+    return remarks
 
 
 def _votes(first: Row, below: list[Row]) -> tuple[int, int]:
@@ -121,7 +124,9 @@ def _has_header(source: object, first: Row, below: list[Row], like: Mapping[str,
     if _names_known(first, like) or (not like and _counts_up(first, below)):
         return True
     unlike, alike = _votes(first, below)
-    if unlike and alike and unlike <= 2 * alike:
+    if 0 < unlike <= 2 * alike:
+        if like:  # its names would be known
+            return False
         raise InputError(
             f"{source}: cannot tell whether the first row ({', '.join(first)[:80]}) names the columns, "
             "as it mixes words and values. Pass --header or --noheader."

@@ -53,7 +53,7 @@ class Quantities:
     doubts: Array = field(init=False)  # by word: its value depends on a style that is not known
 
     def read(self, fallback: str | None, plain: str | None) -> None:
-        """With no `style` yet, the cells may show one, or else `fallback` serves. SQL reads the style `plain`."""
+        """With no `style` yet, the cells may show one, or else `fallback` serves. SQL reads `plain`."""
         notation = self.notation
         self.values, self.words = self.cells.values(self.name, lambda cell: notation.plain_sql(cell, plain))
         present = np.array([word not in NOT_A_VALUE for word in self.words.spellings], bool)

@@ -34,9 +34,12 @@ def read_files(paths: Sequence[Path], options: ReadOptions) -> Table:
     with open_cells() as cells:
         parts = _load_shards(cells, paths, options)
         if not len(cells):
-            raise InputError(f"{source} has no rows.")
+            hint = (
+                " If its header is a row of data, pass --noheader." if parts[0].layout.get("header") else ""
+            )
+            raise InputError(f"{source} has no rows.{hint}")
         names = list(cells.columns)
-        layout = parts[0].layout | {"names": names}
+        layout: dict[str, Any] = parts[0].layout | {"names": names}
         typist = Typist(source, cells, options, layout.get("delimiter"))
         columns = typist.columns(names, required_kinds(source, names, options))
     unnamed = set().union(*(part.unnamed for part in parts))
@@ -57,7 +60,8 @@ def _is_empty(column: Column) -> bool:
 def _load_shards(cells: Cells, paths: Sequence[Path], options: ReadOptions) -> list[Part]:
     keep_gaps = bool(options.like)
     parts: list[Part] = []
-    for path in paths:
+    # A distributed job leaves a file of no bytes for each partition that has no rows.
+    for path in [path for path in paths if not path.is_file() or path.stat().st_size] or paths:
         part = _load(cells, path, options)
         parts.append(part)
         first = parts[0]
@@ -82,7 +86,7 @@ def _load(cells: Cells, path: Path, options: ReadOptions) -> Part:
             magic = file.read(4)
         members = zipfile.Path(path).root.namelist() if magic == b"PK\x03\x04" else []
     except (OSError, zipfile.BadZipFile) as error:
-        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
+        raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from error
     if magic == b"PAR1" and b"\0" in next(text.read_bytes(path)):
         return load_parquet(cells, path, options)
     if magic == b"\xd0\xcf\x11\xe0" or _WORKBOOK_MEMBERS.intersection(members):
@@ -96,7 +100,8 @@ def _load(cells: Cells, path: Path, options: ReadOptions) -> Part:
         example = re.search(r"\w{0,10}[^\0-\x7f]+\w{0,10}", start)
         shown = f", as in {example[0][:30]!r}" if example else ""
         logger.warning("%s is not UTF-8; read it as %s%s (--encoding overrides).", path, encoding, shown)
-    load = load_json if re.match(r'\s*(\[\s*)?\{\s*["}]', start) else load_delimited
+    is_json = re.match(r'\s*(\[\s*)?\{\s*["}]', start) or {".jsonl", ".ndjson"} & set(path.suffixes)
+    load = load_json if is_json else load_delimited
     part = load(cells, path, itertools.chain([start], blocks), options)
     return replace(part, layout=part.layout | {"encoding": encoding})
 

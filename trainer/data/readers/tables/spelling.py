@@ -24,7 +24,8 @@ _CURRENCY = r"(?:(?:R|US|[AC])?\$|[€£¥￥₹₩₽₺])"
 _NUMBER = {
     mark: re.compile(
         rf"(?P<sign>[-+]?)(?:{_CURRENCY} ?(?P<late_sign>-?))?(?=[{point}]?\d)"
-        rf"(?P<whole>\d*|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|[1-9]\d?(?:{re.escape(group)}\d\d)+[{group}]\d{{3}})"
+        rf"(?P<whole>\d*|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+"
+        rf"|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}})"  # as in India: 12,34,567
         rf"(?:[{point}](?P<fraction>\d*))?(?:[eE](?P<power>[-+]?\d{{1,4}}))?(?: ?(?P<unit>%|{_CURRENCY}))?"
     )
     for mark, point, group in [("point", ".", ","), ("comma", ",", ".")]

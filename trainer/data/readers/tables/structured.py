@@ -18,7 +18,8 @@ def _as_text(column: str, sql_type: str) -> str:
     if sql_type == "BLOB":
         return f"coalesce(TRY(decode({column})), {column}::VARCHAR)"
     if sql_type in ("FLOAT", "DOUBLE"):  # whole numbers are floats wherever pandas met a gap
-        return f"CASE WHEN {column} % 1 = 0 AND abs({column}) < 1e15 THEN {column}::BIGINT::VARCHAR ELSE {column}::VARCHAR END"
+        whole = f"abs({column}) < 1e15 AND {column} = trunc({column})"
+        return f"CASE WHEN {whole} THEN {column}::BIGINT::VARCHAR ELSE {column}::VARCHAR END"
     return f"{column}::VARCHAR"
 
 
@@ -55,8 +56,9 @@ def load_json(cells: Cells, path: Path, text: Iterator[str], options: ReadOption
             return f"{path}, record {row + 1}"
         return f"{path}, line {next(itertools.islice(lines(), row, None))[0]}"
 
+    form = "array" if is_array else "newline_delimited"
     objects = f"""read_json_objects({file_literal(file)}, hive_partitioning = false,
-        format = '{"array" if is_array else "newline_delimited"}', maximum_object_size = {limits.LINE_BYTES})"""
+        format = '{form}', maximum_object_size = {limits.LINE_BYTES})"""
     try:
         shapes = cells.fetch(
             f"""SELECT json_keys(json), json_type(json), min(row) - 1 AS first

@@ -19,18 +19,8 @@ from trainer.config.errors import InputError
 from trainer.data.readers.tables import limits
 
 _BLOCK_BYTES = 4 << 20
-_ENCODINGS = [
-    "utf_8",
-    "utf_16",
-    "utf_16_le",
-    "utf_32",
-    "cp1252",
-    "gb18030",
-    "cp1251",
-    "cp932",
-    "cp949",
-    "big5",
-]
+# With Cyrillic, Japanese or Korean among the candidates, French and Chinese files are mistaken for them.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "gb18030", "big5"]
 _LINE_END = re.compile(rb"[\r\n](?:\0\0\0|\0)?")  # in UTF-16 and UTF-32 too
 _CONTROLS = re.compile(r"[\x01-\x08\x0e-\x19]")
 
@@ -76,7 +66,7 @@ def read_bytes(path: Path) -> Iterator[bytes]:
                     yield block[:cut]
             yield rest
     except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
+        raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from error
 
 
 def _not_a_table(path: Path) -> InputError:

@@ -1,0 +1,129 @@
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from trainer.config.errors import InputError
+from trainer.data.readers.tables import cells as cells_module
+from trainer.data.readers.tables.dates import parse_date
+from trainer.data.readers.tables.spelling import parse_number
+
+JANUARY_31 = datetime(2024, 1, 31, tzinfo=UTC).timestamp()
+DAY = 86400
+
+
+def one_column(words, delimiter=","):
+    return f"x{delimiter}n\n" + "".join(f'"{word}"{delimiter}1\n' for word in words)
+
+
+@pytest.mark.parametrize(
+    ("words", "kind", "expected"),
+    [
+        (["0", "1", "1"], "number", [0, 1, 1]),
+        (["1", " ", "NA", "?", "None", "-", "#DIV/0!", "nan"], "number", [1] + [None] * 7),
+        (["$1,234.50", "(2.00)", "-€3", "１２", "1e20"], "number", [1234.5, -2, -3, 12, 1e20]),
+        (["1,234", "12"], "number", [1234, 12]),
+        (["1.234,5", "1.234", "1 000"], "number", [1234.5, 1234, 1000]),
+        (["7%", "12.5 %"], "number", [0.07, 0.125]),
+        (["02134", "90210"], "category", None),
+        (["9007199254740993", "9007199254740992"], "category", None),
+        (["250.1", "250.10", "V45", "V46", "E8"], "category", None),
+        (["1_0", "2_0"], "category", None),
+        (["1.2.10", "1.3.11"], "category", None),
+        (["Yes", "No", "YES", "Yes", ""], "boolean", ["Yes", "No", "Yes", "Yes", None]),
+        (["Brick", "None", "NA", "?", " Brick\xa0"], "category", ["Brick", "None", None, None, "Brick"]),
+        (["NA", "ZA", "US", ""], "category", ["NA", "ZA", "US", None]),
+        (["e\u0301", "é"], "category", ["é", "é"]),
+        (["a fine film", "not worth the ticket"], "text", None),
+        (["很快，好吃，味道足", "没有送水没有送水"], "text", None),
+        (["2024-01-31", "2024-01-31T02:00:00+02:00", "NA"], "date", [JANUARY_31, JANUARY_31, None]),
+        (["31/01/2024", "01/02/2024"], "date", [JANUARY_31, JANUARY_31 + DAY]),
+        (["1/31/24", "2/1/24 12:00 PM"], "date", [JANUARY_31, JANUARY_31 + 1.5 * DAY]),
+        (["01.02.2024"], "date", [JANUARY_31 + DAY]),
+        (["31 Jan 2024", "January 31, 2024", "2024年1月31日"], "date", [JANUARY_31] * 3),
+    ],
+)
+def test_kinds_and_values(read, cells, words, kind, expected):
+    table = read(one_column(words))
+    assert table.columns["x"].kind == table.layout["kinds"]["x"] == kind
+    assert cells(table)["x"] == (expected or words)
+
+
+def test_one_late_cell_decides(read):
+    numbers = [str(number) for number in range(5000)]
+    assert read(one_column([*numbers, "007"])).columns["x"].kind == "category"
+    with pytest.raises(InputError, match=r"line 5002, column 'x': 'about 5'.*--column_types=x:category"):
+        read(one_column([*numbers, "about 5"]))
+
+
+def test_a_scale_that_ends_in_a_word_is_pointed_out(read, caplog):
+    assert read(one_column(["0", "1", "2", "3+"] * 9)).columns["x"].kind == "category"
+    assert "'3+'" in caplog.text
+
+
+def test_a_category_typed_two_ways_is_pointed_out(read, caplog):
+    read(one_column(["Oslo", "oslo", "Oslo"]))
+    assert "'Oslo' and 'oslo'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("word", "flag", "values"),
+    [
+        ("1.234", "decimal", {"point": 1.234, "comma": 1234}),
+        ("1,234", "decimal", {"point": 1234, "comma": 1.234}),
+        ("01/02/2024", "date_order", {"dmy": JANUARY_31 + DAY, "mdy": JANUARY_31 - 29 * DAY}),
+    ],
+)
+def test_ambiguity_names_the_flag_that_settles_it(read, cells, word, flag, values):
+    content = one_column([word], ";")
+    with pytest.raises(InputError, match=f"line 2, column 'x': '{word}'.*--{flag}="):
+        read(content)
+    for style, value in values.items():
+        assert cells(read(content, **{flag: style}))["x"] == [value]
+
+
+def test_other_columns_settle_ambiguity(read, cells):
+    table = cells(read("a;b;c;d\n1.234;0,5;01/02/2024;31/01/2024\n"))
+    assert (table["a"], table["c"]) == ([1234], [JANUARY_31 + DAY])
+
+
+def test_column_types(read, cells):
+    table = read(
+        "a,b,c\n3,20240131,1\n3.0,,0\n007,,1\n", column_types={"a": "category", "2": "date", "c": "boolean"}
+    )
+    assert cells(table) == {"a": ["3", "3", "007"], "b": [JANUARY_31, None, None], "c": ["1", "0", "1"]}
+    assert cells(read("a\n007\n", column_types={"a": "number"})) == {"a": [7]}
+    with pytest.raises(InputError, match="Did you mean zip"):
+        read("zip\n1\n", column_types={"zipp": "category"})
+    with pytest.raises(InputError, match="line 2, column 'a': 'x' is not a number"):
+        read("a,b\nx,1\n", column_types={"a": "number"})
+
+
+def test_many_levels_are_fetched_in_slices(read, cells, monkeypatch):
+    monkeypatch.setattr(cells_module, "_WORDS_AT_ONCE", 7)
+    words = [f"id{number}" for number in range(50)]
+    assert cells(read(one_column([*words, "?"])))["x"] == [*words, None]
+
+
+def test_a_wide_table_keeps_its_columns_apart(read, cells):
+    table = {f"c{i}": [f"w{i}", None] if i % 7 == 0 else [i + 0.5, i] for i in range(100)}
+    rows = [table, *zip(*table.values(), strict=True)]
+    assert cells(read("\n".join(",".join(str(cell or "") for cell in row) for row in rows))) == table
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.integers(-(10**12), 10**12), st.sampled_from(["{:.2f}", "{:,.2f}", "${:,.2f}", "{:,.2f} €"]))
+def test_formatted_numbers(cents, form):
+    word = form.format(cents / 100)
+    assert parse_number(word, "point") == cents / 100
+    assert parse_number(word.translate(str.maketrans(".,", ",.")), "comma") == cents / 100
+
+
+@settings(derandomize=True, deadline=None)
+@given(
+    st.datetimes(datetime(1900, 1, 1), datetime(2100, 1, 1)),
+    st.sampled_from(["%Y/%m/%d %H:%M:%S", "%d.%m.%Y %H:%M:%S", "%a, %d %b %Y %I:%M:%S %p", "%B %d, %Y %X"]),
+)
+def test_formatted_dates(moment, form):
+    assert parse_date(moment.strftime(form), "dmy") == moment.replace(microsecond=0, tzinfo=UTC).timestamp()
