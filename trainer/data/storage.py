@@ -4,6 +4,7 @@ import math
 import mmap
 import os
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -45,3 +46,11 @@ def release(array: Array) -> None:
     """Hands a mapped array's pages back to the system. Its contents stay, and are read again on demand."""
     if isinstance(array.base, mmap.mmap):
         array.base.madvise(mmap.MADV_DONTNEED)
+
+
+def chunks(array: Array) -> Iterator[Array]:
+    """Consecutive runs of rows, each small enough to copy. A mapped array is released behind them."""
+    rows = max(1, IN_MEMORY_BYTES // max(1, array[:1].nbytes))
+    for start in range(0, len(array), rows):
+        yield array[start : start + rows]
+        release(array)

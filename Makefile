@@ -1,0 +1,53 @@
+PYTHON ?= python3
+GPU ?= 0
+BIN := .venv/bin
+
+.PHONY: help install train train-gpu test lint tensorboard benchmark clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "trainer needs Python 3.11 or later. Try: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+# One stamp per set of extras, so that each is installed once, and again when setup.cfg changes.
+EXTRAS.gpu := [gpu]
+EXTRAS.dev := [dev,onnx,litert]
+.PRECIOUS: .venv/installed-%
+.venv/installed-%: setup.cfg | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.$(EXTRAS.$*)'
+	@touch $@
+
+install: .venv/installed-base ## Set up .venv, with the command in .venv/bin/trainer
+
+train: .venv/installed-base ## Train; pass flags as ARGS="--model=cnn"
+	@$(BIN)/trainer $(ARGS)
+
+train-gpu: .venv/installed-gpu ## Install the CUDA libraries and train on GPU=0
+	@$(BIN)/trainer --device=gpu:$(GPU) $(ARGS)
+
+test: .venv/installed-dev ## Run the tests
+	$(BIN)/pytest -q $(ARGS)
+
+lint: .venv/installed-dev ## Check style, types and the layers' imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+tensorboard: .venv/installed-base ## Serve runs/ at http://localhost:6006
+	$(BIN)/tensorboard --logdir=runs --host=localhost $(ARGS)
+
+# The peers get their own environment: TensorFlow would import their libraries at every start.
+.venv-peers/installed: scripts/peers/requirements.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
+
+benchmark: .venv/installed-base .venv-peers/installed ## Time trainer beside its peers; needs an idle machine
+	$(BIN)/python -m scripts.benchmark $(ARGS)
+
+clean: ## Remove the environments and caches, but not runs/
+	rm -rf .venv .venv-peers build dist *.egg-info .mypy_cache .ruff_cache .pytest_cache .import_linter_cache .hypothesis
+	find . -name __pycache__ -prune -exec rm -rf {} +

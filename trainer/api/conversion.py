@@ -1,0 +1,20 @@
+"""Writes any data that can be read as TFRecords."""
+
+from pathlib import Path
+from typing import Any
+
+from trainer import terminal
+from trainer.config.errors import InputError
+from trainer.config.request import config_from, parse
+from trainer.data import dataset, readers
+from trainer.data.convert import write_records
+
+
+def convert(data: str | Path, output: str | Path, **settings: Any) -> list[str]:
+    """Returns the files written. `settings` say how to read the data."""
+    if not (data and output):
+        raise InputError("Give the data as --data, and the folder to write as --output.")
+    with terminal.reporting():
+        config = config_from(settings | {"data": data})
+        source = readers.read(config.data, dataset.read_options(config))
+        return [str(path) for path in write_records(source, Path(parse("logdir", output)))]

@@ -1,0 +1,74 @@
+"""Describes data or a run, without TensorFlow."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trainer import terminal
+from trainer.artifacts.checkpoints import best
+from trainer.artifacts.folder import RunFolder
+from trainer.config import files
+from trainer.config.errors import InputError
+from trainer.config.request import parse, resolve, why_moot
+from trainer.config.settings import Config
+from trainer.data import dataset, description, labels, readers, roles
+from trainer.data.splits import Split
+
+
+def inspect(
+    data: str | Path | None = None,
+    logdir: str | Path | None = None,
+    config: str | Path | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """With `data`, how training with the same settings would read it. With `logdir`, the run."""
+    with terminal.reporting():
+        if logdir and not (data or config or settings):
+            return _run(RunFolder(parse("logdir", logdir)))
+        if logdir or not (data or config):
+            raise InputError("Give either --data, with any flags on how to read it, or --logdir alone.")
+        sources = [(str(config), files.read(config))] if config else []
+        return _data(resolve(sources, settings | ({"data": data} if data else {})).given)
+
+
+def _data(config: Config) -> dict[str, Any]:
+    source = readers.read(config.data, dataset.read_options(config))
+    table = source.train
+    report: dict[str, Any] = {
+        "source": table.source,
+        "rows": len(table),
+        "columns": {name: description.describe_column(column) for name, column in table.columns.items()},
+    }
+    if config.target is None and source.target is None:
+        return report | {
+            "left_out": roles.useless_columns(Split(table, np.arange(len(table))), table.columns)
+        }
+    data = dataset.load(config, source)
+    report |= {
+        "left_out": data.left_out,
+        "target": data.target,
+        "task": data.task,
+        "splits": {name: len(split) for name, split in data.splits.items()},
+        "gives_target_away": description.giveaways(data),
+    }
+    if data.task == "classification":
+        column = table.columns[data.target]
+        report["classes"] = labels.class_counts(column, np.arange(len(table)))
+    return report
+
+
+def _run(folder: RunFolder) -> dict[str, Any]:
+    record, whole = folder.record(), folder.checkpoints.scan()
+    config = record.config
+    return {
+        "logdir": str(folder),
+        "results": folder.results(),
+        "device": record.device,
+        "layers": record.layers,
+        "settings": {name: value for name, value in record.settings.items() if not why_moot(name, config)},
+        "checkpoints": [
+            {"step": c.step, "chosen": c is best(whole), "validation": c.evaluation and c.evaluation.scores}
+            for c in whole
+        ],
+    }

@@ -1,0 +1,112 @@
+"""Opens a run's chosen checkpoint for use, from the run folder alone."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from trainer import terminal
+from trainer.artifacts.checkpoints import Checkpoint, best
+from trainer.artifacts.folder import RunFolder
+from trainer.config import models
+from trainer.config.errors import InputError
+from trainer.config.request import config_from, parse
+from trainer.config.settings import SETTINGS, USE_SETTINGS, Config
+from trainer.data import dataset, readers
+from trainer.data.batches import Examples
+from trainer.data.table import Array, Table
+from trainer.engine import plan, runtime
+
+if TYPE_CHECKING:
+    from trainer.models.network import Network
+    from trainer.tasks import Task
+
+
+def read_best(folder: RunFolder) -> tuple[Checkpoint, dict[str, Array]]:
+    while whole := folder.checkpoints.whole or folder.checkpoints.scan():
+        try:
+            return best(whole), folder.checkpoints.read(best(whole))
+        except FileNotFoundError:  # the run is still training, and has a better one by now
+            if folder.checkpoints.scan() == whole:
+                raise
+    raise InputError(f"{folder} has no checkpoint yet. Train it further: trainer {folder.flag()}")
+
+
+@dataclass(frozen=True)
+class Model:
+    config: Config
+    task: "Task"
+    network: "Network"
+    step: int
+    temperature: float
+
+    def outputs(self, examples: Examples) -> dict[str, Array]:
+        from trainer.engine.inference import Inference
+
+        values = {name: variable.read_value() for name, variable in self.network.variables.items()}
+        with terminal.progress("examples", len(examples)) as show:
+            return Inference(self.config, self.network, self.task)(
+                values, examples, lambda done: show(done, "")
+            )
+
+
+class Trained:
+    """Checks a request to use a run, and reads data for it, before TensorFlow loads."""
+
+    def __init__(self, logdir: str | Path | None, settings: Mapping[str, Any]) -> None:
+        if not logdir:
+            raise InputError("Say which run to use, with --logdir.")
+        allowed = {name: SETTINGS[name] for name in USE_SETTINGS}
+        self._given = {
+            name: parse(name, value, allowed) for name, value in settings.items() if value is not None
+        }
+        self.folder = RunFolder(parse("logdir", logdir))
+        self.record = self.folder.record()
+        self.config = self.record.config
+        self._check_model()
+        if self._given.get("weights") == "average" and not self.config.moving_average_decay:
+            raise InputError(f"{self.folder} kept no moving average. Remove --weights.")
+        if not self.folder.checkpoints.scan():
+            read_best(self.folder)
+        self.fitted = self.folder.fitted()
+
+    def _check_model(self) -> None:
+        stored, given = self.config.model, self._given.get("model")
+        if models.is_code(stored) and not models.is_code(given):
+            raise InputError(
+                f"The model of {self.folder} is Python code, which a run folder never runs. If you trust that "
+                f"file, add --model={stored} to the command."
+            )
+        if not models.is_code(stored) and given not in (None, stored):
+            raise InputError(f"{self.folder} holds another model than {given}. Remove --model.")
+
+    def read(self, data: Any, *, labels: bool) -> Table:
+        """A path or a name, an array, or columns by name, read as the training data was."""
+        layout = self.fitted["layout"]
+        if not labels:
+            layout = layout | {"kinds": layout["kinds"] | {layout["target"]: None}}
+        options = dataset.read_options(config_from(self._given), layout)
+        if isinstance(data, str | Path):
+            return dataset.held_out_table(readers.read(parse("data", data), options))
+        return readers.read_arrays(data, options).train
+
+    @contextmanager
+    def model(self, **forced: Any) -> Iterator[Model]:
+        runtime.load()
+        from trainer.data.schema import Schema
+        from trainer.engine import devices
+        from trainer.engine.learner import assign_all, chosen_weights
+        from trainer.models.network import Network
+        from trainer.tasks import TASKS
+
+        unplanned = {name: parse(name, None) for name in plan.PLANNED}
+        wanted = replace(self.config, **unplanned | self._given | forced)
+        with devices.running(plan.choose(wanted, devices.machine())) as config:
+            task = TASKS[config.task](
+                config, Schema.from_json(self.fitted["features"]), self.fitted["target"]
+            )
+            network = Network(task.build, config.seed)
+            checkpoint, state = read_best(self.folder)
+            assign_all(network.variables, chosen_weights(state, config.weights))
+            yield Model(config, task, network, checkpoint.step, checkpoint.temperature)

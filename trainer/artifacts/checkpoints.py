@@ -1,0 +1,184 @@
+"""Checkpoints that survive a kill at any moment.
+
+Each is a TensorFlow checkpoint of named tensors, ckpt-STEP.index and .data-*, and a ckpt-STEP.json with
+their checksums and the loop's progress. The JSON file appears last and goes first, so it alone says that a
+checkpoint exists. The `checkpoint` file serves TensorFlow's own tools, and shows what has gone missing.
+"""
+
+import logging
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from trainer.artifacts import files
+from trainer.config.errors import InputError
+
+log = logging.getLogger(__name__)
+
+SUFFIXES = (".index", ".data-00000-of-00001")
+STATE = "checkpoint"
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    scores: dict[str, Any]  # on the validation split
+    merit: float  # the score that picks the best, signed so that more is better
+    temperature: float
+    scheduled: bool  # false for the extra one at a run's end, which an extended run forgets
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    step: int
+    evaluation: Evaluation | None
+    progress: dict[str, Any]
+    checksums: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def temperature(self) -> float:
+        return self.evaluation.temperature if self.evaluation else 1.0
+
+
+def best(checkpoints: Sequence[Checkpoint]) -> Checkpoint:
+    """The best by validation, else the last."""
+    merits = {
+        position: c.evaluation.merit
+        for position, c in enumerate(checkpoints)
+        if c.evaluation and (c.evaluation.scheduled or c is checkpoints[-1])
+    }
+    return checkpoints[max(reversed(merits), key=merits.__getitem__, default=-1)]
+
+
+class Checkpoints:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.whole: list[Checkpoint] = []  # oldest first, as of the last `scan` or `save`
+
+    def _file(self, step: int, suffix: str) -> Path:
+        return self.folder / f"ckpt-{step}{suffix}"
+
+    def _listed(self) -> set[int]:
+        """The steps that have a JSON file, or that the `checkpoint` file points to."""
+        names = [path.name for path in self.folder.iterdir()] if self.folder.is_dir() else []
+        steps = {int(match[1]) for name in names if (match := re.fullmatch(r"ckpt-(\d+)\.json", name))}
+        with suppress(FileNotFoundError):
+            text = (self.folder / STATE).read_text(errors="replace")
+            if re.fullmatch(r'(\w+: "ckpt-\d+"\n)+', text):
+                return steps | set(map(int, re.findall(r"\d+", text)))
+            log.warning("%s is damaged; going by the checkpoints themselves.", self.folder / STATE)
+        return steps
+
+    def _verify(self, step: int) -> Checkpoint | str:
+        """The checkpoint, or what is wrong with it."""
+        file = self._file(step, ".json")
+        try:
+            values = files.unseal(files.read_json(file))
+            for suffix, checksum in values["checksums"].items():
+                if files.checksum(file := self._file(step, suffix)) != checksum:
+                    raise ValueError
+        except (OSError, ValueError) as error:
+            return f"{file.name} is {'missing' if isinstance(error, FileNotFoundError) else 'damaged'}"
+        return Checkpoint(
+            **values | {"evaluation": values["evaluation"] and Evaluation(**values["evaluation"])}
+        )
+
+    def scan(self) -> list[Checkpoint]:
+        """Finds the whole checkpoints and names the others. Safe beside a writer, which may prune meanwhile."""
+        found: dict[int, Checkpoint | str] = {}
+        listed = self._listed()
+        while not listed <= found.keys():
+            found |= {step: self._verify(step) for step in sorted(listed - found.keys(), reverse=True)}
+            if any(isinstance(found[step], str) for step in listed):
+                listed = self._listed()
+        faults = [fault for step in sorted(listed) if isinstance(fault := found[step], str)]
+        self.whole = [whole for step in sorted(listed) if isinstance(whole := found[step], Checkpoint)]
+        if faults and not self.whole:
+            raise InputError(
+                f"No checkpoint in {self.folder} is whole: {'; '.join(faults)}. Nothing was changed. "
+                "Restore the files from a copy, or start anew with another --logdir."
+            )
+        for fault in faults:
+            log.warning(
+                "Checkpoint %s; falling back on the others, the newest at step %d.",
+                fault,
+                self.whole[-1].step,
+            )
+        return self.whole
+
+    def read(self, checkpoint: Checkpoint) -> dict[str, Any]:
+        """Its arrays by name. Raises FileNotFoundError if a writer has pruned it since the scan."""
+        import tensorflow as tf
+
+        with tempfile.TemporaryDirectory() as scratch:
+            link = Path(scratch, "link")  # TensorFlow would take a name such as `run [1]` for a pattern
+            link.symlink_to(self.folder.absolute())
+            try:
+                reader = tf.train.load_checkpoint(str(link / self._file(checkpoint.step, "").name))
+                return {name: reader.get_tensor(name) for name in reader.get_variable_to_shape_map()}
+            except tf.errors.NotFoundError as error:
+                raise FileNotFoundError(self._file(checkpoint.step, "")) from error
+
+    def save(self, checkpoint: Checkpoint, tensors: Mapping[str, Any], keep: int) -> None:
+        """Saving a step again only replaces its JSON file, since the tensors are the same."""
+        earlier = [c for c in self.whole if c.step < checkpoint.step]
+        saved = [c.checksums for c in self.whole if c.step == checkpoint.step]
+        checkpoint = replace(
+            checkpoint, checksums=saved[0] if saved else self._write(checkpoint.step, tensors)
+        )
+        files.write_sealed(self._file(checkpoint.step, ".json"), asdict(checkpoint))
+        self.whole = [*earlier, checkpoint]
+        self.prune(keep)
+
+    def _write(self, step: int, tensors: Mapping[str, Any]) -> dict[str, int]:
+        import tensorflow as tf
+
+        prefix = self._file(step, "")
+        with files.writing(prefix, tf.errors.OpError):
+            self.folder.mkdir(exist_ok=True)
+            try:
+                tf.raw_ops.SaveV2(
+                    prefix=str(prefix),
+                    tensor_names=[*tensors, "global_step"],
+                    shape_and_slices=[""] * (len(tensors) + 1),
+                    tensors=[*map(tf.convert_to_tensor, tensors.values()), tf.constant(step, tf.int64)],
+                )
+                for suffix in SUFFIXES:
+                    files.sync(self._file(step, suffix))
+            except (OSError, tf.errors.OpError):
+                self._sweep()
+                raise
+            return {suffix: files.checksum(self._file(step, suffix)) for suffix in SUFFIXES}
+
+    def prune(self, keep: int) -> None:
+        """Keeps the latest few and, for each, the best up to it, which a fall back to it would need."""
+        latest = range(len(self.whole))[-keep:]
+        steps = {c.step for end in latest for c in (self.whole[end], best(self.whole[: end + 1]))}
+        steps |= {
+            best(scheduled).step for scheduled in [self.whole[:-1]] if scheduled and _is_extra(self.whole[-1])
+        }
+        self.whole = [c for c in self.whole if c.step in steps]
+        if self.whole:
+            lines = [f'all_model_checkpoint_paths: "ckpt-{c.step}"\n' for c in self.whole]
+            files.write(
+                self.folder / STATE, f'model_checkpoint_path: "ckpt-{self.whole[-1].step}"\n{"".join(lines)}'
+            )
+        if self.folder.is_dir():
+            self._sweep()
+
+    def _sweep(self) -> None:
+        """Removes the files of every other checkpoint, those of unfinished saves included."""
+        kept = {c.step for c in self.whole}
+        for path in sorted(self.folder.iterdir(), key=lambda path: path.suffix != ".json"):
+            match = re.fullmatch(
+                r"ckpt-(\d+)\.(json|index|data-00000-of-00001)(\.partial|\.tempstate\d+)?", path.name
+            )
+            if match and (int(match[1]) not in kept or match[3]):
+                path.unlink()
+
+
+def _is_extra(checkpoint: Checkpoint) -> bool:
+    return checkpoint.evaluation is not None and not checkpoint.evaluation.scheduled

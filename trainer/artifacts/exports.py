@@ -1,0 +1,111 @@
+"""The export formats: how each is written, and how it is run again in its own runtime."""
+
+import importlib
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from trainer.config.errors import InputError
+from trainer.data.table import Array
+
+Arrays = dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Servable:
+    serve: Callable[[Mapping[str, tf.Tensor]], dict[str, tf.Tensor]]  # raw inputs -> answers
+    inputs: dict[str, tf.TensorSpec]
+    resources: list[Any]  # the variables and lookup tables that `serve` uses
+    description: dict[str, Any]  # for whoever calls the model: its columns and labels
+
+    def function(self, batch: int | None = None) -> Any:
+        specs = [
+            tf.TensorSpec([batch, *spec.shape[1:]], spec.dtype, name) for name, spec in self.inputs.items()
+        ]
+
+        def named(*values: tf.Tensor) -> dict[str, tf.Tensor]:
+            return self.serve(dict(zip(self.inputs, values, strict=True)))
+
+        return tf.function(named, input_signature=specs, autograph=False)
+
+
+@dataclass(frozen=True)
+class Format:
+    write: Callable[[Servable, Path], None]
+    run: Callable[[Path, Arrays], Arrays]
+    modules: tuple[str, ...] = ()  # that its extra installs
+    takes_text: bool = False
+
+
+def require(name: str) -> None:
+    for module in FORMATS[name].modules:
+        try:
+            importlib.import_module(module)
+        except ImportError as error:
+            raise InputError(
+                f"--format={name} needs the `{name}` extra ({error}). "
+                f"In trainer's source folder, run: pip install '.[{name}]'"
+            ) from None
+
+
+def _write_saved_model(model: Servable, path: Path) -> None:
+    module = tf.Module()
+    module.resources, module.serve = model.resources, model.function()
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(module, str(path), {"serving_default": module.serve}, options)
+    (path / "assets.extra").mkdir()
+    (path / "assets.extra" / "model.json").write_text(json.dumps(model.description, indent=2) + "\n")
+
+
+def _run_saved_model(path: Path, inputs: Arrays) -> Arrays:
+    loaded = tf.saved_model.load(str(path))
+    outputs = loaded.signatures["serving_default"](**{name: tf.constant(x) for name, x in inputs.items()})
+    return {name: value.numpy() for name, value in outputs.items()}
+
+
+def _write_onnx(model: Servable, path: Path) -> None:
+    import tf2onnx
+
+    function = model.function()
+    converted, _ = tf2onnx.convert.from_function(function, function.input_signature, opset=17)
+    converted.metadata_props.add(key="trainer", value=json.dumps(model.description))
+    path.write_bytes(converted.SerializeToString())
+
+
+def _run_onnx(path: Path, inputs: Arrays) -> Arrays:
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(str(path), providers=["CPUExecutionProvider"])
+    return dict(
+        zip([output.name for output in session.get_outputs()], session.run(None, inputs), strict=True)
+    )
+
+
+def _write_litert(model: Servable, path: Path) -> None:
+    module = tf.Module()
+    module.resources, module.serve = model.resources, model.function(batch=1)
+    converter = tf.lite.TFLiteConverter.from_concrete_functions(
+        [module.serve.get_concrete_function()], module
+    )
+    path.write_bytes(converter.convert())
+
+
+def _run_litert(path: Path, inputs: Arrays) -> Arrays:
+    from ai_edge_litert.interpreter import Interpreter
+
+    run = Interpreter(model_content=path.read_bytes()).get_signature_runner()
+    rows = range(len(next(iter(inputs.values()))))
+    answers = [run(**{name: x[row : row + 1] for name, x in inputs.items()}) for row in rows]
+    return {name: np.concatenate([answer[name] for answer in answers]) for name in answers[0]}
+
+
+FORMATS = {
+    "saved_model": Format(_write_saved_model, _run_saved_model, takes_text=True),
+    "onnx": Format(_write_onnx, _run_onnx, ("tf2onnx", "onnxruntime")),
+    "litert": Format(_write_litert, _run_litert, ("ai_edge_litert",)),
+}

@@ -1,0 +1,78 @@
+"""Files that are whole and on disk before they have their name, and that show any later damage."""
+
+import json
+import os
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from trainer.config.errors import RunError
+
+PARTIAL = ".partial"
+
+
+@contextmanager
+def writing(path: Path, *also: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, *also) as error:
+        reason = (
+            getattr(error, "strerror", None) or str(error).rpartition(";")[2].partition("[Op:")[0].strip()
+        )
+        raise RunError(
+            f"Cannot write {path}: {reason}. What was saved before is intact: "
+            "free some space, then run the same command again."
+        ) from error
+
+
+def sync(path: Path) -> None:
+    """Waits until a file's contents, or a folder's names, are on disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write(path: Path, text: str) -> None:
+    partial = path.with_name(path.name + PARTIAL)
+    with writing(path):
+        try:
+            partial.write_text(text, encoding="utf-8")
+            sync(partial)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+        sync(path.parent)
+
+
+def checksum(path: Path) -> int:
+    value = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            value = zlib.crc32(block, value)
+    return value
+
+
+def _seal(values: Mapping[str, Any]) -> int:
+    return zlib.crc32(json.dumps(values).encode())
+
+
+def write_sealed(path: Path, values: Mapping[str, Any]) -> None:
+    write(path, json.dumps({**values, "checksum": _seal(values)}) + "\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """Raises OSError, or ValueError if the file is damaged."""
+    values = json.loads(path.read_bytes())
+    if not isinstance(values, dict):
+        raise ValueError("it is not a JSON object")
+    return values
+
+
+def unseal(values: dict[str, Any]) -> dict[str, Any]:
+    if values.pop("checksum", None) != _seal(values):
+        raise ValueError("its checksum does not match")
+    return values

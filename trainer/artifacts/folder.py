@@ -1,0 +1,173 @@
+"""The run folder: its format, its one writer, and its files other than checkpoints and events."""
+
+import json
+import logging
+import os
+import shlex
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import trainer
+from trainer.artifacts import files
+from trainer.artifacts.checkpoints import Checkpoints
+from trainer.config.errors import InputError
+from trainer.config.request import config_from
+from trainer.config.settings import Config
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+RECORD, FITTED, CONFIG, RESULTS, LOG, LOCK = (
+    "run.json",
+    "fitted.json",
+    "config.yaml",
+    "results.json",
+    "train.log",
+    ".lock",
+)
+
+
+@dataclass(frozen=True)
+class Record:
+    """run.json: what a run is. It is written first, and so marks the folder as a run."""
+
+    given: dict[str, Any]  # the settings as asked for
+    settings: dict[str, Any]  # and with everything derived
+    fingerprints: dict[str, str]  # per split
+    layers: list[dict[str, Any]]
+    device: str
+    trainer_version: str = field(default=trainer.__version__)
+
+    @property
+    def config(self) -> Config:
+        return config_from(self.settings, RECORD)
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self.checkpoints = Checkpoints(self.path / "checkpoints")
+
+    def __str__(self) -> str:
+        """As short as it can be from here."""
+        here = Path.cwd()
+        return str(self.path.relative_to(here) if here in self.path.parents else self.path)
+
+    def flag(self) -> str:
+        """Ready to paste into a shell."""
+        return f"--logdir={shlex.quote(str(self))}"
+
+    @classmethod
+    def new(cls, name: str) -> "RunFolder":
+        """Claims a fresh folder under runs/."""
+        stem = Path("runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{name}").absolute()
+        for attempt in range(1, 10_000):
+            folder = cls(f"{stem}-{attempt}" if attempt > 1 else stem)
+            with folder._creating(), suppress(FileExistsError):
+                folder.path.mkdir(parents=True)
+                break
+        return folder
+
+    def is_run(self) -> bool:
+        return os.path.isfile(self.path / RECORD)  # noqa: PTH113 - false, not an error, without permission
+
+    def check_free(self) -> None:
+        """Refuses, before any work is done, a path where a new run cannot go."""
+        with self._creating():
+            nearest = next(path for path in (self.path, *self.path.parents) if path.exists())
+            if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+                raise OSError(0, f"{nearest} is {'not writable' if nearest.is_dir() else 'not a folder'}")
+            harmless = {LOCK, RECORD + files.PARTIAL, "lost+found", ".DS_Store"}
+            others = (
+                {entry.name for entry in self.path.iterdir()} - harmless if nearest == self.path else set()
+            )
+        if others:
+            raise InputError(
+                f"{self} holds other files ({', '.join(sorted(others)[:3])}) and no {RECORD}, so it is not a "
+                "run and is left alone. Give an empty or new folder as --logdir."
+            )
+
+    @contextmanager
+    def _creating(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(f"Cannot write to {self}: {error.strerror}. Give another --logdir.") from None
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system drops the lock with the process, however that ends."""
+        import filelock
+
+        lock = filelock.FileLock(self.path / LOCK, blocking=False)
+        with self._creating():
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire()
+            except filelock.Timeout:
+                raise InputError(
+                    f"Another process is training in {self}. Wait for it, stop it, or give another --logdir."
+                ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _read_sealed(self, name: str) -> dict[str, Any]:
+        try:
+            values = files.read_json(self.path / name)
+            version = values.get("format_version", FORMAT_VERSION)
+            if isinstance(version, int) and version > FORMAT_VERSION:
+                raise InputError(
+                    f"{self} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
+                    "Upgrade trainer to open it."
+                )
+            return files.unseal(values)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"{self.path / name} is damaged or missing ({getattr(error, 'strerror', None) or error}). "
+                "Nothing was changed. Restore it from a copy, or start anew with another --logdir."
+            ) from None
+
+    def record(self) -> Record:
+        if not self.is_run():
+            inside = sorted(path.parent for path in self.path.glob(f"*/{RECORD}"))
+            hint = (
+                f"Did you mean {RunFolder(inside[-1])}?"
+                if inside
+                else "Give the --logdir that training used."
+            )
+            raise InputError(f"{self} is not a run folder: it has no {RECORD}. {hint}")
+        values = self._read_sealed(RECORD)
+        del values["format_version"]
+        return Record(**values)
+
+    def fitted(self) -> dict[str, Any]:
+        """What was fitted to the data: `layout`, `features`, `target` and `identifiers`."""
+        return self._read_sealed(FITTED)
+
+    def describe(self, record: Record, fitted: Mapping[str, Any], config_text: str) -> None:
+        files.write_sealed(self.path / RECORD, {"format_version": FORMAT_VERSION, **vars(record)})
+        files.write_sealed(self.path / FITTED, fitted)
+        files.write(self.path / CONFIG, config_text)
+
+    def results(self) -> dict[str, Any] | None:
+        try:
+            results = files.read_json(self.path / RESULTS)
+            if not isinstance(results.get("status"), str) or not isinstance(results.get("step"), int):
+                raise ValueError("it lacks a status or a step")
+            return results
+        except FileNotFoundError:
+            return None
+        except (OSError, ValueError):
+            log.warning(
+                "%s/%s is damaged. Training there again writes it anew from the checkpoints.", self, RESULTS
+            )
+            return None
+
+    def write_results(self, results: Mapping[str, Any]) -> None:
+        files.write(self.path / RESULTS, json.dumps(results, indent=2, ensure_ascii=False) + "\n")

@@ -1,0 +1,76 @@
+"""Predictions as CSV, TSV or JSON Lines."""
+
+import csv
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+
+from trainer.artifacts import files
+from trainer.config.errors import InputError
+from trainer.data.table import Array
+
+Columns = Mapping[str, list[Any]]
+_FORMULA = re.compile(r"(?![-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\Z)[=+\-@\t\r]")
+
+
+def plain(column: Array) -> list[Any]:
+    """As Python values. Probabilities keep 8 decimals, about all that float32 holds."""
+    if column.dtype == object:
+        return [value.decode() for value in column]
+    return list((column.astype(np.float64).round(8) if column.dtype == np.float32 else column).tolist())
+
+
+def check_destination(path: Path, source: Path | None, overwrite: bool) -> None:
+    if path.suffix.lower() in (".xlsx", ".xls", ".parquet", ".npy", ".npz", ".gz", ".zip"):
+        raise InputError(
+            f"--output={path}: predictions are written as .csv, .tsv or .jsonl. Choose one of those."
+        )
+    if not path.exists():
+        return
+    if path.is_dir():
+        raise InputError(f"--output={path} is a folder. Name a file, such as {path / 'predictions.csv'}.")
+    if (
+        source
+        and source.exists()
+        and any(place.samefile(source) for place in (path, *path.resolve().parents))
+    ):
+        raise InputError(f"--output={path} would overwrite the input, {source}. Name another file.")
+    if path.is_file() and not overwrite:
+        raise InputError(f"{path} already exists. Name another file, or add --overwrite.")
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def dump(columns: Columns, file: TextIO, suffix: str = ".csv") -> None:
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        for row in zip(*columns.values(), strict=True):
+            file.write(json.dumps(dict(zip(columns, row, strict=True)), ensure_ascii=False) + "\n")
+        return
+    cells = [map(_inert, column) if isinstance(column[0], str) else column for column in columns.values()]
+    writer = csv.writer(file, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\n")
+    writer.writerow(map(_inert, columns))
+    writer.writerows(zip(*cells, strict=True))
+
+
+def write(columns: Columns, path: Path) -> None:
+    """A file appears whole or not at all. A pipe or a device is written to directly."""
+    direct = path.exists() and not path.is_file()
+    partial = path if direct else path.with_name(f".{path.name}.{os.getpid()}{files.PARTIAL}")
+    with files.writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("w", encoding="utf-8", newline="") as file:
+                dump(columns, file, path.suffix.lower())
+            if not direct:
+                partial.replace(path)
+        finally:
+            if not direct:
+                partial.unlink(missing_ok=True)

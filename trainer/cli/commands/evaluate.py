@@ -1,0 +1,30 @@
+"""Scores a run on its test split, or on --data."""
+
+from typing import Any
+
+import trainer
+from trainer.cli import output
+from trainer.cli.commands import common
+
+USAGE = "trainer evaluate --logdir=RUN [--data=FILE] [--json]"
+FLAGS = {"Flags": common.LOGDIR | common.data("Labelled data to score.") | common.JSON | common.USE}
+MOST_CLASSES_SHOWN = 30
+
+
+def run(logdir: str = "", json: bool = False, **flags: Any) -> None:
+    scores = trainer.evaluate(logdir, **flags)
+    if json:
+        output.print_json(scores)
+        return
+    print(output.scores({"data" if "data" in flags else "test": scores}))
+    if classes := scores.get("per_class"):
+        names = list(next(iter(classes.values())))
+        print(
+            "\n" + output.table(["class", *names], [[label, *row.values()] for label, row in classes.items()])
+        )
+    if "confusion_matrix" in scores and classes and len(classes) <= MOST_CLASSES_SHOWN:
+        rows = [
+            [label, *row]
+            for label, row in zip([*classes, "(unseen)"], scores["confusion_matrix"], strict=False)
+        ]
+        print("\n" + output.table(["true \\ predicted", *classes], rows))

@@ -1,0 +1,69 @@
+"""Results as text for standard output."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+SHARES = ("accuracy", "exact_match")
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, ensure_ascii=False))
+
+
+def printable(text: str, most: int = 60) -> str:
+    """Users' text on one line, without control codes for the terminal to obey."""
+    text = "".join(character if character.isprintable() else " " for character in text)
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def number(name: str, value: Any) -> str:
+    if isinstance(value, float):
+        return (
+            f"{value:.2%}"
+            if name in SHARES
+            else f"{value:,.0f}"
+            if abs(value) >= 10_000
+            else f"{value:#.4g}".rstrip(".")
+        )
+    return "" if value is None else f"{value:,}" if type(value) is int else str(value)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[Any]], text_columns: int = 1) -> str:
+    """The first `text_columns` are aligned left, and the others right."""
+    from rich.cells import cell_len
+
+    cells = [
+        [printable(number(name, value)) for name, value in zip(header, row, strict=True)]
+        for row in [header, *rows]
+    ]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+
+    def pad(cell: str, position: int) -> str:
+        space = " " * (widths[position] - cell_len(cell))
+        return cell + space if position < text_columns else space + cell
+
+    return "\n".join(
+        "  ".join(pad(cell, position) for position, cell in enumerate(row)).rstrip() for row in cells
+    )
+
+
+def scores(by_split: Mapping[str, Mapping[str, Any]]) -> str:
+    """One row per split, and below them what a constant answer scores on the last."""
+    names = list(
+        dict.fromkeys(n for s in by_split.values() for n, v in s.items() if isinstance(v, int | float))
+    )
+    baseline = list(by_split.values())[-1].get("baseline")
+    rows = {**by_split, **({"baseline": baseline} if baseline else {})}
+    return table(["", *names], [[split, *map(row.get, names)] for split, row in rows.items()])
+
+
+def results(values: Mapping[str, Any]) -> str:
+    weights = "averaged" if values.get("weights") == "average" else "raw"
+    line = f"{values['status'].capitalize()} at step {values['step']:,}."
+    by_split = {split: values[split] for split in ("validation", "test") if split in values}
+    if not by_split:
+        return line
+    return (
+        f"{line} Scores of the {weights} weights at step {values['checkpoint_step']:,}:\n{scores(by_split)}"
+    )

@@ -1,0 +1,128 @@
+"""Fills in the settings that were left unset, from the others and from the data's size and shape."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+from trainer.config.models import family
+from trainer.config.optimizers import OPTIMIZERS
+from trainer.config.settings import Config
+
+
+@dataclass(frozen=True)
+class DataShape:
+    """All that the defaults may know of the data."""
+
+    input: str  # table, image or series
+    sides: tuple[int, ...]  # an image's height and width, or a series' length
+    examples: int  # in the training split
+    validated: bool
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What suits one kind of input and family of models. The values were chosen on validation data."""
+
+    hidden_units: tuple[int, ...]
+    epochs: int  # on plenty of data
+    least_steps: int  # little data gets more epochs, up to this many steps
+    batch_size: int = 128
+    pace: float = 1.0  # times the optimizer's default rate
+    dropout: float = 0.0
+    label_smoothing: float = 0.0
+    bidirectional: bool = False
+
+
+RECIPES = {
+    ("image", "dense"): Recipe((512, 256), 3, 1200, label_smoothing=0.1),
+    ("image", "convolutional"): Recipe((128,), 4, 600, dropout=0.25, label_smoothing=0.1),
+    ("image", "recurrent"): Recipe((128,), 3, 1200, label_smoothing=0.1),
+    ("table", "dense"): Recipe((256, 128), 5, 1000, dropout=0.1),
+    ("series", "dense"): Recipe((256, 128), 5, 1000, dropout=0.1),
+    ("series", "convolutional"): Recipe((128,), 5, 600, dropout=0.25),
+    ("series", "recurrent"): Recipe((64,), 5, 600),
+}
+DEFAULT_MODELS = {"table": "mlp", "image": "mlp", "series": "cnn"}
+MOST_EPOCHS = 200
+
+
+def _fill(config: Config, **values: Any) -> Config:
+    return replace(config, **{name: value for name, value in values.items() if getattr(config, name) is None})
+
+
+def derive_without_data(config: Config) -> Config:
+    return _fill(
+        config,
+        lr_schedule="constant" if OPTIMIZERS[config.optimizer].rebuilds else "linear",
+        opt_epsilon=1e-10 if config.optimizer == "rmsprop" else 1e-8,
+        weight_decay=0.01 if config.optimizer == "adamw" else 0.0,
+        weights="average" if config.moving_average_decay else "raw",
+    )
+
+
+def derive(config: Config, data: DataShape) -> Config:
+    """Only the schedule depends on the run's length, so that a run can be extended."""
+    config = derive_without_data(config)
+    if config.layers is None:
+        large_images = data.input == "image" and min(data.sides) >= 32
+        config = _fill(config, model="cnn" if large_images else DEFAULT_MODELS[data.input])
+    recipe = RECIPES.get((data.input, family(config))) or RECIPES[data.input, "dense"]
+    config = _model(config, data, recipe)
+    config = _length(config, data, recipe)
+    return _schedule(_optimizer(config, data, recipe))
+
+
+def _model(config: Config, data: DataShape, recipe: Recipe) -> Config:
+    side = max(data.sides, default=1)
+    halvings = max(2, math.ceil(math.log2(side / 8)))  # until the picture is at most 8 wide
+    return _fill(
+        config,
+        hidden_units=recipe.hidden_units,
+        dropout=recipe.dropout,
+        bidirectional=recipe.bidirectional,
+        filters=tuple(min(32 << block, 128) for block in range(halvings)),
+        kernel_size=3 if data.input == "image" else 7,
+        augment_shift=max(1, round(side / 14)),
+    )
+
+
+def _length(config: Config, data: DataShape, recipe: Recipe) -> Config:
+    # A power of two that gives an epoch at least 8 steps, and grows once an epoch has 2,000.
+    batch_size = min(recipe.batch_size, max(16, _power_of_two(data.examples / 8)), data.examples)
+    config = _fill(config, batch_size=min(max(batch_size, _power_of_two(data.examples / 1000)), 1024))
+    epoch = math.ceil(data.examples / config.batch_size)
+    if config.max_steps is None:
+        epochs = min(max(recipe.epochs, math.ceil(recipe.least_steps / epoch)), MOST_EPOCHS)
+        config = _fill(config, epochs=float(epochs))
+        config = _fill(config, max_steps=math.ceil(round(config.epochs * epoch, 6)))
+    config = _fill(config, eval_every=epoch * math.ceil(50 / epoch), best_metric="loss")
+    return _fill(config, save_every=config.eval_every, log_every=50 * math.ceil(config.max_steps / 10_000))
+
+
+def _power_of_two(at_most: float) -> int:
+    return 1 << max(0, math.floor(math.log2(at_most)))
+
+
+def _optimizer(config: Config, data: DataShape, recipe: Recipe) -> Config:
+    rule, kind = OPTIMIZERS[config.optimizer], family(config)
+    rate = recipe.pace * rule.rates[("dense", "convolutional", "recurrent").index(kind)]
+    summed = config.batch_size if config.loss_reduction == "sum" else 1
+    # Smoothing leaves a model under-confident, so it is a default only where calibration undoes that.
+    smoothing = recipe.label_smoothing if config.calibrate and data.validated else 0.0
+    return _fill(
+        config,
+        learning_rate=float(f"{rate if rule.scale_free else rate / summed:.3g}"),
+        clip_norm=float(summed) if kind == "recurrent" else 0.0,
+        label_smoothing=smoothing,
+        keep_initial_weights=config.model != "softmax" or config.init_from is not None,
+    )
+
+
+def _schedule(config: Config) -> Config:
+    steps, to_the_end = config.max_steps, config.lr_schedule in ("linear", "cosine")
+    return _fill(
+        config,
+        warmup_steps=min(steps, config.decay_steps or steps) // 10 if to_the_end else 0,
+        decay_steps=steps if to_the_end else math.ceil(steps / 5),
+        lr_boundaries=tuple(sorted({math.ceil(steps * share) for share in (0.5, 0.75, 0.9)})),
+    )

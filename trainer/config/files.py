@@ -1,0 +1,101 @@
+"""Settings as YAML."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+import yaml
+
+from trainer.config.errors import InputError
+
+MAX_BYTES = 1 << 20
+MAX_DEPTH = 20
+MAX_VALUES = 100_000  # counted with aliases written out
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads scalars as JSON does, so that `1e-3` is a number while `no` and `007` stay text."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+            seen.add(key.value if isinstance(key, yaml.ScalarNode) else None)
+        return super().construct_mapping(node, deep)
+
+
+for _tag, _pattern in {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"-?(0|[1-9]\d{0,30})",
+    "float": r"-?(0|[1-9]\d*)(\.\d+([eE][-+]?\d+)?|[eE][-+]?\d+)",
+    "merge": r"<<",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None)  # type: ignore[no-untyped-call]
+
+
+def _check_size(content: bytes) -> None:
+    """Walks the parser's events, so that deep nesting or aliases of aliases never get built."""
+    sizes: dict[str | None, int] = {}
+    open_collections: list[tuple[str | None, int]] = []
+    values = 0
+    for event in yaml.parse(content, _Loader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_collections.append((event.anchor, values))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = open_collections.pop()
+            sizes[anchor] = values - before
+        if isinstance(event, yaml.AliasEvent):
+            inside_itself = event.anchor in dict(open_collections)
+            values += MAX_VALUES if inside_itself else sizes.get(event.anchor, 0)
+        values += 1
+        if len(open_collections) > MAX_DEPTH or values > MAX_VALUES:
+            limit = f"a config may nest {MAX_DEPTH} deep and hold {MAX_VALUES:,} values"
+            raise yaml.MarkedYAMLError(problem=limit, problem_mark=event.start_mark)  # type: ignore[arg-type]
+
+
+def read(path: str | Path) -> dict[str, Any]:
+    """A config file's given settings. Its `derived` section is a record, and is derived anew."""
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise InputError(f"{path} is over 1 MB, too large for a config. Data goes in --data.")
+        _check_size(content)
+        values = yaml.load(content, _Loader)
+    except OSError as error:
+        raise InputError(f"Cannot read the config {path}: {error.strerror}. Check the path.") from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        problem = ", ".join(filter(None, [error.context, error.problem]))
+        raise InputError(f"{path}{line} is not valid YAML: {problem}. Mend it there or just above.") from None
+    except (yaml.YAMLError, ValueError) as error:
+        problem = str(error).splitlines()[0]
+        raise InputError(f"{path} is not valid YAML: {problem}. Save it as plain UTF-8 text.") from None
+    if not isinstance(values, dict | None):
+        raise InputError(f"{path} must hold one `name: value` per line, such as `learning_rate: 1e-3`.")
+    return {str(name): value for name, value in (values or {}).items() if name != "derived"}
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes text that either this module or any other YAML reader would take for something else."""
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        numeric = re.fullmatch(r"[-\d.eE+]+", data)
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style="'" if numeric else None)
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
+def dump(given: Mapping[str, Any], derived: Mapping[str, Any]) -> str:
+    values = {**given, "derived": dict(derived)}
+    text = yaml.dump(values, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None)
+    return f"# A null setting is unset, or follows from the others and the data: see `derived`.\n{text}"

@@ -1,0 +1,125 @@
+"""The vocabulary of models: the built-in ones as lists of layers, and what a layer may be given."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from trainer.config import kinds
+from trainer.config.kinds import Kind
+
+Layer = dict[str, Any]
+
+CELLS = ("rnn", "gru", "lstm")
+ACTIVATION = kinds.choice(
+    ("relu", "leaky_relu", "relu6", "elu", "selu", "gelu", "silu", "softplus", "sigmoid", "tanh", "linear")
+)
+
+_ANY, _POSITIVE = kinds.number(), kinds.number(above=0)
+INITIALIZER = kinds.variant(
+    {
+        "zeros": {},
+        "ones": {},
+        "constant": {"value": _ANY},
+        "normal": {"mean": _ANY, "stddev": _POSITIVE},
+        "truncated_normal": {"mean": _ANY, "stddev": _POSITIVE},
+        "uniform": {"minval": _ANY, "maxval": _ANY},
+        "uniform_unit_scaling": {"factor": _POSITIVE},
+        "gamma": {"alpha": _POSITIVE, "beta": _POSITIVE},
+        "xavier_uniform": {},
+        "xavier_normal": {},
+        "he_uniform": {},
+        "he_normal": {},
+        "orthogonal": {"gain": _POSITIVE},
+    }
+)
+
+
+def _dropout(config: Any) -> list[Layer]:
+    return [{"type": "dropout", "rate": config.dropout}] if config.dropout else []
+
+
+def _activated(config: Any, layer: Layer) -> list[Layer]:
+    if config.batch_norm:
+        activation = {"type": "activation", "activation": config.activation}
+        return [layer | {"use_bias": False}, {"type": "batch_norm"}, activation]
+    return [layer | {"activation": config.activation}]
+
+
+def _mlp(config: Any) -> list[Layer]:
+    layers: list[Layer] = [{"type": "flatten"}]
+    for units in config.hidden_units:
+        layers += [*_activated(config, {"type": "dense", "units": units}), *_dropout(config)]
+    return layers
+
+
+def _cnn(config: Any) -> list[Layer]:
+    layers: list[Layer] = []
+    for filters in config.filters:
+        convolution = {
+            "type": "conv",
+            "filters": filters,
+            "kernel_size": config.kernel_size,
+            "padding": "same",
+        }
+        layers += [*_activated(config, convolution), {"type": "max_pool", "pool_size": 2, "padding": "same"}]
+    return layers + _mlp(config)
+
+
+def _recurrent(config: Any) -> list[Layer]:
+    options = {"type": config.model, "bidirectional": config.bidirectional, "unroll": config.unroll}
+    return [
+        layer for units in config.hidden_units for layer in (options | {"units": units}, *_dropout(config))
+    ]
+
+
+MODELS: dict[str, Callable[[Any], list[Layer]]] = {
+    "softmax": lambda config: [],  # the output layer alone
+    "mlp": _mlp,
+    "cnn": _cnn,
+    **dict.fromkeys(CELLS, _recurrent),
+}
+
+
+def is_code(model: str | None) -> bool:
+    """Whether `model` is FILE.py:function."""
+    return model is not None and re.fullmatch(r".+\.py:\w+", model) is not None
+
+
+def layers_of(config: Any) -> list[Layer]:
+    """The hidden layers; none for a user's own model."""
+    if config.layers is not None:
+        return list(config.layers)
+    return [] if is_code(config.model) else MODELS[config.model](config)
+
+
+def family(config: Any) -> str:
+    """`dense`, `convolutional` or `recurrent`: what the rate and the plan are chosen by."""
+    types = {layer["type"] for layer in config.layers or ()} | {config.model}
+    if types & set(CELLS):
+        return "recurrent"
+    return "convolutional" if types & {"cnn", "conv"} or is_code(config.model) else "dense"
+
+
+def _model(value: Any) -> str:
+    name: str = kinds.TEXT.parse(value)
+    if is_code(name):
+        file, _, function = name.rpartition(":")
+        return f"{kinds.PATH.parse(file)}:{function}"
+    if ".py" in name:
+        raise ValueError(f"must name the function too, as in FILE.py:function, not {name!r}.")
+    return str(kinds.choice(MODELS).parse(name))
+
+
+def _layers(value: Any) -> tuple[Layer, ...]:
+    """Checks the outline. Each layer's parameters are checked by its entry in models/layers.py."""
+    if not isinstance(value, list | tuple):
+        raise ValueError("must be a list in a config file, with entries such as {type: dense, units: 128}.")
+    layers = [{"type": layer} if isinstance(layer, str) else layer for layer in value]
+    for position, layer in enumerate(layers, 1):
+        if not isinstance(layer, Mapping) or not isinstance(layer.get("type"), str):
+            raise ValueError(f"needs a `type` in entry {position}, as in {{type: dense, units: 128}}.")
+    return tuple(dict(layer, type=layer["type"].lower()) for layer in layers)
+
+
+MODEL = Kind(_model, "NAME", tuple(MODELS))
+LAYERS = Kind(_layers, "LIST")

@@ -1,0 +1,138 @@
+"""Merges defaults, config files and flags into what the user asks for, and checks that it makes sense."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from trainer.config import files
+from trainer.config.defaults import derive_without_data
+from trainer.config.errors import InputError, suggest
+from trainer.config.models import is_code
+from trainer.config.settings import SETTINGS, Config, Setting
+
+log = logging.getLogger(__name__)
+
+# Giving one of a pair unsets the other.
+_RIVALS = {"epochs": "max_steps", "max_steps": "epochs", "model": "layers", "layers": "model"}
+
+
+def parse(name: str, value: Any, table: Mapping[str, Setting] = SETTINGS, file: str | None = None) -> Any:
+    """One checked value; None means the default. `file` is where it stood, if not in a flag."""
+    prefix, place = ("", f"{file}: ") if file else ("--", "")
+    if name not in table:
+        raise InputError(f"{place}{prefix}{name} is not a known setting. {suggest(name, table, prefix)}")
+    value = table[name].default if value is None else value
+    try:
+        return None if value is None else table[name].kind.parse(value)
+    except ValueError as error:
+        raise InputError(f"{place}{prefix}{name} {error}") from None
+
+
+def config_from(values: Mapping[str, Any], file: str | None = None) -> Config:
+    return Config(**{name: parse(name, values.get(name), file=file) for name in {**SETTINGS, **values}})
+
+
+def spell(name: str, value: Any) -> str:
+    """A setting as one would type it."""
+    if isinstance(value, bool):
+        return f"--{name}" if value else f"--no{name}"
+    if value is None or value == ():
+        return f"no --{name}"
+    if isinstance(value, Mapping) and "type" in value:
+        parameters = ",".join(f"{key}={item}" for key, item in value.items() if key != "type")
+        value = f"{value['type']}:{parameters}".rstrip(":")
+    elif isinstance(value, Mapping):
+        value = tuple(f"{key}:{item}" for key, item in value.items())
+    return f"--{name}={','.join(map(str, value)) if isinstance(value, tuple) else value}"
+
+
+def why_moot(name: str, config: Config) -> str | None:
+    """Why a setting has no effect under `config`, if it has none."""
+    for chooser, choices in SETTINGS[name].only.items():
+        chosen = getattr(config, chooser)
+        listed = chooser == "model" and config.layers is not None
+        if listed or chosen not in (None, *choices):
+            wanted = " or ".join(spell(chooser, choice) for choice in choices)
+            return f"applies to {wanted}, but this run has {'`layers`' if listed else spell(chooser, chosen)}"
+    if (
+        name.startswith("moving_average_")
+        and name != "moving_average_decay"
+        and not config.moving_average_decay
+    ):
+        return "applies to the moving average, but this run has --moving_average_decay=0"
+    if name == "checkpoint_exclude_scopes" and not config.init_from:
+        return "applies to --init_from, which this run lacks"
+    return None
+
+
+@dataclass(frozen=True)
+class Request:
+    given: Config  # None where a value is left to be derived
+    typed: frozenset[str]  # the settings that came as flags
+
+    def checked(self, config: Config) -> Config:
+        """`config`, however far derived, with its moot settings dropped and the rest consistent."""
+        moot = {name: reason for name in SETTINGS if (reason := why_moot(name, config))}
+        for name in sorted(self.typed & moot.keys()):
+            raise InputError(f"--{name} {moot[name]}. Remove it, or change that choice.")
+        config = replace(config, **{name: parse(name, None) for name in moot})
+        _check_together(config)
+        return config
+
+    def as_yaml(self, config: Config) -> str:
+        names = [name for name in SETTINGS if name != "logdir" and not why_moot(name, config)]
+        given = {name: getattr(self.given, name) for name in names}
+        derived = {name: getattr(config, name) for name in names if getattr(config, name) != given[name]}
+        return files.dump(given, derived)
+
+
+def resolve(sources: Sequence[tuple[str, Mapping[str, Any]]], flags: Mapping[str, Any]) -> Request:
+    """Later wins: the defaults, each (file name, settings) of `sources`, then the flags in their order."""
+    values: dict[str, Any] = {}
+    for file, given in [*sources, (None, flags)]:
+        if given.get("model") is not None and given.get("layers") is not None:
+            raise InputError(f"{file or 'The call'} gives both `model` and `layers`. Keep one of them.")
+        for name, value in given.items():
+            values[name] = parse(name, value, file=file)
+            if value is not None and name in _RIVALS:
+                values[_RIVALS[name]] = None
+        if file:
+            _warn_of_moot(file, given, config_from(values))
+    config = config_from(values)
+    if is_code(config.model) and flags.get("model") is None:
+        raise InputError(
+            f"The config's model is Python code, which a config never runs. If you trust that file, "
+            f"add --model={config.model} to the command."
+        )
+    request = Request(config, frozenset(name for name, value in flags.items() if value is not None))
+    request.checked(derive_without_data(config))
+    return request
+
+
+def _warn_of_moot(file: str, given: Mapping[str, Any], config: Config) -> None:
+    """Speaks up only where the file itself made the choice that leaves its own setting without effect."""
+    for name in given:
+        chosen_here = any(given.get(chooser) is not None for chooser in SETTINGS[name].only)
+        if chosen_here and getattr(config, name) != parse(name, None) and (reason := why_moot(name, config)):
+            log.warning("%s: %s is ignored: it %s.", file, name, reason)
+
+
+def _check_together(c: Config) -> None:
+    if c.warmup_steps and c.max_steps and c.warmup_steps > c.max_steps:
+        raise InputError(
+            f"--warmup_steps={c.warmup_steps} exceeds the run's {c.max_steps} steps; "
+            "shorten the warm-up or train longer."
+        )
+    if c.validation_fraction + c.test_fraction >= 1 and not (c.validation_data or c.test_data):
+        raise InputError("--validation_fraction and --test_fraction leave nothing to train on; lower them.")
+    if c.weights == "average" and not c.moving_average_decay:
+        raise InputError("--weights=average needs a --moving_average_decay above 0; or use --weights=raw.")
+    if c.lr_boundaries and list(c.lr_boundaries) != sorted(set(c.lr_boundaries)):
+        raise InputError(f"{spell('lr_boundaries', c.lr_boundaries)} must rise from each step to the next.")
+    if c.lr_values is not None and len(c.lr_values) != len(c.lr_boundaries or ()) + 1:
+        raise InputError("--lr_values needs --lr_boundaries, and one rate more than there are boundaries.")
+    if c.hidden_units == () or c.filters == () or not c.device:
+        raise InputError("--hidden_units, --filters and --device each need at least one entry.")
+    if "auto" in c.device and len(c.device) > 1:
+        raise InputError(f"{spell('device', c.device)} mixes auto with named devices; give one or the other.")

@@ -1,0 +1,316 @@
+"""Every setting, declared once. Each is a flag, a YAML key, a line of help and a row of the reference."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from trainer.config import kinds, models
+from trainer.config.kinds import (
+    BOOLEAN,
+    COUNT,
+    PATH,
+    SHARE,
+    SIZE,
+    TEXT,
+    Kind,
+    choice,
+    integer,
+    number,
+    several,
+)
+from trainer.config.models import CELLS
+from trainer.config.optimizers import OPTIMIZERS
+
+AUTO = None  # the default of a setting that `defaults.derive` fills in from the others and the data
+
+
+@dataclass(frozen=True)
+class Setting:
+    default: Any
+    kind: Kind
+    help: str
+    only: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)  # the choices under which it applies
+    free: bool = False  # whether it may change when a run resumes
+    repeats: bool = False  # whether its flag may be given several times, to make a list
+
+
+def setting(default: Any, kind: Kind, help: str, *, free: bool = False, **only: tuple[Any, ...]) -> Any:
+    return field(default=default, metadata={"setting": Setting(default, kind, help, only, free)})
+
+
+def _data(value: Any) -> str:
+    name: str = TEXT.parse(value)
+    return name if name in ("mnist", "fashion_mnist", "cifar10") else str(PATH.parse(name))
+
+
+def _device(value: Any) -> str:
+    name: str = TEXT.parse(value).strip().lower().removeprefix("/").removeprefix("device:")
+    if not re.fullmatch(r"auto|(cpu|gpu)(:\d+)?", name):
+        raise ValueError(f"must be auto, cpu, gpu or a numbered device such as gpu:1, not {value!r}.")
+    return name
+
+
+def _class_weight(value: Any) -> Any:
+    return value if value == "balanced" else kinds.pairs(number(0)).parse(value)
+
+
+DATA = Kind(_data, "NAME|PATH")
+POSITIVE = number(above=0)
+STEPS = integer(0)
+HIDDEN = ("mlp", "cnn", *CELLS)
+
+
+@dataclass(frozen=True)
+class DataSettings:
+    """Data"""
+
+    data: str = setting("mnist", DATA, "mnist, fashion_mnist, cifar10, or a file or folder.", free=True)
+    validation_data: str | None = setting(None, DATA, "Data that picks the best checkpoint.", free=True)
+    test_data: str | None = setting(None, DATA, "Data for the final score.", free=True)
+    validation_fraction: float = setting(0.1, SHARE, "The share held out if there is no validation data.")
+    test_fraction: float = setting(0.1, SHARE, "The share held out if there is no test data.")
+    split_seed: int = setting(0, integer(0), "Draws the splits, and nothing else.")
+    target: str = setting(AUTO, TEXT, "The column to predict: its name, or its position from 1.")
+    task: str = setting(AUTO, choice(("classification", "regression")), "The kind of problem.")
+    ignore_columns: tuple[str, ...] = setting((), several(TEXT), "Columns to leave out.")
+    standardize: bool = setting(True, BOOLEAN, "Give pixels mean 0 and deviation 1; else they lie in [0, 1].")
+    augment: bool = setting(False, BOOLEAN, "Shift training images at random.")
+    augment_shift: int = setting(AUTO, integer(0), "The largest shift, in pixels.", augment=(True,))
+    augment_flip: bool = setting(False, BOOLEAN, "Also mirror half of the images.", augment=(True,))
+
+
+@dataclass(frozen=True)
+class ReadingSettings:
+    """Reading files"""
+
+    header: bool | None = setting(AUTO, BOOLEAN, "Whether a table's first row holds the column names.")
+    column_types: Mapping[str, str] | None = setting(
+        None,
+        kinds.pairs(choice(("number", "category", "boolean", "date", "text"))),
+        "Overrides the inferred types, as in zip:category. A column named here is never left out.",
+    )
+    encoding: str | None = setting(AUTO, TEXT, "A text file's encoding, such as cp1252 or gbk.")
+    delimiter: str | None = setting(AUTO, TEXT, "What separates a table's cells.")
+    decimal: str | None = setting(AUTO, choice(("point", "comma")), "The decimal mark.")
+    date_order: str | None = setting(AUTO, choice(("dmy", "mdy")), "How to read a date such as 01/02/2024.")
+    sheet: str | None = setting(AUTO, TEXT, "The sheet of an Excel workbook.")
+    image_size: tuple[int, int] | None = setting(AUTO, SIZE, "Resizes images: 96, or 96x128.")
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    """Model"""
+
+    model: str = setting(AUTO, models.MODEL, "A built-in model, or FILE.py:function for your own.")
+    layers: tuple[models.Layer, ...] | None = setting(
+        None, models.LAYERS, "In a config file: any stack of layers, in place of model."
+    )
+    hidden_units: tuple[int, ...] = setting(
+        AUTO, several(integer(1, 65536)), "The width of each dense or recurrent layer.", model=HIDDEN
+    )
+    filters: tuple[int, ...] = setting(
+        AUTO, several(integer(1, 4096)), "The channels of each convolution.", model=("cnn",)
+    )
+    kernel_size: int = setting(AUTO, integer(1, 256), "The side of each convolution.", model=("cnn",))
+    activation: str = setting("relu", models.ACTIVATION, "Follows each hidden layer.", model=("mlp", "cnn"))
+    batch_norm: bool = setting(False, BOOLEAN, "Normalize before each activation.", model=("mlp", "cnn"))
+    dropout: float = setting(AUTO, SHARE, "The share of hidden units dropped.", model=HIDDEN)
+    bidirectional: bool = setting(AUTO, BOOLEAN, "Read sequences from both ends.", model=CELLS)
+    unroll: bool = setting(False, BOOLEAN, "Write out the time steps in place of a loop.", model=CELLS)
+    initializer: Mapping[str, Any] = setting(
+        "xavier_uniform", models.INITIALIZER, "The first weights, as in truncated_normal:stddev=0.1."
+    )
+    bias_initializer: Mapping[str, Any] = setting("zeros", models.INITIALIZER, "The first biases.")
+
+
+@dataclass(frozen=True)
+class OptimizerSettings:
+    """Optimizer and loss"""
+
+    optimizer: str = setting("adam", choice(OPTIMIZERS), "The update rule.")
+    learning_rate: float = setting(AUTO, POSITIVE, "The peak rate.")
+    weight_decay: float = setting(AUTO, number(0), "Decoupled for adamw, L2 for the others; spares biases.")
+    clip_norm: float = setting(AUTO, number(0), "Limits the global norm of the gradients; 0 for no limit.")
+    label_smoothing: float = setting(
+        AUTO, SHARE, "The share of each label spread over all classes.", task=("classification",)
+    )
+    loss_reduction: str = setting("mean", choice(("mean", "sum")), "How a batch's losses combine.")
+    class_weight: str | Mapping[str, float] | None = setting(
+        None,
+        Kind(_class_weight, "balanced|LABEL:X,..."),
+        "Weighs each class in the loss.",
+        task=("classification",),
+    )
+    calibrate: bool = setting(
+        True, BOOLEAN, "Fit the probabilities' temperature on validation data.", task=("classification",)
+    )
+    momentum: float = setting(0.9, SHARE, "The share of the last step kept.", optimizer=("momentum",))
+    nesterov: bool = setting(False, BOOLEAN, "Use Nesterov's momentum.", optimizer=("momentum",))
+    adam_beta1: float = setting(0.9, SHARE, "Decay of the gradient's mean.", optimizer=("adam", "adamw"))
+    adam_beta2: float = setting(0.999, SHARE, "Decay of its mean square.", optimizer=("adam", "adamw"))
+    opt_epsilon: float = setting(
+        AUTO,
+        POSITIVE,
+        "Keeps the divisor from zero: 1e-10 for rmsprop, else 1e-8.",
+        optimizer=("adam", "adamw", "rmsprop", "adadelta"),
+    )
+    adagrad_initial_accumulator_value: float = setting(
+        0.1, POSITIVE, "The first sum of squares.", optimizer=("adagrad", "adagrad_da")
+    )
+    adagrad_da_l1: float = setting(0.0, number(0), "L1 strength.", optimizer=("adagrad_da",))
+    adagrad_da_l2: float = setting(0.0, number(0), "L2 strength.", optimizer=("adagrad_da",))
+    ftrl_learning_rate_power: float = setting(-0.5, number(most=0), "How steps shrink.", optimizer=("ftrl",))
+    ftrl_initial_accumulator_value: float = setting(
+        0.1, POSITIVE, "The first sum of squares.", optimizer=("ftrl",)
+    )
+    ftrl_l1: float = setting(0.0, number(0), "L1 strength.", optimizer=("ftrl",))
+    ftrl_l2: float = setting(0.0, number(0), "L2 strength.", optimizer=("ftrl",))
+    keep_initial_weights: bool = setting(
+        AUTO,
+        BOOLEAN,
+        "Learn an offset from the first weights, which these rules would wipe. On, but for a new softmax.",
+        optimizer=("adagrad_da", "ftrl"),
+    )
+    rmsprop_decay: float = setting(0.9, SHARE, "Decay of the mean square.", optimizer=("rmsprop",))
+    rmsprop_momentum: float = setting(0.0, SHARE, "The share of the last step kept.", optimizer=("rmsprop",))
+    adadelta_rho: float = setting(0.95, SHARE, "Decay of both mean squares.", optimizer=("adadelta",))
+
+
+@dataclass(frozen=True)
+class ScheduleSettings:
+    """Learning-rate schedule"""
+
+    lr_schedule: str = setting(
+        AUTO,
+        choice(("constant", "exponential", "linear", "cosine", "piecewise")),
+        "Linear, but constant for adagrad_da and ftrl.",
+    )
+    warmup_steps: int = setting(AUTO, STEPS, "The rise from zero: a tenth of a linear or cosine run, else 0.")
+    decay_steps: int = setting(
+        AUTO,
+        COUNT,
+        "The period of exponential decay; the step where linear or cosine decay ends.",
+        lr_schedule=("exponential", "linear", "cosine"),
+    )
+    decay_rate: float = setting(
+        0.5,
+        number(above=0, most=1),
+        "The factor per period or boundary.",
+        lr_schedule=("exponential", "piecewise"),
+    )
+    staircase: bool = setting(False, BOOLEAN, "Decay at each period's end.", lr_schedule=("exponential",))
+    end_learning_rate: float = setting(0.0, number(0), "The last rate.", lr_schedule=("linear", "cosine"))
+    lr_boundaries: tuple[int, ...] = setting(
+        AUTO, several(COUNT), "The last step of each piece but the final one.", lr_schedule=("piecewise",)
+    )
+    lr_values: tuple[float, ...] | None = setting(
+        None, several(number(0)), "Each piece's rate, in place of decay_rate.", lr_schedule=("piecewise",)
+    )
+
+
+@dataclass(frozen=True)
+class AverageSettings:
+    """Moving average"""
+
+    moving_average_decay: float = setting(0.999, SHARE, "Decay of the weights' average; 0 for none.")
+    moving_average_ramp: bool = setting(True, BOOLEAN, "Limit the decay to (1 + step) / (10 + step).")
+    moving_average_zero_debias: bool = setting(
+        False, BOOLEAN, "Give the first weights no share in the average."
+    )
+    weights: str = setting(AUTO, choice(("average", "raw")), "The weights that are scored and used.")
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """Run"""
+
+    logdir: str | None = setting(None, PATH, "The run's folder; a new one under runs/ if unset.", free=True)
+    epochs: float = setting(AUTO, POSITIVE, "The total length, in passes over the data.", free=True)
+    max_steps: int = setting(AUTO, COUNT, "The total length, in steps.", free=True)
+    batch_size: int = setting(AUTO, integer(1, 2**20), "Examples per step, over all devices.")
+    seed: int = setting(1, integer(0), "Draws the first weights, batch order, dropout and augmentation.")
+    log_every: int = setting(AUTO, COUNT, "Steps between points of the training curves.", free=True)
+    eval_every: int = setting(AUTO, COUNT, "Steps between scores on the validation data.")
+    test_every: int = setting(0, STEPS, "Steps between points of a test curve; 0 for none.", free=True)
+    save_every: int = setting(AUTO, COUNT, "Steps between checkpoints.", free=True)
+    save_interval_secs: float = setting(60.0, POSITIVE, "The longest time between checkpoints.", free=True)
+    keep_checkpoints: int = setting(3, COUNT, "How many of the latest to keep, beside the best.", free=True)
+    best_metric: str = setting(
+        AUTO,
+        choice(("loss", "accuracy", "auc", "f1", "rmse", "mae", "r2")),
+        "The validation score that picks the best checkpoint.",
+    )
+    patience: int = setting(0, STEPS, "Stop after this many evaluations with no gain; 0 never stops.")
+    init_from: str | None = setting(None, PATH, "A run whose weights to start from.")
+    checkpoint_exclude_scopes: tuple[str, ...] = setting(
+        (), several(TEXT), "Layers not taken from init_from."
+    )
+    trainable_scopes: tuple[str, ...] = setting((), several(TEXT), "The layers to train; all if unset.")
+
+
+@dataclass(frozen=True)
+class DeviceSettings:
+    """Devices"""
+
+    device: tuple[str, ...] = setting(
+        "auto", several(Kind(_device, "DEVICE")), "auto, cpu, gpu or gpu:1.", free=True
+    )
+    threads: int = setting(AUTO, integer(1, 1024), "Processor cores to use; all if unset.", free=True)
+    precision: str = setting(
+        "auto", choice(("auto", "float32", "bfloat16")), "The type of training's products.", free=True
+    )
+    xla: bool = setting(AUTO, BOOLEAN, "Compile the training loop with XLA.", free=True)
+    shards: int = setting(AUTO, integer(1, 64), "Parts of a batch that run side by side.", free=True)
+    op_threads: int = setting(AUTO, integer(1, 1024), "Threads inside one operation.", free=True)
+
+
+GROUPS = (
+    DataSettings,
+    ReadingSettings,
+    ModelSettings,
+    OptimizerSettings,
+    ScheduleSettings,
+    AverageSettings,
+    RunSettings,
+    DeviceSettings,
+)
+
+
+@dataclass(frozen=True)
+class Config(
+    DeviceSettings,
+    RunSettings,
+    AverageSettings,
+    ScheduleSettings,
+    OptimizerSettings,
+    ModelSettings,
+    ReadingSettings,
+    DataSettings,
+):
+    """All the settings of a run. `request.resolve` makes one from flags and files."""
+
+
+def settings_of(group: Any) -> dict[str, Setting]:
+    return {item.name: item.metadata["setting"] for item in fields(group)}
+
+
+SETTINGS = settings_of(Config)
+# Those that `evaluate`, `predict` and `export` take, for a run that exists.
+USE_SETTINGS = (
+    "model",
+    "weights",
+    "device",
+    "threads",
+    "header",
+    "encoding",
+    "delimiter",
+    "decimal",
+    "date_order",
+    "sheet",
+)
+EXPORT_FORMAT = Setting(
+    None,
+    choice(("saved_model", "onnx", "litert")),
+    "If unset, .onnx and .tflite choose theirs; else saved_model.",
+)

@@ -1,0 +1,71 @@
+"""Tells the user how their data was read."""
+
+import logging
+from collections import defaultdict
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trainer.data import labels, roles
+from trainer.data.dataset import Dataset
+from trainer.data.splits import present
+from trainer.data.table import Column
+
+log = logging.getLogger(__name__)
+
+MOST_COLUMNS_CHECKED = 500
+
+
+def _some(names: list[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def giveaways(data: Dataset) -> list[str]:
+    names = data.inputs if len(data.inputs) <= MOST_COLUMNS_CHECKED else []
+    return [name for name in names if roles.gives_away(data.train, name, data.target, data.task)]
+
+
+def announce(data: Dataset) -> None:
+    table = data.train.table
+    sizes = ", ".join(f"{len(split):,} {name}" for name, split in data.splits.items())
+    log.info("data       %s: %s", Path(table.source).name, sizes)
+    by_kind = defaultdict(list)
+    for name in data.inputs:
+        column = table.columns[name]
+        shape = f" ({'x'.join(map(str, column.values.shape[1:]))})" if column.values.ndim > 1 else ""
+        by_kind["series" if data.series else column.kind].append(name + shape)
+    for kind, names in by_kind.items():
+        log.info("%-10s %s", kind, _some(names))
+    if left_out := [f"{name} ({why})" for name, why in data.left_out.items() if name != "file"]:
+        log.info("left out   %s", _some(left_out, 30))
+    for name in giveaways(data):
+        log.warning(
+            "%r alone all but gives %r away. If it will not be known when you predict, leave it out "
+            "with --ignore_columns.",
+            name,
+            data.target,
+        )
+
+
+def describe_column(column: Column) -> dict[str, Any]:
+    if column.values.ndim > 1:
+        return {"type": column.kind, "missing": 0, "shape": list(column.values.shape[1:])}
+    known = column.values[present(column)]
+    facts = {
+        "type": column.kind,
+        "missing": len(column.values) - len(known),
+        "distinct": len(np.unique(known)),
+    }
+    first = list(dict.fromkeys(known[:1000].tolist()))[:3]
+    if column.levels is not None:
+        return facts | {"examples": column.levels[first].tolist()}
+    spell = _spell_date if column.kind == "date" else labels.spell_number
+    span = {"min": spell(float(known.min())), "max": spell(float(known.max()))} if len(known) else {}
+    return facts | {"examples": list(map(spell, first))} | span
+
+
+def _spell_date(seconds: float) -> str:
+    moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds)
+    return moment.strftime("%Y-%m-%d %H:%M:%S").removesuffix(" 00:00:00")

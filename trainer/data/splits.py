@@ -1,0 +1,58 @@
+"""Draws validation and test rows from a table, in proportion to each class or range of the target."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from trainer.data.table import Array, Column, Table
+
+
+@dataclass(frozen=True)
+class Split:
+    table: Table
+    rows: Array  # positions in the table, rising
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def values(self, name: str, most: int | None = None) -> Array:
+        """A column's values in this split; with `most`, those of a fixed random sample of rows."""
+        rows = self.rows
+        if most is not None and len(rows) > most:
+            rows = rows[np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))]
+        return self.table.columns[name].values[rows]
+
+
+def present(column: Column) -> Array:
+    """Whether each row has a value."""
+    if column.levels is not None:
+        return column.values >= 0
+    if column.values.ndim == 1:
+        return np.logical_not(np.isnan(column.values))
+    return np.ones(len(column.values), bool)
+
+
+def strata(values: Array, task: str) -> Array:
+    """A small number per row, equal for rows that are alike."""
+    if task == "classification":
+        return np.unique(values, return_inverse=True)[1]
+    if task == "regression":
+        return np.searchsorted(np.quantile(values, np.linspace(0.1, 0.9, 9)), values)
+    return np.zeros(len(values), int)
+
+
+def hold_out(groups: Array, counts: list[int], seed: int) -> list[Array]:
+    """Positions in `groups`: one part of each size in `counts`, then the rest.
+
+    Each group's rows are spread evenly, in random order, over [0, 1), and the parts are cut from that line.
+    One row of each group goes to its end, so that the rest knows every class.
+    """
+    random = np.random.default_rng(seed)
+    shuffled = random.permutation(len(groups))
+    by_group = shuffled[np.argsort(groups[shuffled], kind="stable")]
+    sizes = np.bincount(groups)
+    group = groups[by_group]
+    rank = np.arange(len(groups)) - (np.cumsum(sizes) - sizes)[group]
+    place = (rank + random.random(len(sizes))[group]) / sizes[group] + (rank == sizes[group] - 1)
+    line = by_group[np.argsort(place, kind="stable")]
+    return [np.sort(part) for part in np.split(line, np.cumsum(counts, dtype=int))]

@@ -1,0 +1,89 @@
+"""A model in training: its state as named tensors, and the weights that are scored."""
+
+import math
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import tensorflow as tf
+
+from trainer.config.errors import InputError
+from trainer.config.settings import Config
+from trainer.data.batches import Examples
+from trainer.data.table import Array
+from trainer.engine.inference import Inference
+from trainer.engine.step import Stepper
+from trainer.models.network import Network, Values
+from trainer.optimizers.averaging import SUFFIX
+from trainer.tasks import Task
+
+STATISTICS_EXAMPLES, MOST_STATISTICS_BATCHES = 2048, 32
+
+
+def chosen_weights(state: Mapping[str, Array], weights: str) -> dict[str, Array]:
+    """A checkpoint's tensors, with the averages in place of the weights if `weights` is `average`."""
+    return {
+        name: state.get(name + SUFFIX, value) if weights == "average" else value
+        for name, value in state.items()
+    }
+
+
+def assign_all(variables: Mapping[str, tf.Variable], state: Mapping[str, Array]) -> None:
+    for name, variable in variables.items():
+        if name not in state or state[name].shape != tuple(variable.shape):
+            raise InputError(
+                f"The checkpoint has no {name} of shape {tuple(variable.shape)}. "
+                "The file in --model must build the same model as when it was trained."
+            )
+        variable.assign(state[name])
+
+
+class Learner:
+    def __init__(
+        self, config: Config, network: Network, task: Task, examples: Mapping[str, Examples]
+    ) -> None:
+        self.config, self.network, self.task, self.examples = config, network, task, examples
+        self.stepper = Stepper(config, network, task, examples["train"])
+        self._inference = Inference(config, network, task)
+        self._measure = tf.function(self._batch_statistics, autograph=False)
+        self._statistics: tuple[int, dict[str, tf.Tensor]] = (-1, {})
+
+    def state(self, step: int) -> dict[str, tf.Tensor]:
+        """Everything that a checkpoint holds."""
+        state = {name: variable.read_value() for name, variable in self.stepper.variables.items()}
+        if self.stepper.average and self.network.batch_statistics():
+            if self._statistics[0] != step:
+                self._statistics = step, self._statistics_for(self._weights(state, "average"), step)
+            state |= {name + SUFFIX: value for name, value in self._statistics[1].items()}
+        return state
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        assign_all(self.stepper.variables, state)
+
+    def _weights(self, state: Values, weights: str) -> dict[str, tf.Tensor]:
+        chosen = chosen_weights(state, weights)
+        return {name: tf.convert_to_tensor(chosen[name]) for name in self.network.variables}
+
+    def outputs(
+        self, state: Values, split: str, between: Callable[[int], None], weights: str | None = None
+    ) -> dict[str, Array]:
+        return self._inference(
+            self._weights(state, weights or self.config.weights), self.examples[split], between
+        )
+
+    def _statistics_for(self, weights: Values, step: int) -> dict[str, tf.Tensor]:
+        """Measures batch normalization's statistics under the averaged weights, which no step ever ran with."""
+        count = min(math.ceil(STATISTICS_EXAMPLES / self.config.batch_size), MOST_STATISTICS_BATCHES)
+        measured = [
+            self._measure(weights, self.examples["train"].take(rows), self.stepper.seed(step + position))
+            for position, rows in enumerate(self.stepper.order.rows(step, count))
+        ]
+        return {
+            name: tf.constant(np.mean([batch[name] for batch in measured], axis=0)) for name in measured[0]
+        }
+
+    def _batch_statistics(self, weights: Values, batch: Values, seed: tf.Tensor) -> dict[str, tf.Tensor]:
+        """From zero, one update of a moving statistic leaves (1 - momentum) times the batch's own."""
+        momenta = self.network.batch_statistics()
+        zeroed = {name: tf.zeros_like(value) if name in momenta else value for name, value in weights.items()}
+        updated = self.network.train(zeroed, batch, seed).statistics
+        return {name: updated[name] / (1 - momentum) for name, momentum in momenta.items()}

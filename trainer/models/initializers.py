@@ -1,0 +1,48 @@
+"""Initializers by name. Their parameters are declared in config/models.py."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import keras
+from keras import initializers
+
+
+@keras.saving.register_keras_serializable("trainer")
+class Gamma(initializers.Initializer):
+    """`beta` is the inverse scale, as in tf.random.gamma: the mean is alpha / beta."""
+
+    def __init__(self, alpha: float = 1.0, beta: float = 20.0) -> None:
+        self.alpha, self.beta = alpha, beta
+
+    def __call__(self, shape: Any, dtype: Any = None) -> Any:
+        return keras.random.gamma(shape, self.alpha, dtype) / self.beta
+
+    def get_config(self) -> dict[str, float]:
+        return {"alpha": self.alpha, "beta": self.beta}
+
+
+INITIALIZERS: dict[str, Callable[..., Any]] = {
+    "zeros": initializers.Zeros,
+    "ones": initializers.Ones,
+    "constant": functools.partial(initializers.Constant, value=0.1),
+    "normal": initializers.RandomNormal,
+    "truncated_normal": initializers.TruncatedNormal,
+    "uniform": initializers.RandomUniform,
+    "uniform_unit_scaling": lambda factor=1.0: initializers.VarianceScaling(factor**2, "fan_in", "uniform"),
+    "gamma": Gamma,
+    "xavier_uniform": initializers.GlorotUniform,
+    "xavier_normal": initializers.GlorotNormal,
+    "he_uniform": initializers.HeUniform,
+    "he_normal": initializers.HeNormal,
+    "orthogonal": initializers.Orthogonal,
+}
+
+
+def create(spec: Mapping[str, Any]) -> Any:
+    """A new one each time: a Keras initializer repeats its values when it is used twice."""
+    return INITIALIZERS[spec["type"]](**{key: value for key, value in spec.items() if key != "type"})
+
+
+def for_layer(initializer: Mapping[str, Any], bias_initializer: Mapping[str, Any]) -> dict[str, Any]:
+    return {"kernel_initializer": create(initializer), "bias_initializer": create(bias_initializer)}

@@ -1,0 +1,155 @@
+"""A Keras model as a pure function of named values.
+
+So one model serves raw and averaged weights and any number of shards, and its noise follows from a seed.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from trainer.config.errors import InputError, suggest
+
+Values = Mapping[str, tf.Tensor]
+
+
+@dataclass(frozen=True)
+class Pass:
+    """One forward pass in training."""
+
+    outputs: Any
+    statistics: dict[str, tf.Tensor]  # new values of the variables that layers update themselves
+    penalty: tf.Tensor | None  # from the regularizers of a user's model
+
+
+def in_scope(name: str, scopes: Sequence[str]) -> bool:
+    """`conv` covers conv_1/kernel and conv_2/bias; `dense_1` does not cover dense_10."""
+    ends = [
+        name[len(scope) :][:1] for scope in (scope.rstrip("/") for scope in scopes) if name.startswith(scope)
+    ]
+    return any(not end.isalnum() for end in ends)
+
+
+def check_scopes(flag: str, scopes: Sequence[str], names: Sequence[str]) -> None:
+    for scope in scopes:
+        if not any(in_scope(name, [scope]) for name in names):
+            layers = dict.fromkeys(name.split("/")[0] for name in names)
+            raise InputError(f"--{flag}: no weights are under {scope!r}. {suggest(scope, layers)}")
+
+
+class Network:
+    def __init__(self, build: Callable[[], keras.Model], seed: int) -> None:
+        keras.backend.clear_session(free_memory=False)  # so unnamed layers are numbered alike each time
+        keras.utils.set_random_seed(seed)
+        self.model = build()
+        self.layers: list[keras.Layer] = self.model._flatten_layers(include_self=False)
+        self._variables: dict[str, keras.Variable] = {}
+        for variable in self.model.weights:
+            name = variable.path
+            while name in self._variables:
+                name += "_"
+            self._variables[name] = variable
+        self._seeds = [
+            variable for variable in self.model.variables if variable.name == "seed_generator_state"
+        ]
+
+    @property
+    def variables(self) -> dict[str, tf.Variable]:
+        return {name: variable.value for name, variable in self._variables.items()}
+
+    @property
+    def trainable(self) -> dict[str, tf.Variable]:
+        return {name: variable.value for name, variable in self._variables.items() if variable.trainable}
+
+    @property
+    def constraints(self) -> dict[str, Any]:
+        return {name: v.constraint for name, v in self._variables.items() if v.trainable and v.constraint}
+
+    def names_in(self, layer: keras.Layer) -> list[str]:
+        own = {id(variable) for variable in layer.weights}
+        return [name for name, variable in self._variables.items() if id(variable) in own]
+
+    def batch_statistics(self) -> dict[str, float]:
+        """The moving means and variances that training updates, each with its momentum."""
+        return {
+            name: layer.momentum
+            for layer in self.layers
+            if isinstance(layer, keras.layers.BatchNormalization) and layer.trainable
+            for name in self.names_in(layer)
+            if name.endswith(("moving_mean", "moving_variance"))
+        }
+
+    def layer_names(self, names: Iterable[str] | None = None) -> list[str]:
+        """The layers that hold some variables, by default all of them."""
+        return list(
+            dict.fromkeys(name.rpartition("/")[0] for name in (self._variables if names is None else names))
+        )
+
+    def outline(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "name": layer.name,
+                "shape": list(tf.nest.flatten(layer._inbound_nodes[-1].outputs)[0].shape[1:]),
+                "parameters": sum(int(np.prod(weight.shape)) for weight in layer.weights),
+            }
+            for layer in self.model.layers
+        ]
+
+    def parameters(self) -> int:
+        return sum(int(np.prod(variable.shape)) for variable in self._variables.values())
+
+    def freeze_outside(self, scopes: Sequence[str]) -> None:
+        """A layer with nothing in scope is frozen whole, so batch normalization keeps its statistics."""
+        check_scopes("trainable_scopes", scopes, list(self.trainable))
+        for layer in self.layers:
+            if layer.weights and not any(in_scope(name, scopes) for name in self.names_in(layer)):
+                layer.trainable = False
+        for name, variable in self._variables.items():
+            variable.trainable = variable.trainable and in_scope(name, scopes)
+
+    @contextmanager
+    def using(self, values: Values, seed: tf.Tensor | None = None) -> Iterator[keras.StatelessScope]:
+        """Within this, the model and its layers compute with `values`. `seed` is two int64."""
+        mapping = [(self._variables[name], value) for name, value in values.items()]
+        if seed is not None:
+            mapping += [(state, seed + (position << 20) * 1021) for position, state in enumerate(self._seeds)]
+        with keras.StatelessScope(mapping, collect_losses=True) as scope:
+            yield scope
+
+    def inputs(self, batch: Values) -> dict[str, tf.Tensor]:
+        return {name: batch[name] for name in self.model.input}
+
+    def infer(self, values: Values, batch: Values) -> Any:
+        with self.using(values):
+            return self.model(self.inputs(batch), training=False)
+
+    def train(self, values: Values, batch: Values, seed: tf.Tensor, precision: str = "float32") -> Pass:
+        with self._computing_in(precision), self.using(values, seed) as scope:
+            outputs = self.model(self.inputs(batch), training=True)
+            penalties = [tf.cast(loss, tf.float32) for loss in self.model.losses]
+        now = {name: scope.get_current_value(v) for name, v in self._variables.items() if not v.trainable}
+        return Pass(
+            tf.nest.map_structure(lambda output: tf.cast(output, tf.float32), outputs),
+            {
+                name: value
+                for name, value in now.items()
+                if value is not None and value is not values.get(name)
+            },
+            tf.add_n(penalties) if penalties else None,
+        )
+
+    @contextmanager
+    def _computing_in(self, precision: str) -> Iterator[None]:
+        layers = self.layers if precision != "float32" else []
+        policies = [layer.dtype_policy for layer in layers]
+        for layer in layers:
+            layer.dtype_policy = f"mixed_{precision}"
+        try:
+            yield
+        finally:
+            for layer, policy in zip(layers, policies, strict=True):
+                layer.dtype_policy = policy

@@ -1,0 +1,100 @@
+"""The recurrent layer: any cell, one or both directions, as a loop or unrolled."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from trainer.models import initializers, scan
+from trainer.models.cells import CELLS, Tensors
+
+
+class Direction(keras.Layer):
+    """One pass from the first step to the last. A Keras layer holds the weights, and runs them on a GPU."""
+
+    def __init__(
+        self, cell: str, units: int, unroll: bool, starts: Mapping[str, Any], **options: Any
+    ) -> None:
+        super().__init__(autocast=False, **options)
+        self.rule, self.units, self.unroll = CELLS[cell], units, unroll
+        self.native = False  # whether to call the Keras layer; the engine's plan decides
+        self.core = self.rule.layer(
+            units,
+            return_sequences=True,
+            return_state=True,
+            name=cell,
+            **initializers.for_layer(starts["initializer"], starts["bias_initializer"]),
+            recurrent_initializer=initializers.create(starts["recurrent_initializer"]),
+        )
+
+    def build(self, shape: Any) -> None:
+        with keras.name_scope(self.name, caller=self):
+            self.core.build(shape)
+
+    def zero_state(self, batch: Any) -> Tensors:
+        return [tf.zeros([batch, self.units])] * self.rule.states
+
+    def _values(self) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor | None]:
+        """The input's kernel and bias, then the state's. Only the GRU has a bias for its state."""
+        cell = self.core.cell
+        kernel, recurrent = (
+            tf.cast(w.value, self.compute_dtype) for w in (cell.kernel, cell.recurrent_kernel)
+        )
+        bias = tf.cast(cell.bias.value, tf.float32)
+        return (
+            (kernel, bias, recurrent, None) if bias.shape.rank == 1 else (kernel, bias[0], recurrent, bias[1])
+        )
+
+    def call(self, x: tf.Tensor, state: Tensors | None = None, training: bool = False) -> Tensors:
+        """x [batch, time, features] -> [outputs [batch, time, units], *the last state], in float32"""
+        state = state or self.zero_state(x.shape[0] or tf.shape(x)[0])
+        if self.native and not self.unroll:
+            return [tf.cast(part, tf.float32) for part in self.core(x, initial_state=state)]
+        kernel, bias, recurrent, recurrent_bias = self._values()
+        by_time = tf.transpose(x, [1, 0, 2])
+        xs = tf.nn.bias_add(scan.product(tf.reshape(by_time, [-1, x.shape[2]]), kernel), bias)
+        xs = tf.reshape(xs, [tf.shape(x)[1], tf.shape(x)[0], kernel.shape[1]])
+        xs.set_shape([*by_time.shape[:2], kernel.shape[1]])
+        if self.unroll:
+            outputs, *last = scan.unrolled(self.rule, xs, state, recurrent, recurrent_bias)
+        else:
+            outputs, *last = scan.scan(self.rule, xs, state, recurrent, recurrent_bias, training)
+        return [tf.transpose(outputs, [1, 0, 2]), *last]
+
+
+class Recurrent(keras.Layer):
+    def __init__(
+        self,
+        cell: str,
+        units: int,
+        starts: Mapping[str, Any],
+        return_sequences: bool,
+        bidirectional: bool = False,
+        unroll: bool = False,
+        **options: Any,
+    ) -> None:
+        super().__init__(autocast=False, **options)
+        names = ("forward", "backward") if bidirectional else ("forward",)
+        self.directions = [Direction(cell, units, unroll, starts, name=name) for name in names]
+        self.units, self.return_sequences = units, return_sequences
+
+    def build(self, shape: Any) -> None:
+        if len(shape) not in (3, 4):
+            raise ValueError("it reads a sequence or an image's rows, but its input is flat")
+        for direction in self.directions:
+            direction.build((None, shape[1], shape[2] * shape[3] if len(shape) == 4 else shape[2]))
+
+    def compute_output_shape(self, shape: Any) -> Any:
+        return (*shape[: 2 if self.return_sequences else 1], self.units * len(self.directions))
+
+    def call(self, x: tf.Tensor, training: bool = False) -> tf.Tensor:
+        if x.shape.rank == 4:  # an image, row by row
+            x = tf.reshape(x, [-1, x.shape[1], x.shape[2] * x.shape[3]])
+        results = []
+        for backward, direction in enumerate(self.directions):
+            outputs, last, *_ = direction(tf.reverse(x, [1]) if backward else x, training=training)
+            results.append(
+                last if not self.return_sequences else tf.reverse(outputs, [1]) if backward else outputs
+            )
+        return tf.concat(results, -1)

@@ -1,0 +1,1 @@
+"""Update rules, learning-rate schedules and the moving average of the weights."""

@@ -1,0 +1,86 @@
+"""What a task is: all that differs between kinds of problem, so that the engine never has to ask."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import keras
+import tensorflow as tf
+
+from trainer.config.settings import Config
+from trainer.data.batches import Examples
+from trainer.data.dataset import Dataset
+from trainer.data.schema import Schema
+from trainer.data.splits import Split
+from trainer.data.table import Array
+from trainer.models.network import Network, Values
+
+Scores = dict[str, Any]
+Outputs = Mapping[str, Array]  # what `infer` gave, for all the examples of a split
+
+
+@dataclass(frozen=True)
+class Losses:
+    """Sums over a batch."""
+
+    objective: tf.Tensor  # what is minimized
+    curves: dict[str, tf.Tensor]  # `loss`, without smoothing or weights, and any other training curve
+
+
+class Task(ABC):
+    metrics: ClassVar[tuple[str, ...]]  # the choices of --best_metric
+    curves: ClassVar[tuple[str, ...]] = ("loss",)  # those of `Losses`
+
+    def __init__(self, config: Config, schema: Schema, target: Mapping[str, Any]) -> None:
+        self.config, self.schema, self.target = config, schema, target
+
+    @classmethod
+    @abstractmethod
+    def fit_target(cls, config: Config, dataset: Dataset) -> dict[str, Any]:
+        """What to know of the target, as JSON values, from the training split."""
+
+    @abstractmethod
+    def encode_target(self, split: Split) -> dict[str, Array]:
+        """Arrays with one row per row of the split's table."""
+
+    @abstractmethod
+    def build(self) -> keras.Model: ...
+
+    @abstractmethod
+    def losses(self, outputs: Any, batch: Values) -> Losses: ...
+
+    @abstractmethod
+    def score(
+        self, outputs: Outputs, examples: Examples, temperature: float, detail: bool = False
+    ) -> Scores: ...
+
+    @abstractmethod
+    def answer(self, outputs: Values, temperature: float) -> dict[str, tf.Tensor]:
+        """An exported model's outputs, in the user's own labels or units."""
+
+    @abstractmethod
+    def describe(self) -> str: ...
+
+    def inherited_target(self, earlier: Mapping[str, Any]) -> dict[str, Any] | None:
+        """The target that suits an earlier run's output layer on this data, if any does."""
+        return {**earlier, "column": self.target["column"]}
+
+    def infer(self, network: Network, values: Values, batch: Values) -> dict[str, tf.Tensor]:
+        return {"output": network.infer(values, batch)}
+
+    def calibrate(self, outputs: Outputs, examples: Examples) -> float:
+        """The temperature that suits the validation split."""
+        return 1.0
+
+    def columns(self, answer: Outputs) -> dict[str, Array]:
+        """What `predict` writes."""
+        return {"prediction": answer["prediction"]}
+
+    def examples(self, splits: Mapping[str, Split]) -> dict[str, Examples]:
+        tables = {id(split.table): split.table for split in splits.values()}
+        inputs = {key: self.schema.encode_table(table) for key, table in tables.items()}
+        return {
+            name: Examples(inputs[id(split.table)] | self.encode_target(split), split.rows)
+            for name, split in splits.items()
+        }

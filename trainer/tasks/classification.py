@@ -1,0 +1,174 @@
+"""One class per example."""
+
+import logging
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from trainer.config.errors import InputError, suggest
+from trainer.config.settings import Config
+from trainer.data import labels
+from trainer.data.batches import Examples
+from trainer.data.dataset import Dataset
+from trainer.data.features import TRUE_WORDS
+from trainer.data.splits import Split
+from trainer.data.table import Array
+from trainer.models import assembly
+from trainer.models.network import Values
+from trainer.tasks import metrics
+from trainer.tasks.base import Losses, Outputs, Scores, Task
+
+log = logging.getLogger(__name__)
+
+MOST_CLASSES = 10_000
+MOST_CLASSES_IN_MATRIX = 1000
+
+
+def cross_entropy(logits: tf.Tensor, ids: tf.Tensor, smoothing: float) -> tuple[tf.Tensor, tf.Tensor]:
+    """With and without label smoothing. An id of -1 has no plain loss."""
+    log_p = tf.nn.log_softmax(logits)
+    plain = -tf.reduce_sum(log_p * tf.one_hot(ids, logits.shape[-1]), -1)
+    return (1 - smoothing) * plain - smoothing * tf.reduce_mean(log_p, -1) if smoothing else plain, plain
+
+
+class Classification(Task):
+    """The target holds `labels` and their `counts` in training."""
+
+    metrics = ("loss", "accuracy", "auc", "f1")
+    curves = ("loss", "accuracy")
+
+    @classmethod
+    def fit_target(cls, config: Config, dataset: Dataset) -> dict[str, Any]:
+        table = dataset.train.table
+        counts = labels.class_counts(table.columns[dataset.target], dataset.train.rows)
+        place = f"{table.source}: the target {dataset.target!r}"
+        if len(counts) < 2:
+            raise InputError(
+                f"{place} has a single class, {next(iter(counts))!r}, so there is nothing to learn. "
+                "Check --target, or add examples of another class."
+            )
+        if len(counts) > MOST_CLASSES or len(counts) > 0.9 * len(dataset.train) > 20:
+            raise InputError(
+                f"{place} has {len(counts):,} classes in {len(dataset.train):,} rows. The limit is "
+                f"{MOST_CLASSES:,}, and classes must repeat. Check --target, or use --task=regression."
+            )
+        for label in config.class_weight if isinstance(config.class_weight, Mapping) else ():
+            if label not in counts:
+                raise InputError(f"--class_weight: there is no class {label!r}. {suggest(label, counts)}")
+        return {"column": dataset.target, "labels": list(counts), "counts": list(counts.values())}
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self.target["labels"])
+
+    @property
+    def positive(self) -> int | None:
+        """Of two classes, the one that F1 is about: a yes or a 1, else the rarer."""
+        if len(self.labels) != 2:
+            return None
+        affirmative = [label.lower() in TRUE_WORDS for label in self.labels]
+        return int(np.argmax(affirmative) if any(affirmative) else np.argmin(self.target["counts"]))
+
+    def inherited_target(self, earlier: Mapping[str, Any]) -> dict[str, Any] | None:
+        counts = dict(zip(self.labels, self.target["counts"], strict=True))
+        if not counts.keys() <= set(earlier["labels"]):
+            return None
+        in_order = [counts.get(label, 0) for label in earlier["labels"]]
+        return {**self.target, "labels": earlier["labels"], "counts": in_order}
+
+    def describe(self) -> str:
+        return f"{len(self.labels):,} classes of {self.target['column']}"
+
+    def encode_target(self, split: Split) -> dict[str, Array]:
+        column = split.table.columns[self.target["column"]]
+        ids = labels.encode(column, self.labels)
+        if len(unseen := split.rows[ids[split.rows] < 0]):
+            names = list(labels.class_counts(column, unseen))
+            message = (
+                f"{split.table.source}: {len(unseen):,} of {len(split):,} rows have a label that training "
+                f"never saw: {', '.join(map(repr, names[:10]))}."
+            )
+            if len(unseen) > len(split) / 2:
+                known = ", ".join(map(repr, self.labels[:10]))
+                raise InputError(f"{message} Training has {known}. Spell the labels alike in both.")
+            log.warning("%s They are scored as wrong.", message)
+        return {"target": ids}
+
+    def build(self) -> keras.Model:
+        return assembly.many_to_one(self.config, self.schema, len(self.labels))
+
+    def _class_weights(self) -> Array:
+        counts, given = np.array(self.target["counts"]), self.config.class_weight
+        if isinstance(given, Mapping):
+            return np.array([given.get(label, 1) for label in self.labels], np.float32)
+        return np.asarray(counts.sum() / len(counts) / np.maximum(counts, 1), np.float32)
+
+    def losses(self, outputs: tf.Tensor, batch: Values) -> Losses:
+        ids = batch["target"]
+        objective, plain = cross_entropy(outputs, ids, self.config.label_smoothing)
+        if self.config.class_weight:
+            objective *= tf.gather(self._class_weights(), ids)
+        right = tf.cast(tf.argmax(outputs, -1, tf.int32) == ids, tf.float32)
+        return Losses(
+            tf.reduce_sum(objective), {"loss": tf.reduce_sum(plain), "accuracy": tf.reduce_sum(right)}
+        )
+
+    def calibrate(self, outputs: Outputs, examples: Examples) -> float:
+        return metrics.temperature(outputs["output"], examples["target"]) if self.config.calibrate else 1.0
+
+    def score(self, outputs: Outputs, examples: Examples, temperature: float, detail: bool = False) -> Scores:
+        ids, classes = examples["target"], len(self.labels)
+        predicted = outputs["output"].argmax(axis=1)
+        log_p = metrics.log_softmax(outputs["output"] / np.float32(temperature))
+        known = np.flatnonzero(ids >= 0)
+        # Two classes mirror each other, and their margin does not saturate as a probability does.
+        ranked = [log_p[:, 1] - log_p[:, 0]] if classes == 2 else log_p.T
+        aucs = [metrics.auc(column, ids == (1 if classes == 2 else c)) for c, column in enumerate(ranked)]
+        aucs = [auc for auc in aucs if auc is not None]
+        commonest = np.full_like(ids, np.argmax(self.target["counts"]))
+        scores: Scores = {
+            "examples": len(ids),
+            "loss": float(-log_p[known, ids[known]].mean(dtype=np.float64)),
+            "accuracy": float(np.mean(predicted == ids)),
+            **({"auc": float(np.mean(np.array(aucs)))} if aucs else {}),
+            "f1": metrics.f1(ids, predicted, classes, self.positive),
+            "baseline": {
+                "accuracy": float(np.mean(commonest == ids)),
+                "auc": 0.5,
+                "f1": metrics.f1(ids, commonest, classes, self.positive),
+            },
+        }
+        if len(known) < len(ids):
+            scores["unseen_labels"] = len(ids) - len(known)
+        return scores | self._by_class(ids, predicted) if detail else scores
+
+    def _by_class(self, ids: Array, predicted: Array) -> Scores:
+        classes = len(self.labels)
+        table = metrics.per_class(ids, predicted, classes)
+        detail: Scores = {
+            "per_class": {
+                label: {name: column[row].item() for name, column in table.items()}
+                for row, label in enumerate(self.labels)
+            }
+        }
+        if classes <= MOST_CLASSES_IN_MATRIX:
+            # A row per true class, then one for all unseen labels if there are any.
+            matrix = np.zeros((classes + (ids < 0).any(), classes), int)
+            np.add.at(matrix, (ids, predicted), 1)
+            detail["confusion_matrix"] = matrix.tolist()
+        return detail
+
+    def answer(self, outputs: Values, temperature: float) -> dict[str, tf.Tensor]:
+        whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in self.labels)
+        names = tf.constant(list(map(int, self.labels)), tf.int64) if whole else tf.constant(self.labels)
+        return {
+            "prediction": tf.gather(names, tf.argmax(outputs["output"], -1)),
+            "probabilities": tf.nn.softmax(outputs["output"] / temperature),
+        }
+
+    def columns(self, answer: Outputs) -> dict[str, Array]:
+        return {"prediction": answer["prediction"], "probability": answer["probabilities"].max(axis=1)}
