@@ -63,9 +63,7 @@ def workbook(tmp_path):
         with zipfile.ZipFile(path, "w") as book:
             listing = "".join(f'<sheet name="{name}" r:id="{name}"/>' for name in sheets)
             book.writestr("_rels/.rels", links("officeDocument", [("book", "xl/workbook.xml")]))
-            book.writestr(
-                "xl/workbook.xml", f'<workbook xmlns:r="{space}"><sheets>{listing}</sheets></workbook>'
-            )
+            book.writestr("xl/workbook.xml", f'<workbook xmlns:r="{space}"><sheets>{listing}</sheets></workbook>')
             book.writestr(
                 "xl/_rels/workbook.xml.rels", links("worksheet", [(n, f"worksheets/{n}.xml") for n in sheets])
             )
@@ -78,9 +76,7 @@ def workbook(tmp_path):
                     f'<row r="{r}">{"".join(cell(f"{chr(65 + c)}{r}", v) for c, v in enumerate(row))}</row>'
                     for r, row in enumerate(rows, 1)
                 )
-                book.writestr(
-                    f"xl/worksheets/{name}.xml", f"<worksheet><sheetData>{data}</sheetData></worksheet>"
-                )
+                book.writestr(f"xl/worksheets/{name}.xml", f"<worksheet><sheetData>{data}</sheetData></worksheet>")
         return path.read_bytes()
 
     return workbook

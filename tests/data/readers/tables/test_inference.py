@@ -89,9 +89,7 @@ def test_other_columns_settle_ambiguity(read, cells):
 
 
 def test_column_types(read, cells):
-    table = read(
-        "a,b,c\n3,20240131,1\n3.0,,0\n007,,1\n", column_types={"a": "category", "2": "date", "c": "boolean"}
-    )
+    table = read("a,b,c\n3,20240131,1\n3.0,,0\n007,,1\n", column_types={"a": "category", "2": "date", "c": "boolean"})
     assert cells(table) == {"a": ["3", "3", "007"], "b": [JANUARY_31, None, None], "c": ["1", "0", "1"]}
     assert cells(read("a\n007\n", column_types={"a": "number"})) == {"a": [7]}
     with pytest.raises(InputError, match="Did you mean zip"):

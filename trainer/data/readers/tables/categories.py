@@ -9,7 +9,7 @@ import numpy as np
 
 from trainer.data.readers.tables.cells import Words
 from trainer.data.readers.tables.spelling import BOOLEANS, MISSING, SHORT_BOOLEANS, is_number, spell_number
-from trainer.data.table import Array, Kind
+from trainer.data.table import Kind
 
 logger = logging.getLogger(__name__)
 

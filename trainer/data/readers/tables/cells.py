@@ -84,9 +84,7 @@ class Cells:
         columns = self.columns | {name: f"c{index}" for index, name in enumerate(fresh, len(self.columns))}
         self.fetch(f"SET memory_limit = '{_MEMORY_MB + 2 * len(columns)}MB'")
         if not self.columns:
-            self.fetch(
-                f"CREATE OR REPLACE TABLE cells ({', '.join(f'{c} VARCHAR' for c in columns.values())})"
-            )
+            self.fetch(f"CREATE OR REPLACE TABLE cells ({', '.join(f'{c} VARCHAR' for c in columns.values())})")
         else:
             for name in fresh:
                 self.fetch(f"ALTER TABLE cells ADD COLUMN {columns[name]} VARCHAR")
@@ -161,9 +159,7 @@ class Cells:
                 FROM (SELECT DISTINCT {column} AS cell FROM cells WHERE {column} NOT NULL AND {condition}))"""
         )
         [(count, longest)] = self.fetch("SELECT count(*), coalesce(max(length(cell)), 0) FROM words")
-        rows, found = self._arrays(
-            f"SELECT cells.rowid::INTEGER, code FROM cells JOIN words ON {column} = cell"
-        )
+        rows, found = self._arrays(f"SELECT cells.rowid::INTEGER, code FROM cells JOIN words ON {column} = cell")
         codes = np.full(len(self._live), -1, np.int32)
         codes[rows] = found
         # Millions of Python strings would take four times the memory.
@@ -188,10 +184,7 @@ class Cells:
         return values if self._live.all() else values[self._live]
 
     def _arrays(self, query: str) -> list[Array]:
-        return [
-            np.require(array, requirements="W")
-            for array in self.database.execute(query).fetchnumpy().values()
-        ]
+        return [np.require(array, requirements="W") for array in self.database.execute(query).fetchnumpy().values()]
 
 
 @contextmanager

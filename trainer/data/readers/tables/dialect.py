@@ -30,9 +30,7 @@ class Dialect:
             padding = re.compile(f'" +(?={re.escape(self.delimiter)}|$)')
             lines = (padding.sub('"', line) if '" ' in line else line for line in lines)
         quote = '"' if self.quoted else None
-        reader = csv.reader(
-            lines, delimiter=self.delimiter, quotechar=quote, skipinitialspace=True, strict=strict
-        )
+        reader = csv.reader(lines, delimiter=self.delimiter, quotechar=quote, skipinitialspace=True, strict=strict)
         line = 1
         try:
             for row in reader:
@@ -60,7 +58,8 @@ def usual_width(rows: Iterable[list[str]]) -> int:
 
 def _fit(dialect: Dialect, text: str) -> float:
     """The share of rows that the dialect cuts into the same number of cells, or 0 for a single column."""
-    rows = [row for _, row in dialect.head(text) if not row[0].startswith("#")]
+    head = [row for _, row in dialect.head(text)]
+    rows = [row for row in head if not row[0].startswith("#")] or head
     cut = [row for row in rows if len(row) > 1]
     if not cut or (len(rows[0]) == 1 and len(cut) <= len(rows) / 2):
         return 0
@@ -79,9 +78,17 @@ def _is_spaced(text: str, suffixes: list[str]) -> bool:
     return not {".csv", ".tsv"} & set(suffixes) and sum(len(row) == width for row in rows) > 0.7 * len(rows)
 
 
+def _is_one_column_of_numbers(text: str) -> bool:
+    """A name above 1,5 or 1 234, which delimiters would cut in two."""
+    name, *below = (row[0].strip() for _, row in Dialect(NO_DELIMITER).head(text or "\n"))
+    return name.isidentifier() and any(below) and all(map(is_number, filter(None, below)))
+
+
 def choose_dialect(text: str, suffixes: list[str], delimiter: str | None) -> Dialect:
     """Chooses from the start of a file. On a tie commas lose, as they also occur within numbers and text."""
-    if delimiter is None:
+    if delimiter is None and _is_one_column_of_numbers(text):
+        delimiter = NO_DELIMITER
+    elif delimiter is None:
         fits = {mark: _fit(Dialect(mark, quoted=mark != "\t"), text) for mark in "\t;|," if mark in text}
         delimiter = max(fits, key=fits.__getitem__, default=",")
         fit = fits.get(delimiter, 0)

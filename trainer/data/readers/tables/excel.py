@@ -51,24 +51,16 @@ def _choose_sheet(path: Path, book: fastexcel.ExcelReader, options: ReadOptions)
     """The sheet asked for, by name or position, or else the first visible one that holds a table."""
     names = book.sheet_names
     if options.sheet is not None:
-        known = {str(position): name for position, name in enumerate(names, 1)} | {
-            name: name for name in names
-        }
+        known = {str(position): name for position, name in enumerate(names, 1)} | {name: name for name in names}
         if options.sheet not in known:
-            raise InputError(
-                f"--sheet: {path} has no sheet {options.sheet!r}. {suggest(options.sheet, names)}"
-            )
+            raise InputError(f"--sheet: {path} has no sheet {options.sheet!r}. {suggest(options.sheet, names)}")
         names = [known[options.sheet]]
     sheets = [book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in names]
     sheets = [sheet for sheet in sheets if sheet.width]
     if not sheets:
         raise InputError(f"{path} is empty." if options.sheet is None else f"{path}: that --sheet is empty.")
     trained_on = (options.like or {}).get("sheet")
-    chosen = min(
-        sheets, key=lambda s: (s.name != trained_on, s.visible != "visible", min(s.width, s.height) < 2)
-    )
+    chosen = min(sheets, key=lambda s: (s.name != trained_on, s.visible != "visible", min(s.width, s.height) < 2))
     if others := [sheet.name for sheet in sheets if sheet is not chosen]:
-        logger.warning(
-            "%s: read the sheet %r. --sheet chooses among %s.", path, chosen.name, ", ".join(others)
-        )
+        logger.warning("%s: read the sheet %r. --sheet chooses among %s.", path, chosen.name, ", ".join(others))
     return chosen

@@ -48,8 +48,11 @@ def find_heading(source: object, rows: Sequence[Row], options: ReadOptions) -> H
     return Heading(start, _borrow_names(source, [first, *below], like), False)
 
 
-def _is_value(cell: str) -> bool:
-    return is_number(cell) or is_date(cell) or cell.lower() in BOOLEANS
+def _kind(cell: str) -> str | None:
+    """None for an ordinary word."""
+    if is_number(cell):
+        return "number"
+    return "boolean" if cell.lower() in BOOLEANS else "date" if is_date(cell) else None
 
 
 def _filled(row: Row) -> int:
@@ -63,8 +66,11 @@ def _count_titles(rows: list[Row], like: Mapping[str, Any]) -> int:
     sparse = max(1, max(map(_filled, table)) // 2)
 
     def is_remark(row: Row) -> bool:
-        comment = row[0].startswith("#") and (len(row) != width or _filled(row) == 1)
-        return comment or (len(row) == 1 and not is_number(row[0]) and not _names_known(row, like))
+        if row[0].startswith("#") and (len(row) != width or _filled(row) == 1):
+            return True
+        # A spreadsheet pads a title with empty cells. In a file for prediction, that may be a row of data.
+        padded = _filled(row) == 1 and not like and (sparse > 1 or " " in row[0])
+        return (len(row) == 1 or padded) and not any(map(is_number, row)) and not _names_known(row, like)
 
     def heads_values(index: int) -> bool:
         unlike, alike = _votes(rows[index], rows[index + 1 :]) if index < len(rows) else (0, 0)
@@ -77,8 +83,7 @@ def _count_titles(rows: list[Row], like: Mapping[str, Any]) -> int:
         if is_number(row[0]):
             break
         if _filled(row) > sparse and (len(row) >= width or not heads_values(index + 1)):
-            _, alike = _votes(row, rows[index + 1 :])
-            return index if heads_values(index) or (not alike and _filled(rows[remarks]) == 1) else remarks
+            return index if heads_values(index) else remarks
     return remarks
 
 
@@ -89,12 +94,11 @@ def _votes(first: Row, below: list[Row]) -> tuple[int, int]:
         column = [row[index] for row in below if index < len(row) and row[index] not in NOT_A_VALUE]
         if cell in NOT_A_VALUE:
             continue
-        if _is_value(cell):
-            alike += not column or any(map(_is_value, column[:10]))
-        elif column.count(cell) > 1:
+        kind, kinds = _kind(cell), [_kind(other) for other in column[:10]]
+        if (kind and (kind in kinds or not kinds)) or column.count(cell) > 1:
             alike += 1
-        elif column:
-            unlike += sum(map(_is_value, column[:10])) > len(column[:10]) / 2
+        elif kinds.count(None) < len(kinds) / 2:
+            unlike += 1
     return unlike, alike
 
 
@@ -115,9 +119,11 @@ def _counts_up(first: Row, below: list[Row]) -> bool:
             return None
         years = len(numbers) > 1 and all(1900 <= int(cell) <= 2100 for cell in numbers)
         steps = {int(b) - int(a) for a, b in itertools.pairwise(numbers)}
-        return steps.pop() if len(steps) == 1 and (years or len(numbers) > 3) else None
+        return steps.pop() if len(steps) == 1 and (years or len(numbers) > 10) else None
 
-    return (step(first) or 0) > 0 and bool(below) and not any(map(step, below[:5]))
+    if len(first) > 2 and first == [str(position) for position in range(len(first))]:
+        return len(first) > 10 or not all(cell.isdecimal() for row in below[:5] for cell in row)
+    return (step(first) or 0) > 0 and bool(below) and all(step(row) is None for row in below[:5])
 
 
 def _has_header(source: object, first: Row, below: list[Row], like: Mapping[str, Any]) -> bool:
@@ -178,8 +184,6 @@ def settle_names(source: object, names: Sequence[str], known: Iterable[str]) -> 
             copy += 1
             unique = f"{wanted}_{copy}"
         if name and copy > 1:
-            logger.warning(
-                "%s: column %d repeats the name %r, and is called %r.", source, position, name, unique
-            )
+            logger.warning("%s: column %d repeats the name %r, and is called %r.", source, position, name, unique)
         settled[unique] = None
     return list(settled)

@@ -95,9 +95,7 @@ class Typist:
             style = shown or "point"
         return style
 
-    def _quantities(
-        self, name: str, notation: Notation, required: bool, notes: dict[str, Any]
-    ) -> Column | None:
+    def _quantities(self, name: str, notation: Notation, required: bool, notes: dict[str, Any]) -> Column | None:
         flagged = getattr(self.options, notation.flag)
         shown = self.shown.get(name) if self.guesses[name] is notation else None
         expected = self._expected_style(name, notation, notes)
@@ -122,9 +120,7 @@ class Typist:
         if not trained and not all(map(is_number, words.spellings)):
             notes["verbatim"] = True  # among other codes, 250.1 and 250.10 differ
         if not notes.get("verbatim"):
-            decimal = (
-                self.options.decimal or self.shown.get(name) or self._expected_style(name, NUMBER, notes)
-            )
+            decimal = self.options.decimal or self.shown.get(name) or self._expected_style(name, NUMBER, notes)
             words = categories.with_plain_numbers(words, "comma" if decimal == "comma" else "point")
         final = kind or categories.infer_kind(words)
         if final == "boolean":

@@ -13,9 +13,7 @@ UNPACKED_RATIO = 200  # this many times its own size
 
 def check_width(source: object, columns: int) -> None:
     if columns > COLUMNS:
-        raise InputError(
-            f"{source} has {columns:,} columns; the limit is {COLUMNS:,}. Save wider data as .npz."
-        )
+        raise InputError(f"{source} has {columns:,} columns; the limit is {COLUMNS:,}. Save wider data as .npz.")
 
 
 def check_unpacked(path: Path, size: int) -> None:

@@ -57,9 +57,9 @@ def drop_filler(cells: Cells, part: Part, keep_gaps: bool) -> None:
 
 def _is_totals(cells: Cells, number: int) -> bool:
     """Whether the row is a label such as Total, which no other row has, followed by numbers alone."""
-    (name, label), *rest = [
-        pair for pair in zip(cells.columns, cells.row(number), strict=True) if pair[1]
-    ] or [("", "")]
+    (name, label), *rest = [pair for pair in zip(cells.columns, cells.row(number), strict=True) if pair[1]] or [
+        ("", "")
+    ]
     if not _TOTAL.fullmatch(label) or not all(is_number(cell) for _, cell in rest):
         return False
     words = cells.words(name)

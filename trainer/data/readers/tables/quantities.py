@@ -88,7 +88,7 @@ class Quantities:
         rare = strays <= max(1, 0.02 * len(values)) and len(values) > 2
         if rare or ((few_words or strays <= 0.1 * len(values)) and len(np.unique(values)) > 20):
             raise InputError(
-                f"{self._stray()}, as most of the column is. Fix or blank such cells ({strays:,} in all), "
+                f"{self._stray()}, unlike most of the column. Fix or blank such cells ({strays:,} in all), "
                 f"or pass --column_types={self.name}:category."
             )
         if few_words:
@@ -105,13 +105,9 @@ class Quantities:
             raise InputError(f"{self._stray()}, {reason}. Fix the cell or leave it blank.")
         if self.doubts.any():
             choices = " or ".join(f"--{self.notation.flag}={style}" for style in self.notation.styles)
-            raise AmbiguityError(
-                f"{self._cell(self._first(self.doubts))} can be read in two ways. Pass {choices}."
-            )
+            raise AmbiguityError(f"{self._cell(self._first(self.doubts))} can be read in two ways. Pass {choices}.")
         if (infinite := np.isinf(self.values)).any():
-            raise InputError(
-                f"{self._cell(int(infinite.argmax()))} is infinite. Fix the cell or leave it blank."
-            )
+            raise InputError(f"{self._cell(int(infinite.argmax()))} is infinite. Fix the cell or leave it blank.")
 
     def _first(self, among: Array) -> int:
         return int(np.append(among, False)[self.words.codes].argmax())

@@ -34,9 +34,7 @@ def read_files(paths: Sequence[Path], options: ReadOptions) -> Table:
     with open_cells() as cells:
         parts = _load_shards(cells, paths, options)
         if not len(cells):
-            hint = (
-                " If its header is a row of data, pass --noheader." if parts[0].layout.get("header") else ""
-            )
+            hint = " If its header is a row of data, pass --noheader." if parts[0].layout.get("header") else ""
             raise InputError(f"{source} has no rows.{hint}")
         names = list(cells.columns)
         layout: dict[str, Any] = parts[0].layout | {"names": names}
@@ -73,9 +71,7 @@ def _load_shards(cells: Cells, paths: Sequence[Path], options: ReadOptions) -> l
             )
         if part.spreadsheet:
             drop_filler(cells, part, keep_gaps)
-        options = replace(
-            options, like=first.layout | {"kinds": dict.fromkeys(first.names), "names": first.names}
-        )
+        options = replace(options, like=first.layout | {"kinds": dict.fromkeys(first.names), "names": first.names})
     return parts
 
 
@@ -109,6 +105,9 @@ def _load(cells: Cells, path: Path, options: ReadOptions) -> Part:
 def read_arrays(source: str, given: Mapping[str, Array | list[Any]], options: ReadOptions) -> Table:
     names, _ = name_columns(source, [str(name) for name in given], options)
     arrays = dict(zip(names, given.values(), strict=True))
+    for name, array in arrays.items():
+        if isinstance(array, np.ndarray) and array.ndim != 1:
+            raise InputError(f"{source}: column {name!r} has shape {array.shape}, not one value per row.")
     lengths = {len(array) for array in arrays.values()}
     if len(lengths) > 1:
         raise InputError(f"{source}: its columns have from {min(lengths):,} to {max(lengths):,} rows.")
@@ -127,9 +126,7 @@ def read_arrays(source: str, given: Mapping[str, Array | list[Any]], options: Re
             with scratch.open("w", encoding="utf-8", errors="replace", newline="") as file:
                 rows = zip(*(map(_spell, arrays[name]) for name in rest), strict=True)
                 csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(rows)
-            cells.append(
-                rest, csv_query(scratch, len(rest), Dialect(",")), lambda row: f"{source}, row {row + 1}"
-            )
+            cells.append(rest, csv_query(scratch, len(rest), Dialect(",")), lambda row: f"{source}, row {row + 1}")
             typist = Typist(source, cells, options, delimiter=None)
             columns |= typist.columns(rest, kinds)
             layout = typist.layout
@@ -138,7 +135,7 @@ def read_arrays(source: str, given: Mapping[str, Array | list[Any]], options: Re
 
 def _is_plain(array: Array) -> bool:
     """Whether the array is a column of numbers as it stands."""
-    return array.ndim == 1 and array.dtype.kind in "iuf" and not (np.abs(array) > EXACT_INTEGERS).any()
+    return array.dtype.kind in "iuf" and not (np.abs(array) > np.int64(EXACT_INTEGERS)).any()
 
 
 def _spell(value: object) -> str:

@@ -39,9 +39,7 @@ def _unpack(path: Path, stack: ExitStack) -> IO[bytes]:
     archive = zipfile.ZipFile(file)
     members = [m for m in archive.infolist() if not m.is_dir() and not Path(m.filename).name.startswith(".")]
     if len(members) != 1:
-        raise InputError(
-            f"{path} holds {len(members)} files, not one table. Unpack it and choose among them."
-        )
+        raise InputError(f"{path} holds {len(members)} files, not one table. Unpack it and choose among them.")
     limits.check_unpacked(path, members[0].file_size)
     return archive.open(members[0])
 
@@ -92,9 +90,7 @@ def read_text(path: Path, encoding: str) -> Iterator[str]:
     try:
         "".encode(encoding)
     except LookupError:
-        raise InputError(
-            f"--encoding={encoding} is not known. Try utf-8, utf-16, cp1252 or gb18030."
-        ) from None
+        raise InputError(f"--encoding={encoding} is not known. Try utf-8, utf-16, cp1252 or gb18030.") from None
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
     line = 1
     try:
