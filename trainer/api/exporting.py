@@ -49,11 +49,9 @@ def export(
 
             exports.require(format)
             servable = _servable(model)
-            if not exports.FORMATS[format].takes_text and any(
-                s.dtype == "string" for s in servable.inputs.values()
-            ):
+            if refused := {spec.dtype.name for spec in servable.inputs.values()} & {*exports.FORMATS[format].refuses}:
                 raise InputError(
-                    f"This model takes text or categories, which --format={format} cannot look up. "
+                    f"This model has {' and '.join(sorted(refused))} inputs, which --format={format} cannot express. "
                     "Use --format=saved_model."
                 )
             # TensorFlow Serving looks for BASE/VERSION/.
@@ -87,9 +85,7 @@ def _check_destination(output: Path, format: str, overwrite: bool) -> None:
     if output.is_dir():
         parts = [output] if output.name.isdecimal() else list(output.iterdir())
         if not all((part / "saved_model.pb").is_file() for part in parts):
-            raise InputError(
-                f"{output} holds more than exported models, so it is left alone. Name another path."
-            )
+            raise InputError(f"{output} holds more than exported models, so it is left alone. Name another path.")
 
 
 def _identifiers(columns: Iterable[str]) -> dict[str, str]:
@@ -152,8 +148,7 @@ def _compare(found: Mapping[str, Array], expected: Mapping[str, Array], unit: fl
             difference = float(np.maximum(difference, np.abs(found[name] - wanted).max() / unit))
         else:
             texts = [
-                [x.decode() if isinstance(x, bytes) else x for x in array.tolist()]
-                for array in (found[name], wanted)
+                [x.decode() if isinstance(x, bytes) else x for x in array.tolist()] for array in (found[name], wanted)
             ]
             differs = np.not_equal(*(np.array(text, object) for text in texts))
             if "probabilities" in expected:  # a near tie may fall either way

@@ -41,9 +41,7 @@ def _data(config: Config) -> dict[str, Any]:
         "columns": {name: description.describe_column(column) for name, column in table.columns.items()},
     }
     if config.target is None and source.target is None:
-        return report | {
-            "left_out": roles.useless_columns(Split(table, np.arange(len(table))), table.columns)
-        }
+        return report | {"left_out": roles.useless_columns(Split(table, np.arange(len(table))), table.columns)}
     data = dataset.load(config, source)
     report |= {
         "left_out": data.left_out,

@@ -38,7 +38,7 @@ class Launch:
 
     def run(self, held: ExitStack, transcript: Transcript) -> dict[str, Any]:
         """The folder is made last, so that bad input leaves nothing behind."""
-        planned = plan.resume(self.config, self.record and self.record.config, devices.machine())
+        planned = plan.resume(self.config, self.record.config if self.record else None, devices.machine())
         self.config = held.enter_context(devices.running(planned))
         whole = self.folder.checkpoints.whole if self.folder else []
         start = whole[-1] if whole else None
@@ -81,9 +81,7 @@ class Launch:
             network.freeze_outside(config.trainable_scopes)
         if earlier:
             warm_start.load(config, network, earlier)
-        if frozen := [
-            name for name in network.layer_names() if name not in network.layer_names(network.trainable)
-        ]:
+        if frozen := [name for name in network.layer_names() if name not in network.layer_names(network.trainable)]:
             log.info("frozen     %s", ", ".join(frozen))
         learner = Learner(config, network, task, examples)
         if self.folder and start:
@@ -100,18 +98,14 @@ class Launch:
             learner.task.describe(),
         )
         rate = f"{c.lr_values[0] if c.lr_values else c.learning_rate:g}, {c.lr_schedule}"
-        log.info(
-            "training   %s at %s; %s steps of %s", c.optimizer, rate, f"{c.max_steps:,}", f"{c.batch_size:,}"
-        )
+        log.info("training   %s at %s; %s steps of %s", c.optimizer, rate, f"{c.max_steps:,}", f"{c.batch_size:,}")
         log.info("device     %s", devices.describe(c))
         if not (start and self.record):
             return
         log.info("Resuming at step %s.", f"{start.step:,}")
         before = self.record.config
         if devices.describe(before) != devices.describe(c) or before.op_threads != c.op_threads:
-            log.info(
-                "It ran on %s before, so the last bits may differ from an unbroken run's.", self.record.device
-            )
+            log.info("It ran on %s before, so the last bits may differ from an unbroken run's.", self.record.device)
         if before.max_steps != c.max_steps:
             log.info(
                 "The run now ends at step %s, not %s. %s",
@@ -122,16 +116,12 @@ class Launch:
 
     def _open_folder(self, held: ExitStack, learner: Learner) -> RunFolder:
         config, task = self.config, learner.task
-        folder = self.folder or RunFolder.new(
-            f"{Path(config.data).stem}-{Path(config.model or 'layers').stem}"
-        )
+        folder = self.folder or RunFolder.new(f"{Path(config.data).stem}-{Path(config.model or 'layers').stem}")
         if not self.record:
             held.enter_context(folder.locked())
             folder.check_free()
         given, settings = (vars(replace(c, logdir=None)) for c in (self.request.given, config))
-        record = Record(
-            given, settings, self.fingerprints, learner.network.outline(), devices.describe(config)
-        )
+        record = Record(given, settings, self.fingerprints, learner.network.outline(), devices.describe(config))
         fitted = {
             "layout": self.data.layout(),
             "features": task.schema.to_json(),

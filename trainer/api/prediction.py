@@ -31,9 +31,7 @@ def predict(
         if data is None:
             raise InputError("Say what to predict, with --data.")
         if probabilities and run.config.task != "classification":
-            raise InputError(
-                f"--probabilities needs classes, but {run.folder} is {run.config.task}. Remove it."
-            )
+            raise InputError(f"--probabilities needs classes, but {run.folder} is {run.config.task}. Remove it.")
         if output:
             source = Path(data).expanduser() if isinstance(data, str | Path) else None
             predictions.check_destination(Path(output), source, overwrite)
@@ -48,9 +46,7 @@ def predict(
         if probabilities:
             each = zip(task.target["labels"], answer["probabilities"].T, strict=True)
             answers |= {f"probability_{label}": column for label, column in each}
-        known = [
-            name for name in dict.fromkeys([*run.fitted["identifiers"], "file"]) if name in table.columns
-        ]
+        known = [name for name in dict.fromkeys([*run.fitted["identifiers"], "file"]) if name in table.columns]
         known = [name for name in known if name not in answers and name not in task.schema.raw_specs()]
         columns = {name: labels.spell_rows(table.columns[name]) for name in known}
         columns |= {name: predictions.plain(column) for name, column in answers.items()}

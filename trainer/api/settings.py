@@ -33,9 +33,7 @@ def continuing(request: Request, record: Record, folder: RunFolder) -> Config:
     given, stored, stored_given = request.given, record.config, config_from(record.given)
     fixed = [name for name, setting in SETTINGS.items() if not setting.free and not why_moot(name, stored)]
     changed = [
-        name
-        for name in fixed
-        if getattr(given, name) not in (None, getattr(stored, name), getattr(stored_given, name))
+        name for name in fixed if getattr(given, name) not in (None, getattr(stored, name), getattr(stored_given, name))
     ]
     if changed:
         differences = "; ".join(

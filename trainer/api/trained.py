@@ -46,9 +46,7 @@ class Model:
 
         values = {name: variable.read_value() for name, variable in self.network.variables.items()}
         with terminal.progress("examples", len(examples)) as show:
-            return Inference(self.config, self.network, self.task)(
-                values, examples, lambda done: show(done, "")
-            )
+            return Inference(self.config, self.network, self.task)(values, examples, lambda done: show(done, ""))
 
 
 class Trained:
@@ -58,9 +56,7 @@ class Trained:
         if not logdir:
             raise InputError("Say which run to use, with --logdir.")
         allowed = {name: SETTINGS[name] for name in USE_SETTINGS}
-        self._given = {
-            name: parse(name, value, allowed) for name, value in settings.items() if value is not None
-        }
+        self._given = {name: parse(name, value, allowed) for name, value in settings.items() if value is not None}
         self.folder = RunFolder(parse("logdir", logdir))
         self.record = self.folder.record()
         self.config = self.record.config
@@ -103,9 +99,7 @@ class Trained:
         unplanned = {name: parse(name, None) for name in plan.PLANNED}
         wanted = replace(self.config, **unplanned | self._given | forced)
         with devices.running(plan.choose(wanted, devices.machine())) as config:
-            task = TASKS[config.task](
-                config, Schema.from_json(self.fitted["features"]), self.fitted["target"]
-            )
+            task = TASKS[config.task](config, Schema.from_json(self.fitted["features"]), self.fitted["target"])
             network = Network(task.build, config.seed)
             checkpoint, state = read_best(self.folder)
             assign_all(network.variables, chosen_weights(state, config.weights))

@@ -42,6 +42,7 @@ def train(config: str | Path | None = None, **settings: Any) -> dict[str, Any]:
         if folder and record:
             _check_resumable(wanted, fingerprints, record, folder)
             if results := _finished(wanted, record, folder):
+                folder.checkpoints.prune(wanted.keep_checkpoints)
                 return results | {"logdir": str(folder)}
         announce(data)
 
@@ -54,9 +55,7 @@ def train(config: str | Path | None = None, **settings: Any) -> dict[str, Any]:
 def load_data(config: Config, folder: RunFolder | None) -> dataset.Dataset:
     """Images for fine-tuning take the size that the earlier run had."""
     like = None
-    earlier = (
-        folder if folder and folder.checkpoints.whole else config.init_from and RunFolder(config.init_from)
-    )
+    earlier = folder if folder and folder.checkpoints.whole else config.init_from and RunFolder(config.init_from)
     if config.init_from and earlier and not config.image_size:
         earlier.record()
         layout = earlier.fitted()["layout"]
@@ -71,9 +70,7 @@ def _check_needs(config: Config, data: dataset.Dataset) -> None:
         raise InputError("--test_every needs test data. Raise --test_fraction, or remove it.")
 
 
-def _check_resumable(
-    config: Config, fingerprints: Mapping[str, str], record: Record, folder: RunFolder
-) -> None:
+def _check_resumable(config: Config, fingerprints: Mapping[str, str], record: Record, folder: RunFolder) -> None:
     splits = {**record.fingerprints, **fingerprints}
     if changed := [name for name in splits if record.fingerprints.get(name) != fingerprints.get(name)]:
         raise conflict(
@@ -96,9 +93,7 @@ def _finished(config: Config, record: Record, folder: RunFolder) -> dict[str, An
     if (results["step"], results.get("checkpoint_step")) != (whole[-1].step, best(whole).step):
         return None
     if 0 < config.patience <= whole[-1].progress["stale"]:
-        log.info(
-            "%s has already finished, early, at step %d: its --patience ran out.", folder, results["step"]
-        )
+        log.info("%s has already finished, early, at step %d: its --patience ran out.", folder, results["step"])
     elif results["step"] == config.max_steps:
         log.info("%s has already finished. A larger --epochs or --max_steps extends it.", folder)
     else:

@@ -55,8 +55,6 @@ def load(config: Config, network: Network, earlier: RunFolder) -> None:
                 f"run, or add {name.rpartition('/')[0]} to --checkpoint_exclude_scopes."
             )
         variables[name].assign(state[name])
-    log.info(
-        "loaded     %s from %s, step %d", ", ".join(network.layer_names(loaded)), earlier, checkpoint.step
-    )
+    log.info("loaded     %s from %s, step %d", ", ".join(network.layer_names(loaded)), earlier, checkpoint.step)
     if left_out := network.layer_names(name for name in variables if name not in loaded):
         log.info("left out   %s", ", ".join(left_out))

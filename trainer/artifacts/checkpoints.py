@@ -82,9 +82,8 @@ class Checkpoints:
                     raise ValueError
         except (OSError, ValueError) as error:
             return f"{file.name} is {'missing' if isinstance(error, FileNotFoundError) else 'damaged'}"
-        return Checkpoint(
-            **values | {"evaluation": values["evaluation"] and Evaluation(**values["evaluation"])}
-        )
+        values["evaluation"] = values["evaluation"] and Evaluation(**values["evaluation"])
+        return Checkpoint(**values)
 
     def scan(self) -> list[Checkpoint]:
         """Finds the whole checkpoints and names the others. Safe beside a writer, which may prune meanwhile."""
@@ -126,9 +125,7 @@ class Checkpoints:
         """Saving a step again only replaces its JSON file, since the tensors are the same."""
         earlier = [c for c in self.whole if c.step < checkpoint.step]
         saved = [c.checksums for c in self.whole if c.step == checkpoint.step]
-        checkpoint = replace(
-            checkpoint, checksums=saved[0] if saved else self._write(checkpoint.step, tensors)
-        )
+        checkpoint = replace(checkpoint, checksums=saved[0] if saved else self._write(checkpoint.step, tensors))
         files.write_sealed(self._file(checkpoint.step, ".json"), asdict(checkpoint))
         self.whole = [*earlier, checkpoint]
         self.prune(keep)
@@ -157,15 +154,11 @@ class Checkpoints:
         """Keeps the latest few and, for each, the best up to it, which a fall back to it would need."""
         latest = range(len(self.whole))[-keep:]
         steps = {c.step for end in latest for c in (self.whole[end], best(self.whole[: end + 1]))}
-        steps |= {
-            best(scheduled).step for scheduled in [self.whole[:-1]] if scheduled and _is_extra(self.whole[-1])
-        }
+        steps |= {best(scheduled).step for scheduled in [self.whole[:-1]] if scheduled and _is_extra(self.whole[-1])}
         self.whole = [c for c in self.whole if c.step in steps]
         if self.whole:
             lines = [f'all_model_checkpoint_paths: "ckpt-{c.step}"\n' for c in self.whole]
-            files.write(
-                self.folder / STATE, f'model_checkpoint_path: "ckpt-{self.whole[-1].step}"\n{"".join(lines)}'
-            )
+            files.write(self.folder / STATE, f'model_checkpoint_path: "ckpt-{self.whole[-1].step}"\n{"".join(lines)}')
         if self.folder.is_dir():
             self._sweep()
 
@@ -173,9 +166,7 @@ class Checkpoints:
         """Removes the files of every other checkpoint, those of unfinished saves included."""
         kept = {c.step for c in self.whole}
         for path in sorted(self.folder.iterdir(), key=lambda path: path.suffix != ".json"):
-            match = re.fullmatch(
-                r"ckpt-(\d+)\.(json|index|data-00000-of-00001)(\.partial|\.tempstate\d+)?", path.name
-            )
+            match = re.fullmatch(r"ckpt-(\d+)\.(json|index|data-00000-of-00001)(\.partial|\.tempstate\d+)?", path.name)
             if match and (int(match[1]) not in kept or match[3]):
                 path.unlink()
 

@@ -39,16 +39,12 @@ class Events:
         stamp = max([int(time.time()), *(int(stamp) + 1 for stamp in stamps)])
         self._writers[split] = tf.io.TFRecordWriter(str(folder / f"events.out.tfevents.{stamp}.trainer"))
         self.write(split, file_version="brain.Event:2")
-        self.write(
-            split, step=self.written.get(split, 0) + 1, session_log=SessionLog(status=SessionLog.START)
-        )
+        self.write(split, step=self.written.get(split, 0) + 1, session_log=SessionLog(status=SessionLog.START))
 
     def add(self, split: str, step: int, scalars: Mapping[str, Any], others: Iterable[Any] = ()) -> None:
         """Writes the floats among `scalars`, and other Summary.Value messages, unless `step` has its point."""
         if step > self.written.get(split, 0):
-            values = [
-                Summary.Value(tag=tag, simple_value=x) for tag, x in scalars.items() if isinstance(x, float)
-            ]
+            values = [Summary.Value(tag=tag, simple_value=x) for tag, x in scalars.items() if isinstance(x, float)]
             self.write(split, step=step, summary=Summary(value=[*values, *others]))
             self.written[split] = step
             self.flush()

@@ -24,9 +24,7 @@ class Servable:
     description: dict[str, Any]  # for whoever calls the model: its columns and labels
 
     def function(self, batch: int | None = None) -> Any:
-        specs = [
-            tf.TensorSpec([batch, *spec.shape[1:]], spec.dtype, name) for name, spec in self.inputs.items()
-        ]
+        specs = [tf.TensorSpec([batch, *spec.shape[1:]], spec.dtype, name) for name, spec in self.inputs.items()]
 
         def named(*values: tf.Tensor) -> dict[str, tf.Tensor]:
             return self.serve(dict(zip(self.inputs, values, strict=True)))
@@ -39,7 +37,7 @@ class Format:
     write: Callable[[Servable, Path], None]
     run: Callable[[Path, Arrays], Arrays]
     modules: tuple[str, ...] = ()  # that its extra installs
-    takes_text: bool = False
+    refuses: tuple[str, ...] = ()  # the types of input that it cannot express
 
 
 def require(name: str) -> None:
@@ -81,17 +79,13 @@ def _run_onnx(path: Path, inputs: Arrays) -> Arrays:
     import onnxruntime
 
     session = onnxruntime.InferenceSession(str(path), providers=["CPUExecutionProvider"])
-    return dict(
-        zip([output.name for output in session.get_outputs()], session.run(None, inputs), strict=True)
-    )
+    return dict(zip([output.name for output in session.get_outputs()], session.run(None, inputs), strict=True))
 
 
 def _write_litert(model: Servable, path: Path) -> None:
     module = tf.Module()
     module.resources, module.serve = model.resources, model.function(batch=1)
-    converter = tf.lite.TFLiteConverter.from_concrete_functions(
-        [module.serve.get_concrete_function()], module
-    )
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([module.serve.get_concrete_function()], module)
     path.write_bytes(converter.convert())
 
 
@@ -105,7 +99,7 @@ def _run_litert(path: Path, inputs: Arrays) -> Arrays:
 
 
 FORMATS = {
-    "saved_model": Format(_write_saved_model, _run_saved_model, takes_text=True),
-    "onnx": Format(_write_onnx, _run_onnx, ("tf2onnx", "onnxruntime")),
-    "litert": Format(_write_litert, _run_litert, ("ai_edge_litert",)),
+    "saved_model": Format(_write_saved_model, _run_saved_model),
+    "onnx": Format(_write_onnx, _run_onnx, ("tf2onnx", "onnxruntime"), ("string",)),
+    "litert": Format(_write_litert, _run_litert, ("ai_edge_litert",), ("string", "float64")),
 }

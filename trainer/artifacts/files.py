@@ -14,13 +14,11 @@ PARTIAL = ".partial"
 
 
 @contextmanager
-def writing(path: Path, *also: type[Exception]) -> Iterator[None]:
+def writing(path: Path, also: type[Exception] = OSError) -> Iterator[None]:
     try:
         yield
-    except (OSError, *also) as error:
-        reason = (
-            getattr(error, "strerror", None) or str(error).rpartition(";")[2].partition("[Op:")[0].strip()
-        )
+    except (OSError, also) as error:
+        reason = getattr(error, "strerror", None) or str(error).rpartition(";")[2].partition("[Op:")[0].strip()
         raise RunError(
             f"Cannot write {path}: {reason}. What was saved before is intact: "
             "free some space, then run the same command again."

@@ -7,11 +7,10 @@ import shlex
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import trainer
 from trainer.artifacts import files
 from trainer.artifacts.checkpoints import Checkpoints
 from trainer.config.errors import InputError
@@ -40,7 +39,6 @@ class Record:
     fingerprints: dict[str, str]  # per split
     layers: list[dict[str, Any]]
     device: str
-    trainer_version: str = field(default=trainer.__version__)
 
     @property
     def config(self) -> Config:
@@ -82,9 +80,7 @@ class RunFolder:
             if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
                 raise OSError(0, f"{nearest} is {'not writable' if nearest.is_dir() else 'not a folder'}")
             harmless = {LOCK, RECORD + files.PARTIAL, "lost+found", ".DS_Store"}
-            others = (
-                {entry.name for entry in self.path.iterdir()} - harmless if nearest == self.path else set()
-            )
+            others = {entry.name for entry in self.path.iterdir()} - harmless if nearest == self.path else set()
         if others:
             raise InputError(
                 f"{self} holds other files ({', '.join(sorted(others)[:3])}) and no {RECORD}, so it is not a "
@@ -136,11 +132,7 @@ class RunFolder:
     def record(self) -> Record:
         if not self.is_run():
             inside = sorted(path.parent for path in self.path.glob(f"*/{RECORD}"))
-            hint = (
-                f"Did you mean {RunFolder(inside[-1])}?"
-                if inside
-                else "Give the --logdir that training used."
-            )
+            hint = f"Did you mean {RunFolder(inside[-1])}?" if inside else "Give the --logdir that training used."
             raise InputError(f"{self} is not a run folder: it has no {RECORD}. {hint}")
         values = self._read_sealed(RECORD)
         del values["format_version"]
@@ -164,9 +156,7 @@ class RunFolder:
         except FileNotFoundError:
             return None
         except (OSError, ValueError):
-            log.warning(
-                "%s/%s is damaged. Training there again writes it anew from the checkpoints.", self, RESULTS
-            )
+            log.warning("%s/%s is damaged. Training there again writes it anew from the checkpoints.", self, RESULTS)
             return None
 
     def write_results(self, results: Mapping[str, Any]) -> None:

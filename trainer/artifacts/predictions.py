@@ -19,26 +19,23 @@ _FORMULA = re.compile(r"(?![-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\Z)[=+\-@\t\r]")
 
 
 def plain(column: Array) -> list[Any]:
-    """As Python values. Probabilities keep 8 decimals, about all that float32 holds."""
+    """As Python values. A float32 keeps the 8 digits that it has, without the noise of widening it."""
     if column.dtype == object:
         return [value.decode() for value in column]
-    return list((column.astype(np.float64).round(8) if column.dtype == np.float32 else column).tolist())
+    if column.dtype == np.float32:
+        scale = 10.0 ** np.clip(7 - np.floor(np.log10(np.abs(column, dtype=float) + 1e-30)), 0, 22)
+        column = np.round(column * scale) / scale
+    return list(column.tolist())
 
 
 def check_destination(path: Path, source: Path | None, overwrite: bool) -> None:
     if path.suffix.lower() in (".xlsx", ".xls", ".parquet", ".npy", ".npz", ".gz", ".zip"):
-        raise InputError(
-            f"--output={path}: predictions are written as .csv, .tsv or .jsonl. Choose one of those."
-        )
+        raise InputError(f"--output={path}: predictions are written as .csv, .tsv or .jsonl. Choose one of those.")
     if not path.exists():
         return
     if path.is_dir():
         raise InputError(f"--output={path} is a folder. Name a file, such as {path / 'predictions.csv'}.")
-    if (
-        source
-        and source.exists()
-        and any(place.samefile(source) for place in (path, *path.resolve().parents))
-    ):
+    if source and source.exists() and any(place.samefile(source) for place in (path, *path.resolve().parents)):
         raise InputError(f"--output={path} would overwrite the input, {source}. Name another file.")
     if path.is_file() and not overwrite:
         raise InputError(f"{path} already exists. Name another file, or add --overwrite.")

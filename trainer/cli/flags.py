@@ -1,5 +1,6 @@
 """Reads a command line with absl, into a registry of our own so that absl's flags (--log_dir) are not in it."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -25,7 +26,7 @@ class _Flag(flags.Flag):  # type: ignore[type-arg]
 
 def read(arguments: Sequence[str], table: Mapping[str, Setting]) -> tuple[dict[str, Any], list[str]]:
     """The flags that were given, checked and in the order of their last use, and the other words."""
-    registry = flags.FlagValues()
+    registry = flags.FlagValues()  # type: ignore[no-untyped-call]
     uses: list[tuple[str, Any]] = []
     for name, setting in table.items():
         registry[name] = _Flag(name, setting, uses)
@@ -39,17 +40,10 @@ def read(arguments: Sequence[str], table: Mapping[str, Setting]) -> tuple[dict[s
     except (flags.Error, UnicodeError) as error:
         raise InputError(f"{str(error).removeprefix('ERROR:: ')}. See --help.") from None
 
-    for before, word in zip(expanded, expanded[1:], strict=False):
+    for before, word in itertools.pairwise(expanded):
         name = before.lstrip("-")
-        if (
-            word in words
-            and name in table
-            and table[name].kind is BOOLEAN
-            and word.lower() in ("true", "false")
-        ):
-            raise InputError(
-                f"{before} takes no separate value. Write {before}={word}, or --no{name} for false."
-            )
+        if word in words and name in table and table[name].kind is BOOLEAN and word.lower() in ("true", "false"):
+            raise InputError(f"{before} takes no separate value. Write {before}={word}, or --no{name} for false.")
     given: dict[str, Any] = {}
     for name, argument in uses:
         if str(argument).startswith("--"):

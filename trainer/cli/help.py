@@ -23,9 +23,7 @@ def explanation(name: str, setting: Setting) -> str:
     if setting.kind.choices:
         parts.append(f"One of: {', '.join(setting.kind.choices)}.")
     for chooser, choices in setting.only.items():
-        parts.append(
-            f"With {spell(chooser, True) if choices == (True,) else f'--{chooser}=' + '|'.join(choices)}."
-        )
+        parts.append(f"With {spell(chooser, True) if choices == (True,) else f'--{chooser}=' + '|'.join(choices)}.")
     if setting.default is not None and setting.default is not False and setting.default != ():
         parts.append(f"Default: {'on' if setting.default is True else setting.default}.")
     return " ".join(parts)

@@ -34,8 +34,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]], text_columns: in
     from rich.cells import cell_len
 
     cells = [
-        [printable(number(name, value)) for name, value in zip(header, row, strict=True)]
-        for row in [header, *rows]
+        [printable(number(name, value)) for name, value in zip(header, row, strict=True)] for row in [header, *rows]
     ]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
 
@@ -43,16 +42,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]], text_columns: in
         space = " " * (widths[position] - cell_len(cell))
         return cell + space if position < text_columns else space + cell
 
-    return "\n".join(
-        "  ".join(pad(cell, position) for position, cell in enumerate(row)).rstrip() for row in cells
-    )
+    return "\n".join("  ".join(pad(cell, position) for position, cell in enumerate(row)).rstrip() for row in cells)
 
 
 def scores(by_split: Mapping[str, Mapping[str, Any]]) -> str:
     """One row per split, and below them what a constant answer scores on the last."""
-    names = list(
-        dict.fromkeys(n for s in by_split.values() for n, v in s.items() if isinstance(v, int | float))
-    )
+    names = list(dict.fromkeys(n for s in by_split.values() for n, v in s.items() if isinstance(v, int | float)))
     baseline = list(by_split.values())[-1].get("baseline")
     rows = {**by_split, **({"baseline": baseline} if baseline else {})}
     return table(["", *names], [[split, *map(row.get, names)] for split, row in rows.items()])
@@ -64,6 +59,4 @@ def results(values: Mapping[str, Any]) -> str:
     by_split = {split: values[split] for split in ("validation", "test") if split in values}
     if not by_split:
         return line
-    return (
-        f"{line} Scores of the {weights} weights at step {values['checkpoint_step']:,}:\n{scores(by_split)}"
-    )
+    return f"{line} Scores of the {weights} weights at step {values['checkpoint_step']:,}:\n{scores(by_split)}"

@@ -28,13 +28,14 @@ class Recipe:
     least_steps: int  # little data gets more epochs, up to this many steps
     batch_size: int = 128
     pace: float = 1.0  # times the optimizer's default rate
+    activation: str = "relu"
     dropout: float = 0.0
     label_smoothing: float = 0.0
     bidirectional: bool = False
 
 
 RECIPES = {
-    ("image", "dense"): Recipe((512, 256), 3, 1200, label_smoothing=0.1),
+    ("image", "dense"): Recipe((384, 256), 4, 800, batch_size=256, activation="gelu", label_smoothing=0.1),
     ("image", "convolutional"): Recipe((128,), 4, 600, dropout=0.25, label_smoothing=0.1),
     ("image", "recurrent"): Recipe((128,), 3, 1200, label_smoothing=0.1),
     ("table", "dense"): Recipe((256, 128), 5, 1000, dropout=0.1),
@@ -43,6 +44,7 @@ RECIPES = {
     ("series", "recurrent"): Recipe((64,), 5, 600),
 }
 DEFAULT_MODELS = {"table": "mlp", "image": "mlp", "series": "cnn"}
+MODEL_PACE = {"rnn": 0.25, "softmax": 2.0}  # a plain recurrence explodes at a gated one's rate
 MOST_EPOCHS = 200
 
 
@@ -78,6 +80,7 @@ def _model(config: Config, data: DataShape, recipe: Recipe) -> Config:
     return _fill(
         config,
         hidden_units=recipe.hidden_units,
+        activation=recipe.activation,
         dropout=recipe.dropout,
         bidirectional=recipe.bidirectional,
         filters=tuple(min(32 << block, 128) for block in range(halvings)),
@@ -105,7 +108,9 @@ def _power_of_two(at_most: float) -> int:
 
 def _optimizer(config: Config, data: DataShape, recipe: Recipe) -> Config:
     rule, kind = OPTIMIZERS[config.optimizer], family(config)
-    rate = recipe.pace * rule.rates[("dense", "convolutional", "recurrent").index(kind)]
+    rate = (
+        recipe.pace * MODEL_PACE.get(config.model, 1) * rule.rates[("dense", "convolutional", "recurrent").index(kind)]
+    )
     summed = config.batch_size if config.loss_reduction == "sum" else 1
     # Smoothing leaves a model under-confident, so it is a default only where calibration undoes that.
     smoothing = recipe.label_smoothing if config.calibrate and data.validated else 0.0

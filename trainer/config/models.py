@@ -67,9 +67,7 @@ def _cnn(config: Any) -> list[Layer]:
 
 def _recurrent(config: Any) -> list[Layer]:
     options = {"type": config.model, "bidirectional": config.bidirectional, "unroll": config.unroll}
-    return [
-        layer for units in config.hidden_units for layer in (options | {"units": units}, *_dropout(config))
-    ]
+    return [layer for units in config.hidden_units for layer in (options | {"units": units}, *_dropout(config))]
 
 
 MODELS: dict[str, Callable[[Any], list[Layer]]] = {

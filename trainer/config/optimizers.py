@@ -28,7 +28,7 @@ def _adam(c: Any, rate: Any, gradient: Any, count: Any) -> dict[str, Any]:
     )
 
 
-_ADAM = Rule("ResourceApplyAdam", lambda c: dict(m=0, v=0), _adam, (3e-3, 3e-3, 1e-2), scale_free=True)
+_ADAM = Rule("ResourceApplyAdam", lambda c: dict(m=0, v=0), _adam, (4e-3, 3e-3, 1e-2), scale_free=True)
 
 OPTIMIZERS = {
     "sgd": Rule(
@@ -40,9 +40,7 @@ OPTIMIZERS = {
     "momentum": Rule(
         "ResourceApplyMomentum",
         lambda c: dict(accum=0),
-        lambda c, rate, gradient, count: dict(
-            lr=rate, grad=gradient, momentum=c.momentum, use_nesterov=c.nesterov
-        ),
+        lambda c, rate, gradient, count: dict(lr=rate, grad=gradient, momentum=c.momentum, use_nesterov=c.nesterov),
         (0.1, 0.05, 0.3),
     ),
     "adagrad": Rule(
@@ -53,9 +51,7 @@ OPTIMIZERS = {
     ),
     "adagrad_da": Rule(
         "ResourceApplyAdagradDA",
-        lambda c: dict(
-            gradient_accumulator=0, gradient_squared_accumulator=c.adagrad_initial_accumulator_value
-        ),
+        lambda c: dict(gradient_accumulator=0, gradient_squared_accumulator=c.adagrad_initial_accumulator_value),
         lambda c, rate, gradient, count: dict(
             lr=rate, grad=gradient, l1=c.adagrad_da_l1, l2=c.adagrad_da_l2, global_step=count
         ),
@@ -85,9 +81,7 @@ OPTIMIZERS = {
     "adadelta": Rule(
         "ResourceApplyAdadelta",
         lambda c: dict(accum=0, accum_update=0),
-        lambda c, rate, gradient, count: dict(
-            lr=rate, grad=gradient, rho=c.adadelta_rho, epsilon=c.opt_epsilon
-        ),
+        lambda c, rate, gradient, count: dict(lr=rate, grad=gradient, rho=c.adadelta_rho, epsilon=c.opt_epsilon),
         (4.0, 4.0, 10.0),
         scale_free=True,
     ),

@@ -55,11 +55,7 @@ def why_moot(name: str, config: Config) -> str | None:
         if listed or chosen not in (None, *choices):
             wanted = " or ".join(spell(chooser, choice) for choice in choices)
             return f"applies to {wanted}, but this run has {'`layers`' if listed else spell(chooser, chosen)}"
-    if (
-        name.startswith("moving_average_")
-        and name != "moving_average_decay"
-        and not config.moving_average_decay
-    ):
+    if name.startswith("moving_average_") and name != "moving_average_decay" and not config.moving_average_decay:
         return "applies to the moving average, but this run has --moving_average_decay=0"
     if name == "checkpoint_exclude_scopes" and not config.init_from:
         return "applies to --init_from, which this run lacks"

@@ -113,7 +113,7 @@ class ModelSettings:
         AUTO, several(integer(1, 4096)), "The channels of each convolution.", model=("cnn",)
     )
     kernel_size: int = setting(AUTO, integer(1, 256), "The side of each convolution.", model=("cnn",))
-    activation: str = setting("relu", models.ACTIVATION, "Follows each hidden layer.", model=("mlp", "cnn"))
+    activation: str = setting(AUTO, models.ACTIVATION, "Follows each hidden layer.", model=("mlp", "cnn"))
     batch_norm: bool = setting(False, BOOLEAN, "Normalize before each activation.", model=("mlp", "cnn"))
     dropout: float = setting(AUTO, SHARE, "The share of hidden units dropped.", model=HIDDEN)
     bidirectional: bool = setting(AUTO, BOOLEAN, "Read sequences from both ends.", model=CELLS)
@@ -161,9 +161,7 @@ class OptimizerSettings:
     adagrad_da_l1: float = setting(0.0, number(0), "L1 strength.", optimizer=("adagrad_da",))
     adagrad_da_l2: float = setting(0.0, number(0), "L2 strength.", optimizer=("adagrad_da",))
     ftrl_learning_rate_power: float = setting(-0.5, number(most=0), "How steps shrink.", optimizer=("ftrl",))
-    ftrl_initial_accumulator_value: float = setting(
-        0.1, POSITIVE, "The first sum of squares.", optimizer=("ftrl",)
-    )
+    ftrl_initial_accumulator_value: float = setting(0.1, POSITIVE, "The first sum of squares.", optimizer=("ftrl",))
     ftrl_l1: float = setting(0.0, number(0), "L1 strength.", optimizer=("ftrl",))
     ftrl_l2: float = setting(0.0, number(0), "L2 strength.", optimizer=("ftrl",))
     keep_initial_weights: bool = setting(
@@ -215,9 +213,7 @@ class AverageSettings:
 
     moving_average_decay: float = setting(0.999, SHARE, "Decay of the weights' average; 0 for none.")
     moving_average_ramp: bool = setting(True, BOOLEAN, "Limit the decay to (1 + step) / (10 + step).")
-    moving_average_zero_debias: bool = setting(
-        False, BOOLEAN, "Give the first weights no share in the average."
-    )
+    moving_average_zero_debias: bool = setting(False, BOOLEAN, "Give the first weights no share in the average.")
     weights: str = setting(AUTO, choice(("average", "raw")), "The weights that are scored and used.")
 
 
@@ -243,9 +239,7 @@ class RunSettings:
     )
     patience: int = setting(0, STEPS, "Stop after this many evaluations with no gain; 0 never stops.")
     init_from: str | None = setting(None, PATH, "A run whose weights to start from.")
-    checkpoint_exclude_scopes: tuple[str, ...] = setting(
-        (), several(TEXT), "Layers not taken from init_from."
-    )
+    checkpoint_exclude_scopes: tuple[str, ...] = setting((), several(TEXT), "Layers not taken from init_from.")
     trainable_scopes: tuple[str, ...] = setting((), several(TEXT), "The layers to train; all if unset.")
 
 
@@ -253,9 +247,7 @@ class RunSettings:
 class DeviceSettings:
     """Devices"""
 
-    device: tuple[str, ...] = setting(
-        "auto", several(Kind(_device, "DEVICE")), "auto, cpu, gpu or gpu:1.", free=True
-    )
+    device: tuple[str, ...] = setting("auto", several(Kind(_device, "DEVICE")), "auto, cpu, gpu or gpu:1.", free=True)
     threads: int = setting(AUTO, integer(1, 1024), "Processor cores to use; all if unset.", free=True)
     precision: str = setting(
         "auto", choice(("auto", "float32", "bfloat16")), "The type of training's products.", free=True

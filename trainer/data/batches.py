@@ -43,7 +43,5 @@ class Order:
         size = len(self._examples)
         start, stop = first_step * self._batch_size, (first_step + steps) * self._batch_size
         passes = range(start // size, (stop - 1) // size + 1)
-        parts = [
-            self._pass(number)[max(0, start - number * size) : stop - number * size] for number in passes
-        ]
+        parts = [self._pass(number)[max(0, start - number * size) : stop - number * size] for number in passes]
         return np.concatenate(parts).reshape(steps, self._batch_size)

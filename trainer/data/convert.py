@@ -43,9 +43,7 @@ def write_records(source: Source, output: Path) -> list[Path]:
             with contextlib.suppress(OSError):
                 parent.rmdir()
         if isinstance(error, OSError):
-            raise RunError(
-                f"Cannot write {output}: {error.strerror}. Free space, or write elsewhere."
-            ) from error
+            raise RunError(f"Cannot write {output}: {error.strerror}. Free space, or write elsewhere.") from error
         raise
     return [output / name for split in splits.values() for name in split.shards]
 

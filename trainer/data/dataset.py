@@ -54,9 +54,7 @@ class Dataset:
         tables = {id(split.table): split.table for split in splits.values()}
         digests = {key: _digest(table, [*self.inputs, self.target]) for key, table in tables.items()}
         return {
-            name: hashlib.sha256(digests[id(split.table)] + split.rows.astype("<i8").tobytes()).hexdigest()[
-                :32
-            ]
+            name: hashlib.sha256(digests[id(split.table)] + split.rows.astype("<i8").tobytes()).hexdigest()[:32]
             for name, split in splits.items()
         }
 
@@ -101,9 +99,7 @@ def load(config: Config, source: Source) -> Dataset:
     splits = _divide(config, labelled(table, target), target, task, given)
     train = splits["train"]
     useless = roles.useless_columns(train, candidates)
-    useless = {
-        name: why for name, why in useless.items() if name not in kept or why in ("empty", "free text")
-    }
+    useless = {name: why for name, why in useless.items() if name not in kept or why in ("empty", "free text")}
     series = _as_series(config, train, [name for name in candidates if useless.get(name) != "identifier"])
     if series:  # a step that never varies is still a step
         useless = {name: why for name, why in useless.items() if why == "identifier"}
@@ -167,10 +163,7 @@ def _divide(
             "Add rows, or lower --validation_fraction and --test_fraction."
         )
     parts = hold_out(strata(whole.values(target), task), list(counts.values()), config.split_seed)
-    drawn = {
-        name: Split(whole.table, whole.rows[part])
-        for name, part in zip([*counts, "train"], parts, strict=True)
-    }
+    drawn = {name: Split(whole.table, whole.rows[part]) for name, part in zip([*counts, "train"], parts, strict=True)}
     found = {name: drawn.get(name) or given.get(name) for name in SPLITS}
     return {name: split for name, split in found.items() if split is not None}
 

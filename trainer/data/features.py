@@ -96,7 +96,7 @@ class Number(Feature):
 
     def invent(self, random: np.random.Generator, rows: int) -> Array:
         values = random.choice([*self.edges, np.nan], rows) + random.normal(0, 0.1, rows)
-        return values * self.scale + self.centre
+        return np.asarray(values * self.scale + self.centre)
 
 
 @dataclass(frozen=True)
@@ -123,9 +123,7 @@ class Category(Feature):
     @functools.cached_property
     def lookups(self) -> list[Any]:
         if self.boolean:
-            return [
-                lookup_table([*FALSE_WORDS, *TRUE_WORDS], [1] * len(FALSE_WORDS) + [2] * len(TRUE_WORDS), 0)
-            ]
+            return [lookup_table([*FALSE_WORDS, *TRUE_WORDS], [1] * len(FALSE_WORDS) + [2] * len(TRUE_WORDS), 0)]
         return [lookup_table(["", *self.levels], np.arange(len(self.levels) + 1), 0)]
 
     def encode(self, raw: tf.Tensor) -> tf.Tensor:
@@ -194,6 +192,4 @@ class Image(Tensor):
     dtype = "uint8"
 
 
-FEATURES: dict[str, type[Feature]] = {
-    kind.__name__.lower(): kind for kind in (Number, Category, Step, Tensor, Image)
-}
+FEATURES: dict[str, type[Feature]] = {kind.__name__.lower(): kind for kind in (Number, Category, Step, Tensor, Image)}

@@ -23,9 +23,7 @@ def class_counts(column: Column, rows: Array) -> dict[str, int]:
     labels, codes = as_labels(column)
     counts: dict[str, int] = {}
     spellings: dict[str, str] = {}
-    for label, count in zip(
-        labels, np.bincount(codes[rows] + 1, minlength=len(labels) + 1)[1:].tolist(), strict=True
-    ):
+    for label, count in zip(labels, np.bincount(codes[rows] + 1, minlength=len(labels) + 1)[1:].tolist(), strict=True):
         if count:
             name = spellings.setdefault(label.lower(), label) if column.kind == "boolean" else label
             counts[name] = counts.get(name, 0) + count

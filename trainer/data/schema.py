@@ -38,9 +38,7 @@ class Schema:
         for name, kind in kinds.items():
             if kind in ("number", "date"):
                 parts = [
-                    Number.fit(train, name, bins, part)
-                    for part in Number.PARTS
-                    if kind == "date" or part == "value"
+                    Number.fit(train, name, bins, part) for part in Number.PARTS if kind == "date" or part == "value"
                 ]
                 features += [part for part in parts if part.part == "value" or part.means]
             elif kind in ("category", "boolean"):
@@ -77,10 +75,7 @@ class Schema:
 
     def encode(self, raw: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
         """Raw values by column -> the model's inputs."""
-        return {
-            name: tf.concat([f.encode(raw[f.column]) for f in group], 1)
-            for name, group in self.groups().items()
-        }
+        return {name: tf.concat([f.encode(raw[f.column]) for f in group], 1) for name, group in self.groups().items()}
 
     def encode_table(self, table: Table) -> dict[str, Array]:
         """The same for a whole table, a chunk at a time."""
@@ -99,9 +94,7 @@ class Schema:
                 unseen = column.levels[feature.encode(_strings(column.levels)).numpy()[:, 0] == 0]
                 if len(unseen):
                     names = ", ".join(map(repr, unseen[:5].tolist())) + (", ..." if len(unseen) > 5 else "")
-                    log.warning(
-                        "%r has values not seen in training, taken as missing: %s", feature.column, names
-                    )
+                    log.warning("%r has values not seen in training, taken as missing: %s", feature.column, names)
 
 
 def raw_values(table: Table, name: str, rows: Array) -> Array:
@@ -136,9 +129,7 @@ def _encode_group(group: list[Feature], table: Table) -> Array:
 
     def encode(rows: slice) -> Array:
         parts = [
-            feature.encode(tf.constant(column.values[rows])).numpy()
-            if known is None
-            else known[column.values[rows]]
+            feature.encode(tf.constant(column.values[rows])).numpy() if known is None else known[column.values[rows]]
             for feature, column, known in zip(group, columns, levels, strict=True)
         ]
         return np.concatenate(parts, axis=1)

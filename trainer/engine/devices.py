@@ -42,12 +42,6 @@ def running(config: Config) -> Iterator[Config]:
 
 
 def describe(config: Config) -> str:
-    how = (
-        "one XLA loop"
-        if config.xla
-        else f"{config.shards} shards side by side"
-        if config.shards > 1
-        else "a graph"
-    )
+    how = "one XLA loop" if config.xla else f"{config.shards} shards side by side" if config.shards > 1 else "a graph"
     threads = f"{config.threads} thread{'s' * (config.threads > 1)}"
     return f"{', '.join(config.device)}, {threads}, {config.precision}, {how}"

@@ -20,9 +20,7 @@ class Inference:
     def __init__(self, config: Config, network: Network, task: Task) -> None:
         self._function = tf.function(functools.partial(task.infer, network), autograph=False)
         self._concrete: dict[tuple[str, ...], Callable[..., dict[str, tf.Tensor]]] = {}
-        self._batch_size = (
-            max(config.batch_size, 1024) if models.family(config) == "dense" else config.batch_size
-        )
+        self._batch_size = max(config.batch_size, 1024) if models.family(config) == "dense" else config.batch_size
         self._workers = min(config.threads, 8) if config.device[0].startswith("cpu") else 1
 
     def __call__(
@@ -31,9 +29,7 @@ class Inference:
         """`between` is called after each batch, and may raise to give up."""
         key = tuple(examples.arrays)
         if key not in self._concrete:
-            specs = {
-                name: tf.TensorSpec([None, *a.shape[1:]], a.dtype) for name, a in examples.arrays.items()
-            }
+            specs = {name: tf.TensorSpec([None, *a.shape[1:]], a.dtype) for name, a in examples.arrays.items()}
             self._concrete[key] = self._function.get_concrete_function(values, specs)
 
         def infer(start: int) -> dict[str, Array]:

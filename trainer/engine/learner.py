@@ -21,10 +21,7 @@ STATISTICS_EXAMPLES, MOST_STATISTICS_BATCHES = 2048, 32
 
 def chosen_weights(state: Mapping[str, Array], weights: str) -> dict[str, Array]:
     """A checkpoint's tensors, with the averages in place of the weights if `weights` is `average`."""
-    return {
-        name: state.get(name + SUFFIX, value) if weights == "average" else value
-        for name, value in state.items()
-    }
+    return {name: state.get(name + SUFFIX, value) if weights == "average" else value for name, value in state.items()}
 
 
 def assign_all(variables: Mapping[str, tf.Variable], state: Mapping[str, Array]) -> None:
@@ -38,9 +35,7 @@ def assign_all(variables: Mapping[str, tf.Variable], state: Mapping[str, Array])
 
 
 class Learner:
-    def __init__(
-        self, config: Config, network: Network, task: Task, examples: Mapping[str, Examples]
-    ) -> None:
+    def __init__(self, config: Config, network: Network, task: Task, examples: Mapping[str, Examples]) -> None:
         self.config, self.network, self.task, self.examples = config, network, task, examples
         self.stepper = Stepper(config, network, task, examples["train"])
         self._inference = Inference(config, network, task)
@@ -66,9 +61,7 @@ class Learner:
     def outputs(
         self, state: Values, split: str, between: Callable[[int], None], weights: str | None = None
     ) -> dict[str, Array]:
-        return self._inference(
-            self._weights(state, weights or self.config.weights), self.examples[split], between
-        )
+        return self._inference(self._weights(state, weights or self.config.weights), self.examples[split], between)
 
     def _statistics_for(self, weights: Values, step: int) -> dict[str, tf.Tensor]:
         """Measures batch normalization's statistics under the averaged weights, which no step ever ran with."""
@@ -77,9 +70,7 @@ class Learner:
             self._measure(weights, self.examples["train"].take(rows), self.stepper.seed(step + position))
             for position, rows in enumerate(self.stepper.order.rows(step, count))
         ]
-        return {
-            name: tf.constant(np.mean([batch[name] for batch in measured], axis=0)) for name in measured[0]
-        }
+        return {name: tf.constant(np.mean([batch[name] for batch in measured], axis=0)) for name in measured[0]}
 
     def _batch_statistics(self, weights: Values, batch: Values, seed: tf.Tensor) -> dict[str, tf.Tensor]:
         """From zero, one update of a moving statistic leaves (1 - momentum) times the batch's own."""

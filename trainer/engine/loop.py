@@ -3,6 +3,8 @@
 import logging
 import math
 import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -51,24 +53,28 @@ class Loop:
         self.progress = Progress(**start.progress) if start else Progress()
         self.events = Events(folder.path, self.progress.written)
         self._signals: list[int] = []
+        self._disk = ThreadPoolExecutor(1)  # saves while training goes on
+        self._saving: Future[Any] = self._disk.submit(int)
         self._saved_at = time.monotonic()
         self._stride = 0  # the steps that fit in one call; unknown until one has been timed
         self._loss = math.nan
 
     def run(self) -> dict[str, Any]:
         """Trains to the end and returns the results."""
-        with signals.deferred() as self._signals:
+        with signals.deferred() as self._signals, self._disk:
             try:
-                self._report("running")
+                self._report(self._results("running"))
                 self._train()
                 return self._finish()
             except _SignalError:
                 self._save("interrupted")
+                self._saving.result()
                 message = f"Stopped and saved at step {self.step:,}. To go on: trainer {self.folder.flag()}"
                 raise Interrupted(message, self._signals[0]) from None
             except Exception as error:
+                self._saving.exception()
                 with suppress(RunError):
-                    self._report("failed", error=str(error))
+                    self._report(self._results("failed"), error=str(error))
                 raise
             finally:
                 self.events.close()
@@ -131,12 +137,9 @@ class Loop:
                 window.clear()
 
     def _diverged(self, what: str) -> RunError:
+        self._saving.result()
         whole = self.folder.checkpoints.whole
-        kept = (
-            f"The last good checkpoint, at step {whole[-1].step:,}, is kept."
-            if whole
-            else "Nothing was saved yet."
-        )
+        kept = f"The last good checkpoint, at step {whole[-1].step:,}, is kept." if whole else "Nothing was saved yet."
         return RunError(
             f"{what}. {kept} Start a new run with a --learning_rate below {self.config.learning_rate:g}, "
             "or with --clip_norm=1."
@@ -145,6 +148,8 @@ class Loop:
     def _attend(self) -> None:
         config = self.config
         improved = False
+        if self._saving.done():
+            self._saving.result()  # raises if it failed
         if (
             "validation" in self.learner.examples
             and not self.evaluation
@@ -153,9 +158,7 @@ class Loop:
             improved = self._validate()
         if "test" in self.learner.examples and self._due(config.test_every):
             temperature = self.evaluation.temperature if self.evaluation else 1.0
-            self.events.add(
-                "test", self.step, self._score(self.learner.state(self.step), "test", temperature)[0]
-            )
+            self.events.add("test", self.step, self._score(self.learner.state(self.step), "test", temperature)[0])
         overdue = time.monotonic() - self._saved_at >= config.save_interval_secs
         if improved or overdue or self._due(config.save_every) or self._ended():
             self._save("running")
@@ -173,9 +176,7 @@ class Loop:
         scores, temperature = self._score(self.learner.state(self.step), "validation", None)
         metric, progress = self.config.best_metric, self.progress
         if metric not in scores:
-            raise RunError(
-                f"The validation split is too uniform to have a {metric}. Use another --best_metric."
-            )
+            raise RunError(f"The validation split is too uniform to have a {metric}. Use another --best_metric.")
         merit = -scores[metric] if metric in LESS_IS_BETTER else scores[metric]
         self.evaluation = Evaluation(scores, merit, temperature, self._due(self.config.eval_every))
         self.events.add("validation", self.step, scores)
@@ -187,36 +188,40 @@ class Loop:
             )
         return bool(merit >= record)
 
+    def _later(self, work: Callable[[], Any]) -> None:
+        self._saving.result()
+        self._saving = self._disk.submit(work)
+
     def _save(self, status: str) -> None:
-        if self.step:
-            state = self.learner.state(self.step)
-            if not all(np.isfinite(np.asarray(memoryview(value))).all() for value in state.values()):
-                raise self._diverged(f"The weights became NaN or infinite at step {self.step:,}")
-            self.progress.written = self.events.written
-            checkpoint = Checkpoint(self.step, self.evaluation, asdict(self.progress))
-            self.folder.checkpoints.save(checkpoint, state, self.config.keep_checkpoints)
-        self._report(status)
+        """The state is a snapshot: TensorFlow copies a variable before it changes one that is still being read."""
+        state = self.learner.state(self.step) if self.step else {}
+        if not all(np.isfinite(np.asarray(memoryview(value))).all() for value in state.values()):
+            raise self._diverged(f"The weights became NaN or infinite at step {self.step:,}")
+        self.progress.written = self.events.written
+        checkpoint, results = Checkpoint(self.step, self.evaluation, asdict(self.progress)), self._results(status)
+
+        def save() -> None:
+            if state:
+                self.folder.checkpoints.save(checkpoint, state, self.config.keep_checkpoints)
+            self._report(results)
+
+        self._later(save)
         self._saved_at = time.monotonic()
 
     def _finish(self) -> dict[str, Any]:
         if self.step < self.config.max_steps:
-            log.info(
-                "Stopped early at step %d: %d evaluations brought no gain.", self.step, self.progress.stale
-            )
+            log.info("Stopped early at step %d: %d evaluations brought no gain.", self.step, self.progress.stale)
+        self._saving.result()
         if "test" not in self.learner.examples:
-            return self._report("finished")
+            return self._report(self._results("finished"))
         chosen = best(self.folder.checkpoints.whole)
-        state = (
-            self.learner.state(self.step)
-            if chosen.step == self.step
-            else self.folder.checkpoints.read(chosen)
-        )
+        state = self.learner.state(self.step) if chosen.step == self.step else self.folder.checkpoints.read(chosen)
         scores, _ = self._score(state, "test", chosen.temperature)
         self.events.add("test", self.step, scores)
-        return self._report("finished", test=scores)
+        return self._report(self._results("finished"), test=scores)
 
-    def _report(self, status: str, **more: Any) -> dict[str, Any]:
-        results: dict[str, Any] = {
+    def _results(self, status: str) -> dict[str, Any]:
+        return {
             "status": status,
             "step": self.step,
             "weights": self.config.weights,
@@ -224,6 +229,9 @@ class Loop:
             "examples_per_second": round(self._speed(), 1),
             "training_seconds": round(self.progress.seconds, 2),
         }
+
+    def _report(self, results: dict[str, Any], **more: Any) -> dict[str, Any]:
+        """Writes results.json, with the scores of the checkpoint that is chosen as things stand."""
         if whole := self.folder.checkpoints.whole:
             chosen = best(whole)
             results["checkpoint_step"] = chosen.step

@@ -63,9 +63,7 @@ def choose(config: Config, machine: Machine) -> Config:
         raise InputError("Batch normalization needs the whole batch at once. Remove --shards.")
     shardable = on_cpu and family != "dense" and not normalizes and not own_code and not config.xla
     shards = config.shards or (max(1, min(threads, config.batch_size // LEAST_SHARD)) if shardable else 1)
-    compiles = (
-        shards == 1 and not own_code and (family == "dense" or (family == "convolutional" and not on_cpu))
-    )
+    compiles = shards == 1 and not own_code and (family == "dense" or (family == "convolutional" and not on_cpu))
     faster_in_bfloat16 = on_cpu and machine.bfloat16 and family != "dense" and not own_code
     automatic = "bfloat16" if faster_in_bfloat16 else "float32"
     return replace(

@@ -35,9 +35,7 @@ def load() -> None:
     if "tensorflow" not in sys.modules:
         os.environ["KERAS_BACKEND"] = "tensorflow"
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-        if (
-            platform.machine() == "x86_64"
-        ):  # off by default on some processors, where it still halves a CNN's step
+        if platform.machine() == "x86_64":  # off by default on some processors, where it still halves a CNN's step
             os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
         _keep_freed_memory()
         collecting = gc.isenabled()
@@ -55,9 +53,7 @@ def load() -> None:
     import keras
 
     if keras.backend.backend() != "tensorflow":
-        raise InputError(
-            f"Keras was already loaded on {keras.backend.backend()}. Set KERAS_BACKEND=tensorflow."
-        )
+        raise InputError(f"Keras was already loaded on {keras.backend.backend()}. Set KERAS_BACKEND=tensorflow.")
 
 
 def _keep_freed_memory() -> None:

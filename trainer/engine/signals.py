@@ -11,9 +11,7 @@ def deferred() -> Iterator[list[int]]:
     """Yields the list of signals received. Only the main thread can catch any."""
     received: list[int] = []
     numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    before = {
-        number: signal.signal(number, lambda number, frame: received.append(number)) for number in numbers
-    }
+    before = {number: signal.signal(number, lambda number, frame: received.append(number)) for number in numbers}
     try:
         yield received
     finally:

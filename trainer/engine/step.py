@@ -33,11 +33,7 @@ class Stepper:
     @property
     def variables(self) -> dict[str, tf.Variable]:
         """All that training changes, by name."""
-        return (
-            self.network.variables
-            | self.optimizer.variables
-            | (self.average.variables if self.average else {})
-        )
+        return self.network.variables | self.optimizer.variables | (self.average.variables if self.average else {})
 
     def run(self, first_step: int, steps: int) -> dict[str, Array]:
         """Takes at most `feed.most_steps` steps, and returns each curve's value at each of them."""
@@ -47,9 +43,7 @@ class Stepper:
     def arguments(self, first_step: int, steps: int) -> tuple[Any, ...]:
         arrays, rows = self.feed(self.order.rows(first_step, steps))
         rates = learning_rates(self.config, np.arange(first_step, first_step + steps))
-        scales = np.full(
-            steps, 1 if self.config.loss_reduction == "sum" else 1 / self.config.batch_size, np.float32
-        )
+        scales = np.full(steps, 1 if self.config.loss_reduction == "sum" else 1 / self.config.batch_size, np.float32)
         per_step = rows, padded(rates, len(rows)), padded(scales, len(rows))
         return arrays, per_step, tf.constant(first_step, tf.int64), tf.constant(steps)
 
@@ -57,9 +51,7 @@ class Stepper:
         self, arrays: Values, per_step: tuple[tf.Tensor, ...], first_step: tf.Tensor, steps: tf.Tensor
     ) -> tf.Tensor:
         def body(i: tf.Tensor, table: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            curves = self._step(
-                arrays, *(values[i] for values in per_step), first_step + tf.cast(i, tf.int64)
-            )
+            curves = self._step(arrays, *(values[i] for values in per_step), first_step + tf.cast(i, tf.int64))
             return i + 1, tf.tensor_scatter_nd_update(table, [[i]], [curves])
 
         table = tf.zeros([self.feed.most_steps, len(self.task.curves)])
@@ -86,9 +78,7 @@ class Stepper:
             if self.config.clip_norm:
                 gradients = clip(gradients, self.config.clip_norm)
             self.optimizer.apply(gradients, rate, step + 1)
-            statistics |= {
-                name: keep(self.network.variables[name]) for name, keep in self.network.constraints.items()
-            }
+            statistics |= {name: keep(self.network.variables[name]) for name, keep in self.network.constraints.items()}
             for name, value in statistics.items():
                 assign(self.network.variables[name], value)
         if self.average:

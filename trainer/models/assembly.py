@@ -32,9 +32,7 @@ def to_vector(config: Config, schema: Schema, outputs: int) -> tuple[dict[str, A
             "columns. Use --model=mlp."
         )
     if models.is_code(config.model) and len(shaped) > 1:
-        raise InputError(
-            f"Your own model takes one input, but the data has {len(shaped)}. Use --ignore_columns."
-        )
+        raise InputError(f"Your own model takes one input, but the data has {len(shaped)}. Use --ignore_columns.")
     vectors = []
     for position, (name, x) in enumerate((shaped or {"columns": join(flat, "columns")}).items()):
         prefix = f"{name}_" if position else ""
@@ -45,14 +43,19 @@ def to_vector(config: Config, schema: Schema, outputs: int) -> tuple[dict[str, A
         vectors.append(x if len(x.shape) == 2 else keras.layers.Flatten(name=f"{prefix}flatten")(x))
     if shaped and flat:
         side = join(flat, "columns")
-        vectors.append(
-            side if config.model == "softmax" else keras.layers.Dense(SIDE_UNITS, "relu", name="side")(side)
-        )
+        vectors.append(side if config.model == "softmax" else keras.layers.Dense(SIDE_UNITS, "relu", name="side")(side))
     return inputs, join(vectors, "joined")
+
+
+def finish(inputs: dict[str, Any], outputs: Any) -> keras.Model:
+    try:
+        return keras.Model(inputs, outputs)
+    except ValueError as error:  # a `name` in `layers` that another part of the model has
+        raise InputError(f"{error} Give that layer another name.") from None
 
 
 def many_to_one(config: Config, schema: Schema, outputs: int) -> keras.Model:
     """A user's model that already ends in the right number of outputs gets no further layer."""
     inputs, x = to_vector(config, schema, outputs)
     complete = models.is_code(config.model) and x.shape[-1] == outputs
-    return keras.Model(inputs, x if complete else output_layer(config, outputs)(x))
+    return finish(inputs, x if complete else output_layer(config, outputs)(x))

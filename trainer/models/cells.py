@@ -18,9 +18,7 @@ class Cell:
     layer: type[keras.Layer]  # holds the weights, and runs on cuDNN where that applies
     states: int
     saved: int  # how many tensors a step keeps for its way back
-    forward: Callable[
-        [tf.Tensor, tf.Tensor, Tensors], tuple[Tensors, Tensors]
-    ]  # (x, h, state) -> state, saved
+    forward: Callable[[tf.Tensor, tf.Tensor, Tensors], tuple[Tensors, Tensors]]  # (x, h, state) -> state, saved
     # (saved, gradient of the new state) -> gradients of x, of h, and of the old state apart from its way via h
     backward: Callable[[Tensors, Tensors], tuple[tf.Tensor, tf.Tensor, list[tf.Tensor | None]]]
 

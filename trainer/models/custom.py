@@ -23,9 +23,7 @@ def _users_code(file: Path) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        lines = [
-            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)
-        ]
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
         place = f"{file}, line {lines[-1]}" if lines else file
         raise InputError(f"The model in {place} failed: {type(error).__name__}: {error}") from error
     finally:
@@ -48,10 +46,7 @@ def apply(name: str, x: Any, outputs: int) -> Any:
         model.name = "model"
         y = model(x)
     last = model.layers[-1] if model.layers else None
-    if (
-        isinstance(last, keras.layers.Softmax)
-        or getattr(last, "activation", None) is keras.activations.softmax
-    ):
+    if isinstance(last, keras.layers.Softmax) or getattr(last, "activation", None) is keras.activations.softmax:
         return keras.ops.log(keras.ops.maximum(y, 1e-30))
     return y
 

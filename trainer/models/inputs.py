@@ -54,9 +54,7 @@ class Bins(Fixed):
         progress = tf.where(tf.math.is_nan(x), 0.0, progress)
         if not len(self._gappy):
             return progress
-        return tf.concat(
-            [progress, tf.cast(tf.math.is_nan(tf.gather(numbers, self._gappy, axis=1)), tf.float32)], 1
-        )
+        return tf.concat([progress, tf.cast(tf.math.is_nan(tf.gather(numbers, self._gappy, axis=1)), tf.float32)], 1)
 
 
 class Levels(Fixed):
@@ -82,9 +80,7 @@ class Levels(Fixed):
         if len(self._ids):
             parts.append(tf.cast(tf.gather(ids, self._sources, axis=1) == self._ids, tf.float32))
         if len(self._embedded):
-            vectors = tf.gather(
-                self.embeddings.value, tf.gather(ids, self._embedded, axis=1) + self._offsets[:-1]
-            )
+            vectors = tf.gather(self.embeddings.value, tf.gather(ids, self._embedded, axis=1) + self._offsets[:-1])
             parts.append(tf.reshape(vectors, [-1, EMBEDDING_WIDTH * len(self._embedded)]))
         return tf.concat(parts, 1)
 
@@ -92,12 +88,10 @@ class Levels(Fixed):
 def widen(config: Config, schema: Schema) -> tuple[dict[str, Any], dict[str, Any], list[Any]]:
     """The model's inputs by name; those with a shape (images, series) as floats; and the flat ones as floats."""
     inputs, shaped, flat = {}, {}, []
-    group: list[Any]
-    for name, group in schema.groups().items():
+    groups: dict[str, list[Any]] = schema.groups()
+    for name, group in groups.items():
         if name in ("numbers", "categories"):
-            inputs[name] = keras.Input(
-                [len(group)], dtype="float32" if name == "numbers" else "int32", name=name
-            )
+            inputs[name] = keras.Input([len(group)], dtype="float32" if name == "numbers" else "int32", name=name)
             flat.append((Bins(group, "bins") if name == "numbers" else Levels(group, "levels"))(inputs[name]))
         elif name == "series":
             inputs[name] = shaped[name] = keras.Input([len(group), 1], name=name)

@@ -66,9 +66,7 @@ def _recurrent(cell: str, place: Place, **given: Any) -> keras.Layer:
 
 
 def _pool(stem: str, parameters: Mapping[str, Kind], **defaults: Any) -> LayerType:
-    return LayerType(
-        lambda place, **given: _spatial(place, stem)(**defaults | given), parameters, reads_steps=True
-    )
+    return LayerType(lambda place, **given: _spatial(place, stem)(**defaults | given), parameters, reads_steps=True)
 
 
 def _window(value: Any) -> Any:
@@ -114,15 +112,14 @@ LAYERS = {
     ),
     "layer_norm": LayerType(lambda place, **given: keras.layers.LayerNormalization(**given), _NORM),
     **{
-        cell: LayerType(functools.partial(_recurrent, cell), _RECURRENT, ("units",), reads_steps=True)
-        for cell in CELLS
+        cell: LayerType(functools.partial(_recurrent, cell), _RECURRENT, ("units",), reads_steps=True) for cell in CELLS
     },
 }
 
 
 def _name(value: Any) -> str:
-    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", str(value)) or value == "output":
-        raise ValueError(f"must be letters, digits and underscores, and not 'output', but is {value!r}.")
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", str(value)):
+        raise ValueError(f"must be letters, digits and underscores, not {value!r}.")
     return str(value)
 
 
@@ -144,18 +141,12 @@ def stack(config: Config, x: Any, specs: Sequence[Layer], prefix: str = "") -> A
     """Applies the layers in turn. They are named by type and count: dense_1, dropout_1, dense_2."""
     layers = [_parse(position, spec) for position, spec in enumerate(specs, 1)]
     counts: Counter[str] = Counter()
-    names = set()
     for position, layer in enumerate(layers, 1):
         kind = layer["type"]
         counts[kind] += 1
         name = prefix + layer.get("name", f"{kind}_{counts[kind]}")
-        if name in names:
-            raise InputError(f"Layer {position} ({kind}) repeats the name {name!r}. Give each its own.")
-        names.add(name)
         parameters = {key: value for key, value in layer.items() if key != "type"} | {"name": name}
-        place = Place(
-            config, len(x.shape) - 2, any(LAYERS[later["type"]].reads_steps for later in layers[position:])
-        )
+        place = Place(config, len(x.shape) - 2, any(LAYERS[later["type"]].reads_steps for later in layers[position:]))
         try:
             if x.shape[-1] * parameters.get("units", 1) > MOST_PARAMETERS:
                 raise ValueError(f"it would have more than {MOST_PARAMETERS:,} weights")
@@ -163,9 +154,7 @@ def stack(config: Config, x: Any, specs: Sequence[Layer], prefix: str = "") -> A
             if 0 in y.shape:
                 raise ValueError("nothing of the input would be left")
         except ValueError as error:
-            reason = next(
-                line for line in str(error).splitlines() if line and "Exception encountered" not in line
-            )
+            reason = next(line for line in str(error).splitlines() if line and "Exception encountered" not in line)
             reason = re.sub(r"\x1b\[\dm", "", reason).split(". ")[0].rstrip(".")
             raise InputError(
                 f"Layer {position} ({name}) cannot take its input of shape {tuple(x.shape[1:])}: "

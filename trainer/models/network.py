@@ -28,9 +28,7 @@ class Pass:
 
 def in_scope(name: str, scopes: Sequence[str]) -> bool:
     """`conv` covers conv_1/kernel and conv_2/bias; `dense_1` does not cover dense_10."""
-    ends = [
-        name[len(scope) :][:1] for scope in (scope.rstrip("/") for scope in scopes) if name.startswith(scope)
-    ]
+    ends = [name[len(scope) :][:1] for scope in (scope.rstrip("/") for scope in scopes) if name.startswith(scope)]
     return any(not end.isalnum() for end in ends)
 
 
@@ -53,9 +51,7 @@ class Network:
             while name in self._variables:
                 name += "_"
             self._variables[name] = variable
-        self._seeds = [
-            variable for variable in self.model.variables if variable.name == "seed_generator_state"
-        ]
+        self._seeds = [variable for variable in self.model.variables if variable.name == "seed_generator_state"]
 
     @property
     def variables(self) -> dict[str, tf.Variable]:
@@ -85,9 +81,7 @@ class Network:
 
     def layer_names(self, names: Iterable[str] | None = None) -> list[str]:
         """The layers that hold some variables, by default all of them."""
-        return list(
-            dict.fromkeys(name.rpartition("/")[0] for name in (self._variables if names is None else names))
-        )
+        return list(dict.fromkeys(name.rpartition("/")[0] for name in (self._variables if names is None else names)))
 
     def outline(self) -> list[dict[str, Any]]:
         return [
@@ -134,11 +128,7 @@ class Network:
         now = {name: scope.get_current_value(v) for name, v in self._variables.items() if not v.trainable}
         return Pass(
             tf.nest.map_structure(lambda output: tf.cast(output, tf.float32), outputs),
-            {
-                name: value
-                for name, value in now.items()
-                if value is not None and value is not values.get(name)
-            },
+            {name: value for name, value in now.items() if value is not None and value is not values.get(name)},
             tf.add_n(penalties) if penalties else None,
         )
 

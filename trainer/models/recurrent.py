@@ -13,9 +13,7 @@ from trainer.models.cells import CELLS, Tensors
 class Direction(keras.Layer):
     """One pass from the first step to the last. A Keras layer holds the weights, and runs them on a GPU."""
 
-    def __init__(
-        self, cell: str, units: int, unroll: bool, starts: Mapping[str, Any], **options: Any
-    ) -> None:
+    def __init__(self, cell: str, units: int, unroll: bool, starts: Mapping[str, Any], **options: Any) -> None:
         super().__init__(autocast=False, **options)
         self.rule, self.units, self.unroll = CELLS[cell], units, unroll
         self.native = False  # whether to call the Keras layer; the engine's plan decides
@@ -38,13 +36,9 @@ class Direction(keras.Layer):
     def _values(self) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor | None]:
         """The input's kernel and bias, then the state's. Only the GRU has a bias for its state."""
         cell = self.core.cell
-        kernel, recurrent = (
-            tf.cast(w.value, self.compute_dtype) for w in (cell.kernel, cell.recurrent_kernel)
-        )
+        kernel, recurrent = (tf.cast(w.value, self.compute_dtype) for w in (cell.kernel, cell.recurrent_kernel))
         bias = tf.cast(cell.bias.value, tf.float32)
-        return (
-            (kernel, bias, recurrent, None) if bias.shape.rank == 1 else (kernel, bias[0], recurrent, bias[1])
-        )
+        return (kernel, bias, recurrent, None) if bias.shape.rank == 1 else (kernel, bias[0], recurrent, bias[1])
 
     def call(self, x: tf.Tensor, state: Tensors | None = None, training: bool = False) -> Tensors:
         """x [batch, time, features] -> [outputs [batch, time, units], *the last state], in float32"""
@@ -94,7 +88,5 @@ class Recurrent(keras.Layer):
         results = []
         for backward, direction in enumerate(self.directions):
             outputs, last, *_ = direction(tf.reverse(x, [1]) if backward else x, training=training)
-            results.append(
-                last if not self.return_sequences else tf.reverse(outputs, [1]) if backward else outputs
-            )
+            results.append(last if not self.return_sequences else tf.reverse(outputs, [1]) if backward else outputs)
         return tf.concat(results, -1)

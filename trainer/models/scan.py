@@ -58,9 +58,7 @@ def _shaped_like(values: Tensors, models: Tensors) -> Tensors:
     return [tf.ensure_shape(value, model.shape) for value, model in zip(values, models, strict=True)]
 
 
-def _forward(
-    cell: Cell, xs: tf.Tensor, first: Tensors, kernel: tf.Tensor, bias: tf.Tensor | None, saved: int
-) -> Any:
+def _forward(cell: Cell, xs: tf.Tensor, first: Tensors, kernel: tf.Tensor, bias: tf.Tensor | None, saved: int) -> Any:
     steps = tf.shape(xs)[0]
 
     def step(t: tf.Tensor, state: Tensors, arrays: list[tf.TensorArray]) -> Any:
@@ -73,25 +71,19 @@ def _forward(
     return tf.ensure_shape(arrays[0].stack(), [xs.shape[0], *first[0].shape]), last, arrays[1:]
 
 
-def _backward(
-    cell: Cell, saved: list[tf.TensorArray], d_outputs: tf.Tensor, d_last: Tensors, kernel: tf.Tensor
-) -> Any:
+def _backward(cell: Cell, saved: list[tf.TensorArray], d_outputs: tf.Tensor, d_last: Tensors, kernel: tf.Tensor) -> Any:
     steps, transposed = tf.shape(d_outputs)[0], tf.transpose(kernel)
     same = False  # whether x and h have one gradient, as they do where they are simply added
 
     def step(t: tf.Tensor, d_state: Tensors, dxs: tf.TensorArray, dhs: tf.TensorArray) -> Any:
         nonlocal same
-        dx, dh, d_old = cell.backward(
-            [array.read(t) for array in saved], [d_state[0] + d_outputs[t], *d_state[1:]]
-        )
+        dx, dh, d_old = cell.backward([array.read(t) for array in saved], [d_state[0] + d_outputs[t], *d_state[1:]])
         through_h = product(dh, transposed)
         d_state = [through_h if d_old[0] is None else through_h + d_old[0], *d_old[1:]]
         same = dh is dx
         return t - 1, _shaped_like(d_state, d_last), dxs.write(t, dx), dhs if same else dhs.write(t, dh)
 
-    arrays = [
-        tf.TensorArray(tf.float32, steps, element_shape=[d_outputs.shape[1], kernel.shape[1]]) for _ in "xh"
-    ]
+    arrays = [tf.TensorArray(tf.float32, steps, element_shape=[d_outputs.shape[1], kernel.shape[1]]) for _ in "xh"]
     _, d_first, dxs, dhs = tf.while_loop(lambda t, *_: t >= 0, step, (steps - 1, d_last, *arrays))
     stacked = dxs.stack()
     return stacked, stacked if same else dhs.stack(), d_first

@@ -61,10 +61,7 @@ class Optimizer:
         if self._config.optimizer == "adamw":
             return gradients
         decay = self._config.weight_decay
-        return {
-            name: g + decay * self._weights[name] if self._decays(name) else g
-            for name, g in gradients.items()
-        }
+        return {name: g + decay * self._weights[name] if self._decays(name) else g for name, g in gradients.items()}
 
     def apply(self, gradients: Tensors, rate: tf.Tensor, count: tf.Tensor) -> None:
         """`count` is the number of this update, from 1, as an int64."""
@@ -75,9 +72,7 @@ class Optimizer:
             weight = self._weights[name]
             if self._config.optimizer == "adamw" and self._decays(name):
                 descend(weight, rate * self._config.weight_decay, weight)
-            handles = {
-                slot: variable.handle for slot, variable in ({"var": weight} | self._slots[name]).items()
-            }
+            handles = {slot: variable.handle for slot, variable in ({"var": weight} | self._slots[name]).items()}
             kernel(**handles, **self._rule.arguments(self._config, rate, gradient, count))
             if name in self._origins:
                 assign(weight, self._origins[name] + self._slots[name]["var"])

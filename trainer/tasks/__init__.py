@@ -4,4 +4,6 @@ from trainer.tasks.base import Task
 from trainer.tasks.classification import Classification
 from trainer.tasks.regression import Regression
 
+__all__ = ["TASKS", "Task"]
+
 TASKS: dict[str, type[Task]] = {"classification": Classification, "regression": Regression}

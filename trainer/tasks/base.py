@@ -51,9 +51,7 @@ class Task(ABC):
     def losses(self, outputs: Any, batch: Values) -> Losses: ...
 
     @abstractmethod
-    def score(
-        self, outputs: Outputs, examples: Examples, temperature: float, detail: bool = False
-    ) -> Scores: ...
+    def score(self, outputs: Outputs, examples: Examples, temperature: float, detail: bool = False) -> Scores: ...
 
     @abstractmethod
     def answer(self, outputs: Values, temperature: float) -> dict[str, tf.Tensor]:

@@ -113,9 +113,7 @@ class Classification(Task):
         if self.config.class_weight:
             objective *= tf.gather(self._class_weights(), ids)
         right = tf.cast(tf.argmax(outputs, -1, tf.int32) == ids, tf.float32)
-        return Losses(
-            tf.reduce_sum(objective), {"loss": tf.reduce_sum(plain), "accuracy": tf.reduce_sum(right)}
-        )
+        return Losses(tf.reduce_sum(objective), {"loss": tf.reduce_sum(plain), "accuracy": tf.reduce_sum(right)})
 
     def calibrate(self, outputs: Outputs, examples: Examples) -> float:
         return metrics.temperature(outputs["output"], examples["target"]) if self.config.calibrate else 1.0

@@ -34,9 +34,7 @@ def per_class(labels: Array, predicted: Array, classes: int) -> dict[str, Array]
 def f1(labels: Array, predicted: Array, classes: int, positive: int | None) -> float:
     """That of the positive class, or else the mean over the classes that occur or are predicted."""
     scores = per_class(labels, predicted, classes)["f1"]
-    return float(
-        scores[np.union1d(labels[labels >= 0], predicted)].mean() if positive is None else scores[positive]
-    )
+    return float(scores[np.union1d(labels[labels >= 0], predicted)].mean() if positive is None else scores[positive])
 
 
 def temperature(logits: Array, labels: Array) -> float:

@@ -63,5 +63,7 @@ class Regression(Task):
         }
 
     def answer(self, outputs: Values, temperature: float) -> dict[str, tf.Tensor]:
-        standardized = tf.cast(outputs["output"][:, 0], tf.float64)
-        return {"prediction": standardized * self.target["deviation"] + self.target["mean"]}
+        """In float32, unless the target is so far from zero that this would blur it."""
+        mean, deviation = self.target["mean"], self.target["deviation"]
+        standardized = tf.cast(outputs["output"][:, 0], tf.float64 if abs(mean) > 100 * deviation else tf.float32)
+        return {"prediction": standardized * deviation + mean}

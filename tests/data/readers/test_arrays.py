@@ -38,9 +38,7 @@ def like(source, target=None):
     return ReadOptions(like={**source.train.layout, "target": target or source.target})
 
 
-@pytest.mark.parametrize(
-    "keys", ["x y", "X Y", "images labels", "features targets", "arr_0 arr_1", "data target"]
-)
+@pytest.mark.parametrize("keys", ["x y", "X Y", "images labels", "features targets", "arr_0 arr_1", "data target"])
 def test_usual_keys(tmp_path, keys):
     source = npz(tmp_path, **dict(zip(keys.split(), (X, Y), strict=True)))
     np.testing.assert_array_equal(source.train.columns["image"].values, X[..., None])
@@ -134,9 +132,7 @@ def test_labels(labels, expected):
     assert cells(read_arrays({"x": X, "y": labels}, PLAIN).train, "label") == expected
 
 
-@pytest.mark.parametrize(
-    ("name", "message"), [("lable", "Did you mean label"), ("image", "cannot be read as")]
-)
+@pytest.mark.parametrize(("name", "message"), [("lable", "Did you mean label"), ("image", "cannot be read as")])
 def test_column_types_are_never_ignored(name, message):
     with pytest.raises(InputError, match=message):
         read_arrays({"x": X, "y": Y}, ReadOptions(column_types={name: "category"}))

@@ -65,9 +65,7 @@ def test_table_features_with_gaps(tmp_path):
 
 
 def test_gzipped_shards_in_split_folders(tmp_path, caplog):
-    for number, name in enumerate(
-        ["Split-train/a-0-of-2.gz", "Split-train/a-1-of-2.gz", "Split-eval/a-0-of-2.gz"]
-    ):
+    for number, name in enumerate(["Split-train/a-0-of-2.gz", "Split-train/a-1-of-2.gz", "Split-eval/a-0-of-2.gz"]):
         write(tmp_path / name, [{"size": number + 0.5, "label": number + 5}], "GZIP")
     source = read(str(tmp_path), PLAIN)
     assert (cells(source.train, "size"), cells(source.validation, "size")) == ([0.5, 1.5], [2.5])
@@ -116,10 +114,7 @@ def test_records_are_named_and_scaled_as_in_training(tmp_path):
 
 
 def test_lists(tmp_path, caplog):
-    rows = [
-        {"signal": np.array([1.0, 2, 3]), "tokens": np.arange(2 + row), "label": np.eye(3)[row]}
-        for row in (2, 0)
-    ]
+    rows = [{"signal": np.array([1.0, 2, 3]), "tokens": np.arange(2 + row), "label": np.eye(3)[row]} for row in (2, 0)]
     table = load(tmp_path, rows).train
     assert (table.columns["features"].values.tolist(), cells(table, "label")) == ([[1, 2, 3]] * 2, ["2", "0"])
     assert "leaving out 1 feature (tokens)" in caplog.text

@@ -5,6 +5,5 @@ from types import ModuleType
 from trainer.cli.commands import convert, evaluate, export, inspect, predict, train
 
 COMMANDS: dict[str, ModuleType] = {
-    module.__name__.rpartition(".")[2]: module
-    for module in (train, evaluate, predict, export, inspect, convert)
+    module.__name__.rpartition(".")[2]: module for module in (train, evaluate, predict, export, inspect, convert)
 }

@@ -19,12 +19,7 @@ def run(logdir: str = "", json: bool = False, **flags: Any) -> None:
     print(output.scores({"data" if "data" in flags else "test": scores}))
     if classes := scores.get("per_class"):
         names = list(next(iter(classes.values())))
-        print(
-            "\n" + output.table(["class", *names], [[label, *row.values()] for label, row in classes.items()])
-        )
+        print("\n" + output.table(["class", *names], [[label, *row.values()] for label, row in classes.items()]))
     if "confusion_matrix" in scores and classes and len(classes) <= MOST_CLASSES_SHOWN:
-        rows = [
-            [label, *row]
-            for label, row in zip([*classes, "(unseen)"], scores["confusion_matrix"], strict=False)
-        ]
+        rows = [[label, *row] for label, row in zip([*classes, "(unseen)"], scores["confusion_matrix"], strict=False)]
         print("\n" + output.table(["true \\ predicted", *classes], rows))

@@ -12,9 +12,7 @@ USAGE = "trainer export --logdir=RUN --output=PATH [--format=saved_model|onnx|li
 FLAGS = {
     "Flags": {
         **common.LOGDIR,
-        "output": Setting(
-            None, PATH, "Where to write. A SavedModel goes in PATH/1, unless PATH ends in a number."
-        ),
+        "output": Setting(None, PATH, "Where to write. A SavedModel goes in PATH/1, unless PATH ends in a number."),
         "format": EXPORT_FORMAT,
         **common.OVERWRITE,
         **{name: common.USE[name] for name in ("model", "weights")},
@@ -27,9 +25,6 @@ def run(logdir: str = "", output: str = "", **flags: Any) -> None:
     print(
         f"Wrote {model['path']}. Loaded again, it agrees with step {model['step']:,} within {model['difference']:.1e}."
     )
-    rows = [
-        [name, about["column"], about["dtype"], str(about["shape"])]
-        for name, about in model["inputs"].items()
-    ]
+    rows = [[name, about["column"], about["dtype"], str(about["shape"])] for name, about in model["inputs"].items()]
     print(show.table(["input", "column", "type", "shape"], rows, text_columns=4))
     print(f"outputs: {', '.join(model['outputs'])}")

@@ -48,9 +48,7 @@ def _data(report: dict[str, Any]) -> list[str]:
     ]
     if classes := report.get("classes"):
         total = sum(classes.values())
-        parts.append(
-            output.table(["class", "rows", "share"], [[c, n, f"{n / total:.1%}"] for c, n in classes.items()])
-        )
+        parts.append(output.table(["class", "rows", "share"], [[c, n, f"{n / total:.1%}"] for c, n in classes.items()]))
     return parts
 
 

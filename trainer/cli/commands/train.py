@@ -15,8 +15,7 @@ from trainer.config.settings import GROUPS, Setting, settings_of
 
 USAGE = "trainer [COMMAND] [--name=value ...]"
 FLAGS = {
-    "Config": common.CONFIG
-    | {"print_config": Setting(False, BOOLEAN, "Print the settings as YAML, and stop.")},
+    "Config": common.CONFIG | {"print_config": Setting(False, BOOLEAN, "Print the settings as YAML, and stop.")},
     **{str(group.__doc__): settings_of(group) for group in GROUPS},
 }
 

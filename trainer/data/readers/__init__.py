@@ -49,8 +49,7 @@ def read(data: str, options: ReadOptions) -> Source:
         return READERS[_format_of(path) or "tables"].read(path, [path], options)
     except OSError as error:
         raise InputError(
-            f"Cannot read {error.filename or data}: {error.strerror or error}. "
-            "Check the path and its permissions."
+            f"Cannot read {error.filename or data}: {error.strerror or error}. Check the path and its permissions."
         ) from error
 
 
@@ -72,7 +71,7 @@ def _read_folder(folder: Path, options: ReadOptions) -> Source:
 def _nearest(path: Path) -> str:
     while not path.parent.exists():
         path = path.parent
-    choices = {name: name for name in NAMED} if path.parent == Path() else {}
+    choices = {name: name for name in NAMED} if path.parent in (Path(), Path.cwd()) else {}
     if path.parent.is_dir():
         choices |= {entry.name.lower(): str(entry) for entry in files.entries(path.parent)}
     if close := difflib.get_close_matches(path.name.lower(), choices, n=1):

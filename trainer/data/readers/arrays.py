@@ -43,9 +43,7 @@ def read(path: Path, claimed: list[Path], options: ReadOptions) -> Source:
             for name, values in named.items():
                 key = name if len(groups) == 1 or _parse(name)[0] else f"{split}/{name}"
                 if arrays.setdefault(key, values) is not values:
-                    raise InputError(
-                        f"{path} holds {key} twice, again in {file.name}. Join them into one file."
-                    )
+                    raise InputError(f"{path} holds {key} twice, again in {file.name}. Join them into one file.")
     return read_arrays(arrays, options, str(path))
 
 
@@ -141,9 +139,7 @@ def _pair_up(source: str, arrays: dict[str, Array], options: ReadOptions) -> dic
             "Name them x and y, or x_train, y_train, x_val, y_val, x_test and y_test."
         )
     if unused:
-        log.warning(
-            "%s: leaving out %s. Inputs are named x, and labels y.", source, describe(unused, "array")
-        )
+        log.warning("%s: leaving out %s. Inputs are named x, and labels y.", source, describe(unused, "array"))
     return pairs
 
 
@@ -170,9 +166,7 @@ def _strings(values: Array) -> Array:
 def _read_columns(source: str, arrays: dict[str, Array], options: ReadOptions) -> Table:
     arrays = {name: np.atleast_1d(values) for name, values in arrays.items()}
     scalars = {name: _strings(values) for name, values in arrays.items() if values.ndim == 1}
-    found = {
-        name: named_tensor(source, name, arrays[name], options) for name in arrays if name not in scalars
-    }
+    found = {name: named_tensor(source, name, arrays[name], options) for name in arrays if name not in scalars}
     lengths = {name: len(found[name].values if name in found else values) for name, values in arrays.items()}
     first, rows = next(iter(lengths.items()))
     if other := next((name for name in lengths if lengths[name] != rows), None):
@@ -182,6 +176,4 @@ def _read_columns(source: str, arrays: dict[str, Array], options: ReadOptions) -
         )
     typed = columns.typed(source, scalars, options)
     found |= typed.columns
-    return columns.make_table(
-        source, {name: found[name] for name in arrays if name in found}, options, typed.layout
-    )
+    return columns.make_table(source, {name: found[name] for name in arrays if name in found}, options, typed.layout)

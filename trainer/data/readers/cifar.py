@@ -19,9 +19,7 @@ RECORD = np.dtype([("label", np.uint8), ("planes", np.uint8, (3, 32, 32))])
 def read(folder: Path, claimed: list[Path], options: ReadOptions) -> Source:
     path = folder / ARCHIVE
     with tarfile.open(path) as archive:
-        batches = {
-            Path(member.name).name: file.read() for member in archive if (file := archive.extractfile(member))
-        }
+        batches = {Path(member.name).name: file.read() for member in archive if (file := archive.extractfile(member))}
 
     def read_batches(names: list[str], options: ReadOptions) -> Table:
         records = np.frombuffer(b"".join(batches.pop(name) for name in names), RECORD)

@@ -117,9 +117,7 @@ def make_table(
     if tensors:
         layout["shapes"] = {name: list(values.shape[1:]) for name, values in tensors.items()}
     if arrays:
-        layout["ranges"] = {
-            name: [float(values.min()), float(values.max())] for name, values in arrays.items()
-        }
+        layout["ranges"] = {name: [float(values.min()), float(values.max())] for name, values in arrays.items()}
     return Table(source, columns, layout)
 
 

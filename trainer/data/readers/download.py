@@ -50,8 +50,7 @@ def fetch(name: str, url: str, sha256: Mapping[str, str]) -> Path:
         ) from error
     except ValueError as error:
         raise InputError(
-            f"The download of {url}{file} does not match its checksum, and was discarded. "
-            f"Try again, or {by_hand}."
+            f"The download of {url}{file} does not match its checksum, and was discarded. Try again, or {by_hand}."
         ) from error
     finally:
         if progress.live.is_started:

@@ -28,9 +28,7 @@ def claims(file: Path) -> bool:
 def read(path: Path, claimed: list[Path], options: ReadOptions) -> Source:
     images = [file for file in claimed if not _is_labels(file)]
     if not images:
-        raise InputError(
-            f"{path} holds IDX labels but no images. Give the images file, or a folder with both."
-        )
+        raise InputError(f"{path} holds IDX labels but no images. Give the images file, or a folder with both.")
     parts = {}
     for split, paths in group_by_split(path, images).items():
         first, *rest = sorted(paths, key=lambda file: (len(file.parts), file.name))

@@ -97,11 +97,7 @@ def _read_folder(source: str, root: Path, folder: Folder, options: ReadOptions) 
         return str(file), file
 
     trained = trained_input(options)
-    columns = {
-        trained.name if trained else "image": decode_all(
-            source, len(folder.images), picture, trained, options
-        )
-    }
+    columns = {trained.name if trained else "image": decode_all(source, len(folder.images), picture, trained, options)}
     if any(labels := folder.labels()):
         columns[target_name(options)] = named_labels(source, labels, options)
     names = np.array(["/".join(parts) for parts in folder.images], object)

@@ -47,9 +47,7 @@ def read(folder: Path) -> Manifest | None:
     try:
         content = json.loads(path.read_bytes())
         if content["version"] > VERSION:
-            raise InputError(
-                f"{path} was written by a newer version of trainer. Upgrade, or delete that file."
-            )
+            raise InputError(f"{path} was written by a newer version of trainer. Upgrade, or delete that file.")
         splits = {name: Split(**split) for name, split in content["splits"].items()}
         return Manifest(splits, content["target"])
     except (ValueError, KeyError, TypeError, AttributeError) as error:

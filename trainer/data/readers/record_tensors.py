@@ -36,9 +36,7 @@ def is_tensor(shards: Shards, name: str, feature: Feature) -> bool:
     return _is_encoded(feature) or bool(is_binary or named_as_pixels)
 
 
-def read(
-    shards: Shards, name: str, feature: Feature, trained: Input | None, options: ReadOptions
-) -> Column | None:
+def read(shards: Shards, name: str, feature: Feature, trained: Input | None, options: ReadOptions) -> Column | None:
     """None for a feature that is neither images nor of one shape."""
     source = f"{shards.source} ({name})"
     stated = stated_shape(shards, name)
@@ -67,9 +65,7 @@ def _is_encoded(feature: Feature) -> bool:
     return feature.kind == "bytes_list" and bool(ENCODED.match(feature.values[:12].tobytes()))
 
 
-def _decode(
-    shards: Shards, name: str, feature: Feature, trained: Input | None, options: ReadOptions
-) -> Column:
+def _decode(shards: Shards, name: str, feature: Feature, trained: Input | None, options: ReadOptions) -> Column:
     from trainer.data.readers.decoding import Picture, decode_all
 
     offsets = feature.offsets()

@@ -55,9 +55,7 @@ def example_class() -> Any:
     from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 
     pool = descriptor_pool.DescriptorPool()
-    pool.AddSerializedFile(
-        text_format.Parse(SCHEMA, descriptor_pb2.FileDescriptorProto()).SerializeToString()
-    )
+    pool.AddSerializedFile(text_format.Parse(SCHEMA, descriptor_pb2.FileDescriptorProto()).SerializeToString())
     return message_factory.GetMessageClass(pool.FindMessageTypeByName("Example"))
 
 

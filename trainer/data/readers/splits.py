@@ -37,9 +37,7 @@ def group_by_split(folder: Path, paths: Iterable[Path]) -> dict[str, list[Path]]
     if list(groups) == [""]:
         return {"train": groups[""]}
     if strays := [path.relative_to(folder) for path in groups.pop("", [])]:
-        problem = (
-            f"{folder} is divided into splits by name, but no split is named in {describe(strays, 'file')}."
-        )
+        problem = f"{folder} is divided into splits by name, but no split is named in {describe(strays, 'file')}."
         if "train" not in groups:
             raise InputError(f"{problem} Put train, val or test in each name, or give one file.")
         log.warning("%s They are left out.", problem)
@@ -57,9 +55,7 @@ def read_splits(
     if len(parts) == 1:
         parts = {"train": next(iter(parts.values()))}
     if "train" not in parts:
-        raise InputError(
-            f"{where} has {' and '.join(parts)} data, but no train. Give the path of one of them."
-        )
+        raise InputError(f"{where} has {' and '.join(parts)} data, but no train. Give the path of one of them.")
     train = read_part(parts["train"], options)
     target = find_target(train) if find_target else target_name(options)
     target = target if target in train.columns else None

@@ -61,9 +61,7 @@ def _note_missing_shards(folder: Path, shards: list[Path]) -> None:
     sets = Counter((parent / match["set"], int(match["count"])) for parent, match in matches)
     for (name, count), found in sets.items():
         if found < count:
-            log.warning(
-                "%s has only %d of the %d shards of %s.", folder, found, count, name.relative_to(folder)
-            )
+            log.warning("%s has only %d of the %d shards of %s.", folder, found, count, name.relative_to(folder))
 
 
 def _check_counts(shards: Shards, split: manifest.Split) -> None:
@@ -104,9 +102,7 @@ def _read_described(shards: Shards, split: manifest.Split, target: str | None, o
     return columns.make_table(shards.source, found, options, split.layout)
 
 
-def _names_in_training(
-    names: list[str], inputs: list[str], label: str | None, options: ReadOptions
-) -> dict[str, str]:
+def _names_in_training(names: list[str], inputs: list[str], label: str | None, options: ReadOptions) -> dict[str, str]:
     """A lone image or array, and its label, are the model's input and target whatever they are called."""
     renames = {}
     if len(inputs) == 1 and (trained := _trained(inputs[0], options)):
@@ -139,9 +135,7 @@ def _read_inferred(shards: Shards, options: ReadOptions) -> Table:
     typed = columns.typed(shards.source, {new_name[name]: _scalars(shards, name) for name in kept}, options)
     found = {new_name[name]: column for name, column in found.items()} | typed.columns
     if not found:
-        raise InputError(
-            f"{shards.source} has no feature that can be read. Write numbers, strings or images."
-        )
+        raise InputError(f"{shards.source} has no feature that can be read. Write numbers, strings or images.")
     return columns.make_table(shards.source, found, options, typed.layout)
 
 

@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+
+import trainer
+from tests.support import assert_same_bits, read_idx, results, tensors, write_csv
+
+AVERAGE = "/ExponentialMovingAverage"
+OWN_MODEL = """
+import pathlib
+import keras
+
+pathlib.Path(__file__).with_name("ran").touch()
+
+def build(input_shape, num_classes):
+    return keras.Sequential([
+        keras.Input(input_shape),
+        keras.layers.Flatten(),
+        keras.layers.Dense(32, "relu", kernel_regularizer="l2", kernel_constraint=keras.constraints.MaxNorm(0.5)),
+        keras.layers.BatchNormalization(),
+        keras.layers.Dropout(0.2),
+        keras.layers.Dense(num_classes, "softmax"),
+    ])
+
+def broken():
+    return 1 / 0
+"""
+
+
+def test_frozen_layers_stay_as_they_were_scored(train, digits, tmp_path, capsys):
+    images, labels = (read_idx(digits / f"train-{kind}-ubyte") for kind in ("images-idx3", "labels-idx1"))
+    np.savez(tmp_path / "parity.npz", x=images, y=labels % 2)
+    model = dict(hidden_units="16,8", batch_norm=True)
+    first = train(**model)
+    settings = dict(data=tmp_path / "parity.npz", init_from=first, **model)
+    with pytest.raises(trainer.InputError, match=r"dense_1/kernel of shape \(196, 5\)"):
+        train(**settings | {"hidden_units": "5,8"})
+
+    second = train(**settings, checkpoint_exclude_scopes="output", trainable_scopes="output,dense_2")
+    said = capsys.readouterr().err
+    assert "loaded     dense_1, batch_norm_1, dense_2, batch_norm_2 from" in said
+    assert "left out   output\nfrozen     dense_1, batch_norm_1, batch_norm_2\n" in said
+    before, after = tensors(first), tensors(second)
+    frozen = [name for name in after if name.startswith(("dense_1", "batch_norm"))]
+    assert len(frozen) == 9
+    assert_same_bits({name: after[name] for name in frozen}, {name: before[name + AVERAGE] for name in frozen})
+    assert not np.array_equal(after["dense_2/kernel"], before["dense_2/kernel" + AVERAGE])
+    assert after["output/kernel"].shape == (8, 2)
+    with pytest.raises(trainer.InputError, match="Did you mean output"):
+        train(**settings, trainable_scopes="outptu")
+
+
+def test_a_table_keeps_the_encoding_that_its_weights_learnt(train, customers, tmp_path):
+    settings = dict(target="spend", ignore_columns="churn")
+    first = train(data=customers, max_steps=200, **settings)
+    lines = customers.read_text().splitlines(keepends=True)
+    (tmp_path / "some.csv").write_text("".join(line for line in lines if "basic" not in line))
+    second = train(data=tmp_path / "some.csv", init_from=first, max_steps=1, learning_rate=1e-20, **settings)
+    assert trainer.predict(second, customers)["prediction"] == pytest.approx(
+        trainer.predict(first, customers)["prediction"]
+    )
+    with pytest.raises(trainer.InputError, match="other inputs"):
+        train(
+            data=write_csv(tmp_path / "o.csv", {"x": [0.5, 1.5] * 20, "spend": range(40)}),
+            init_from=first,
+            target="spend",
+        )
+
+
+def test_a_users_own_model(train, digits, tmp_path, cli):
+    (tmp_path / "mine.py").write_text(OWN_MODEL)
+    model = f"{tmp_path}/mine.py:build"
+    settings = dict(model=model, lr_schedule="constant", learning_rate=0.01)
+    unbroken, run = train(max_steps=60, **settings), train(max_steps=25, **settings)
+
+    (tmp_path / "ran").unlink()
+    for arguments in (
+        [f"--logdir={run}", "--max_steps=60"],
+        [f"--config={run}/config.yaml"],
+        ["evaluate", f"--logdir={run}"],
+        ["predict", f"--logdir={run}", f"--data={digits}"],
+        ["export", f"--logdir={run}", "--output=served"],
+    ):
+        result = cli(*arguments)
+        assert (result.status, f"--model={model}" in result.err) == (2, True)
+    assert cli("inspect", f"--logdir={run}").status == 0
+    assert not (tmp_path / "ran").exists()
+
+    trainer.train(logdir=run, model=model, max_steps=60)
+    assert_same_bits(tensors(run), tensors(unbroken))
+    assert results(run)["test"]["accuracy"] > 0.7
+    (kernel,) = (value for name, value in tensors(run).items() if name.endswith("dense/kernel"))
+    assert np.linalg.norm(kernel, axis=0).max() <= 0.5001
+    assert trainer.export(run, tmp_path / "served", model=model)["difference"] < 1e-4
+    with pytest.raises(trainer.InputError, match=r"mine.py, line 18 failed: ZeroDivisionError"):
+        train(model=f"{tmp_path}/mine.py:broken")

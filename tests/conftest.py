@@ -1,0 +1,83 @@
+import itertools
+import types
+
+import numpy as np
+import pytest
+
+import trainer
+from tests.support import write_csv, write_idx
+from trainer.cli.main import main
+from trainer.data import readers
+from trainer.data.table import ReadOptions
+from trainer.engine import runtime
+
+
+def pytest_configure():
+    runtime.load()  # before any test module imports TensorFlow, so that it is set up as it is for users
+
+
+@pytest.fixture(scope="session")
+def digits(tmp_path_factory):
+    """An IDX folder of 1,000 + 200 real MNIST digits, shrunk to 14x14."""
+    folder, source = tmp_path_factory.mktemp("digits"), readers.read("mnist", ReadOptions())
+    for stem, table, count in (("train", source.train, 1000), ("t10k", source.test, 200)):
+        pixels = table.columns["image"].values[:count].reshape(count, 14, 2, 14, 2).mean(axis=(2, 4))
+        write_idx(folder / f"{stem}-images-idx3-ubyte", pixels)
+        write_idx(folder / f"{stem}-labels-idx1-ubyte", table.columns["label"].values[:count])
+    return folder
+
+
+@pytest.fixture(scope="session")
+def customers(tmp_path_factory):
+    """A table with every kind of column, where `churn` and `spend` follow known rules."""
+    random, rows = np.random.default_rng(0), 1200
+    income, plan = random.lognormal(10, 1, rows), random.choice(["basic", "plus", "pro"], rows)
+    joined = np.datetime64("2020-01-01") + random.integers(0, 1000, rows)
+    weekend, active = ~np.is_busday(joined), random.random(rows) < 0.5
+    odds = 2 * (np.log(income) - 10) + 3 * (plan == "pro") + 3 * weekend - 2
+    columns = {
+        "customer id": [f"C{row:05}" for row in range(rows)],
+        "Income ($)": [f"{value:.2f}" if row % 20 else "" for row, value in enumerate(income)],
+        "plan": plan,
+        "joined": joined.astype(str),
+        "active": np.where(active, "Yes", "No"),
+        "country": ["NZ"] * rows,
+        "spend": (50_000 + 20_000 * active + 9_000 * (plan == "plus") + random.normal(0, 1000, rows)).round(),
+        "churn": np.where(odds + random.logistic(0, 0.5, rows) > 0, "left", "=stayed"),
+    }
+    return write_csv(tmp_path_factory.mktemp("customers") / "customers.csv", columns)
+
+
+@pytest.fixture
+def train(tmp_path, digits):
+    """Trains a small model in this process and returns its folder. A setting of None is left out."""
+    numbers = itertools.count()
+
+    def run(**settings):
+        settings = {"logdir": tmp_path / f"run{next(numbers)}", "data": digits, "max_steps": 20} | settings
+        if settings["data"] == digits:
+            settings = {"batch_size": 32, "xla": False} | settings
+            if (
+                settings.get("model") != "softmax"
+                and "layers" not in settings
+                and ":" not in str(settings.get("model"))
+            ):
+                settings = {"hidden_units": 16} | settings
+        trainer.train(**{name: value for name, value in settings.items() if value is not None})
+        return settings["logdir"]
+
+    return run
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Runs the command in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = main(list(map(str, arguments)))
+        printed = capsys.readouterr()
+        return types.SimpleNamespace(status=status, out=printed.out, err=printed.err)
+
+    return run
