@@ -2,7 +2,7 @@ PYTHON ?= python3
 GPU ?= 0
 BIN := .venv/bin
 
-.PHONY: help install train train-gpu test lint tensorboard benchmark clean
+.PHONY: help install train train-gpu test lint tensorboard peers benchmark clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -45,7 +45,9 @@ tensorboard: .venv/installed-base ## Serve runs/ at http://localhost:6006
 	.venv-peers/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
 	@touch $@
 
-benchmark: .venv/installed-base .venv-peers/installed ## Time trainer beside its peers; needs an idle machine
+peers: .venv-peers/installed ## Install LightGBM and PyTorch, for the comparisons in scripts/
+
+benchmark: .venv/installed-base ## Time trainer beside Keras; needs an idle machine
 	$(BIN)/python -m scripts.benchmark $(ARGS)
 
 clean: ## Remove the environments and caches, but not runs/

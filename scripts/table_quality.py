@@ -10,17 +10,16 @@ import argparse
 import json
 import logging
 import statistics
-import subprocess
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
 import trainer
+from scripts.measuring import PEER_PYTHON, PEERS, measure
 from trainer.config.request import config_from
 from trainer.data import dataset, labels, readers
 
-PEERS = Path(__file__).parents[1] / ".venv-peers" / "bin" / "python"
 # name: (file, settings, the split seeds)
 TABLES = {
     "adult": ("adult/adult.data", dict(target=15), [0] * 3),
@@ -68,8 +67,7 @@ def compare(name, folder, split, extra, scratch):
         ours.append(trainer.train(logdir=scratch / f"run{seed}", seed=seed, **drawn | extra)[split])
         jobs.append(scratch / f"job{seed}.npz")
         write_job(drawn, split, jobs[-1])
-    peer = [PEERS, Path(__file__).parent / "peers" / "boosted_trees.py", *jobs]
-    theirs = json.loads(subprocess.run(peer, stdout=subprocess.PIPE, check=True).stdout)
+    theirs = json.loads(measure(PEER_PYTHON, PEERS / "boosted_trees.py", *jobs).printed)
     for metric in theirs[0]:
         a, b = ([scores[metric] for scores in side] for side in (ours, theirs))
         error = statistics.stdev(np.subtract(a, b).tolist()) / len(a) ** 0.5
