@@ -60,4 +60,6 @@ class ReadOptions:
     date_order: str | None = None  # "dmy" or "mdy"
     sheet: str | None = None
     image_size: tuple[int, int] | None = None  # height, width
+    task: str | None = None  # with `target`, tells plain text and CoNLL from tables
+    target: str | None = None  # by name, or by position from 1
     like: Mapping[str, Any] | None = None  # the training table's layout, for test and prediction files

@@ -1,0 +1,66 @@
+"""Reads text files that are not tables: CoNLL, bracketed trees and plain text.
+
+Each becomes a table all the same, with a row per sentence, tree or line. Its layout also names the `task`
+and the `inputs` that the format implies.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from trainer.data.readers import files
+from trainer.data.readers.sequences import conll, plain, trees
+from trainer.data.table import ReadOptions, Table
+
+Lines = Iterable[tuple[str, str]]  # (its place in a message, the line without its end)
+FORMATS: dict[str, Callable[[str, Lines, ReadOptions], Table]] = {
+    "conllu": conll.read_conllu,
+    "conll": conll.read_columns,
+    "trees": trees.read,
+    "plain": plain.read_running,
+    "lines": plain.read_lines,
+}
+_TABLES = {".csv", ".jsonl", ".ndjson", ".json", ".parquet", ".pq", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".zip"}
+
+
+def _suffix(path: Path) -> str:
+    return Path(re.sub(r"\.(gz|bz2|xz)$", "", path.name.lower())).suffix
+
+
+def format_of(path: Path, options: ReadOptions) -> str | None:
+    """None for a table."""
+    suffix, like = _suffix(path), options.like or {}
+    if suffix in _TABLES or options.delimiter:
+        return None
+    # The formats' marks are all ASCII, so this is enough to see them in UTF-16 too.
+    head = files.head(path, 1 << 14).replace(b"\0", b"").decode("utf-8-sig", "ignore").splitlines()[:300]
+    head = head[:-1] if len(head) > 20 else head
+    task = options.task or like.get("task")
+    if suffix == ".conllu" or conll.looks_like_conllu(head):
+        return "conllu"
+    if trees.looks_like(head) and task != "language_model":
+        return "trees"
+    prose = suffix != ".tsv" and plain.looks_like(head)
+    if suffix in (".conll", ".iob", ".bio") or conll.looks_like_columns(head, expected=task == "tagging"):
+        return "conll"
+    if like.get("one_text") and suffix == ".txt" and not plain.has_columns(head, like):
+        return "lines"
+    if task == "language_model":
+        return "plain" if like.get("task") or (not options.target and not like) else None
+    return "plain" if prose and suffix in (".txt", ".md") and not (task or options.target or like) else None
+
+
+def read(name: str, paths: Sequence[Path], options: ReadOptions) -> Table:
+    source = str(paths[0]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
+    return FORMATS[name](source, _lines(paths, options), options)
+
+
+def _lines(paths: Sequence[Path], options: ReadOptions) -> Iterator[tuple[str, str]]:
+    from trainer.data.readers.tables import text
+
+    for position, path in enumerate(paths):
+        content = "".join(text.read_text(path, options.encoding or text.guess_encoding(path, None)))
+        if position:
+            yield str(path), ""
+        for number, line in enumerate(content.removesuffix("\n").split("\n"), 1):
+            yield f"{path}, line {number}", line

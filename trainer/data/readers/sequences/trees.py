@@ -1,0 +1,51 @@
+"""Bracketed trees: `(LABEL child child ...)`, where a child is a word or a tree. One may span lines."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from trainer.config.errors import InputError
+from trainer.data.readers import columns
+from trainer.data.readers.sequences import rows
+from trainer.data.table import ReadOptions, Table
+
+NO_LABEL = ("", "_", "?")
+
+
+def looks_like(head: list[str]) -> bool:
+    lines = [line for line in head if line.strip()]
+    starts = sum(bool(re.match(r"\s*\([^\s()]*\s*(\(|[^()]+\))", line)) for line in lines)
+    return starts > 0.8 * len(lines) > 0 and lines[0].lstrip().startswith("(") and ")" in lines[0] + lines[-1]
+
+
+def fault(tree: str) -> str | None:
+    """What is wrong with one tree, if anything."""
+    depths = np.cumsum([1 if bracket == "(" else -1 for bracket in re.findall("[()]", tree)])
+    if not tree.startswith("("):
+        return "does not start with a bracket"
+    if depths[-1] != 0:
+        return f"has {abs(depths[-1])} more {'opening' if depths[-1] > 0 else 'closing'} brackets than the other kind"
+    if depths[:-1].min() < 1 or not tree.endswith(")"):
+        return "goes on after its root's bracket closes"
+    return "has a node with no word or child" if re.search(r"\([^ ()]* ?\)", tree) else None
+
+
+def read(source: str, lines: Iterable[tuple[str, str]], options: ReadOptions) -> Table:
+    """A line that is not indented starts a new tree."""
+    found: list[tuple[str, list[str]]] = []
+    unclosed = 0
+    for place, line in lines:
+        if words := re.findall("[^ \t]+", line):
+            if not (unclosed > 0 and line[0] in " \t"):
+                found.append((place, []))
+                unclosed = 0
+            found[-1][1].extend(words)
+            unclosed += line.count("(") - line.count(")")
+    trees = [" ".join(words) for _, words in found]
+    for (place, _), tree in zip(found, trees, strict=True):
+        if problem := fault(tree):
+            raise InputError(f"{place}: the tree {problem}. Mend its brackets; write those in words as -LRB- and -RRB-.")
+    roots = [re.split("[ ()]", tree)[1] for tree in trees]
+    labels = columns.coded(np.arange(len(trees)), [None if root in NO_LABEL else root for root in roots])
+    return rows.table(source, {"tree": rows.text_column(trees), "label": labels}, "classification", "label")
