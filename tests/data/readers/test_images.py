@@ -63,10 +63,9 @@ def test_splits(tmp_path, validation, wrapper):
 
 
 @pytest.mark.parametrize("name", ["test/1.png", "test/unknown/1.png"])
-def test_an_unlabelled_test_folder_is_left_out_aloud(tmp_path, caplog, name):
-    caplog.set_level(logging.INFO)
-    assert tree(tmp_path, "train/a/1.png", "train/b/1.png", name).test is None
-    assert "test: it has no labels" in caplog.text
+def test_an_unlabelled_test_folder_is_kept(tmp_path, name):
+    source = tree(tmp_path, "train/a/1.png", "train/b/1.png", name)
+    assert (list(source.test.columns), source.target) == (["image", "file"], "label")
 
 
 @pytest.mark.parametrize("classes", [["car", "test", "train"], ["freight train", "steam train"]])

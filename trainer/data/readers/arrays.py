@@ -4,7 +4,7 @@ import logging
 import re
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -47,8 +47,14 @@ def read(path: Path, claimed: list[Path], options: ReadOptions) -> Source:
     return read_arrays(arrays, options, str(path))
 
 
-def read_arrays(data: Array | Arrays, options: ReadOptions, source: str = "the data") -> Source:
-    """Reads one array of examples, inputs and labels under their usual names, or columns by name."""
+def read_arrays(data: Array | Arrays | Sequence[Any], options: ReadOptions, source: str = "the data") -> Source:
+    """Reads one array of examples, inputs and labels under their usual names, columns by name, or rows as dicts."""
+    if isinstance(data, Sequence) and data and all(isinstance(row, Mapping) for row in data):
+        names = dict.fromkeys(name for row in data for name in row)
+        if not names:
+            raise InputError(f"{source} has no columns. Give each row as a dict of its values by name.")
+        cells = {str(name): _as_array(f"{source} ({name})", [row.get(name) for row in data]) for name in names}
+        return Source(_read_columns(source, cells, options))
     if not isinstance(data, Mapping):
         data = _as_array(source, data)
         if data.dtype.names is None:
@@ -164,6 +170,7 @@ def _strings(values: Array) -> Array:
 
 
 def _read_columns(source: str, arrays: dict[str, Array], options: ReadOptions) -> Table:
+    options = columns.with_types_by_name(arrays, options)
     arrays = {name: np.atleast_1d(values) for name, values in arrays.items()}
     scalars = {name: _strings(values) for name, values in arrays.items() if values.ndim == 1}
     found = {name: named_tensor(source, name, arrays[name], options) for name in arrays if name not in scalars}

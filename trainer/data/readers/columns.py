@@ -1,6 +1,6 @@
 """Making columns and tables out of arrays."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,7 +21,31 @@ def target_name(options: ReadOptions) -> str:
 
 def wanted_kind(name: str, options: ReadOptions) -> Kind | None:
     """The kind that training or the user has settled for a column."""
+    if is_verbatim(name, options):
+        return "text"
     return (options.like or {}).get("kinds", {}).get(name) or options.column_types.get(name)
+
+
+def is_verbatim(name: str, options: ReadOptions) -> bool:
+    """Whether the column is only echoed beside predictions, and so keeps the file's spelling."""
+    return name in (options.like or {}).get("verbatim", ())
+
+
+def by_position(names: Collection[str]) -> dict[str, str]:
+    """Each name, under itself and under its position from 1."""
+    return {str(position): name for position, name in enumerate(names, 1)} | {name: name for name in names}
+
+
+def with_types_by_name(names: Collection[str], options: ReadOptions) -> ReadOptions:
+    known = by_position(names)
+    return replace(options, column_types={known.get(name, name): kind for name, kind in options.column_types.items()})
+
+
+def is_empty(column: Column) -> bool:
+    if column.levels is not None:
+        return not len(column.levels)
+    values = column.values
+    return values.ndim == 1 and bool(np.isnan(values[:100]).all() and np.isnan(values).all())
 
 
 def chunks(values: Array) -> Iterator[slice]:
@@ -34,9 +58,9 @@ def spell(number: float) -> str:
     return str(int(number)) if float(number).is_integer() else str(number)
 
 
-def coded(codes: Array, names: Sequence[str | None], kind: Kind = "category") -> Column:
+def coded(codes: Array, names: Sequence[str | None], kind: Kind = "category", trim: bool = True) -> Column:
     """A column whose row `i` is `names[codes[i]]`. None and blanks are missing."""
-    trimmed = [(name or "").strip() for name in names]
+    trimmed = [(name or "").strip() if trim else name or "" for name in names]
     levels = sorted(set(trimmed) - {""})
     position = {level: index for index, level in enumerate(levels)}
     recode = np.array([position.get(name, -1) for name in trimmed], np.int32)

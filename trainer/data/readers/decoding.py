@@ -38,7 +38,7 @@ def decode_all(
             ImageOps.exif_transpose(image, in_place=True)
             images[row] = pixels.fit(_opaque_bytes(image), shape)
 
-    pixels.on_all_cores(decode, rows)
+    pixels.on_all_cores("decoding", decode, rows)
     return conform(source, images, trained) if trained else Column("image", images)
 
 
@@ -81,7 +81,7 @@ def _choose_shape(rows: int, picture: Callable[[int], Picture], options: ReadOpt
             sizes.add(_kept_size(image))
             channels.add(1 if _is_grey(image) else 3)
 
-    pixels.on_all_cores(survey, rows)
+    pixels.on_all_cores("measuring", survey, rows)
     return (*(options.image_size or (sizes.pop() if len(sizes) == 1 else DEFAULT_SIZE)), max(channels))
 
 

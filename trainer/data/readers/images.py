@@ -10,13 +10,11 @@ from trainer.config.errors import InputError
 from trainer.data.readers import pixels
 from trainer.data.readers.columns import make_table, named_labels, target_name
 from trainer.data.readers.files import describe
-from trainer.data.readers.splits import read_splits, split_named_in
+from trainer.data.readers.splits import read_splits, splits_named
 from trainer.data.readers.tensors import trained_input
 from trainer.data.table import Column, ReadOptions, Source, Table
 
 log = logging.getLogger(__name__)
-
-MANY_IMAGES = 5_000
 
 Parts = tuple[str, ...]  # of a path, below the folder that was given
 
@@ -54,8 +52,6 @@ def read(path: Path, claimed: list[Path], options: ReadOptions) -> Source:
     if options.like and not trained_input(options):
         raise InputError(f"{path} holds images, but the model was trained on a table. Give a table.")
     root = path if path.is_dir() else path.parent
-    if len(claimed) > MANY_IMAGES:
-        log.info("Decoding %s images.", f"{len(claimed):,}")
 
     def read_folder(folder: Folder, options: ReadOptions) -> Table:
         return _read_folder(str(path.joinpath(*folder.images[0][: folder.depth])), root, folder, options)
@@ -67,7 +63,7 @@ def read(path: Path, claimed: list[Path], options: ReadOptions) -> Source:
 def _divide(path: Path, top: Folder) -> dict[str, Folder]:
     """Subfolders are splits if all are named so, or if train/ has classes: beside car/, train/ is a class."""
     inner = top.subfolders()
-    named = {name: split for name in inner if (split := split_named_in(name))}
+    named = splits_named(inner)
     distinct = len(set(named.values())) == len(named)
     has_classes = any(split == "train" and len(inner[name].subfolders()) > 1 for name, split in named.items())
     nested = any(folder.subfolders() for folder in inner.values())

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from trainer import terminal
 from trainer.config.errors import InputError
 from trainer.data import storage
 from trainer.data.readers.columns import chunks
@@ -23,7 +24,7 @@ SUFFIXES = {
 }
 
 
-def on_all_cores(work: Callable[[int], object], rows: int) -> None:
+def on_all_cores(label: str, work: Callable[[int], object], rows: int) -> None:
     """Calls `work` for each row. The failure of the earliest row is raised, and stops the rest."""
 
     def run(start: int) -> None:
@@ -32,8 +33,9 @@ def on_all_cores(work: Callable[[int], object], rows: int) -> None:
 
     cores = os.cpu_count() or 1
     size = max(1, min(ROWS_PER_TASK, rows // cores))
-    with ThreadPoolExecutor(cores) as pool:
-        list(pool.map(run, range(0, rows, size)))
+    with ThreadPoolExecutor(cores) as pool, terminal.progress(label, rows) as update:
+        for finished, _ in enumerate(pool.map(run, range(0, rows, size)), 1):
+            update(min(finished * size, rows), "images")
 
 
 def fit(image: "Image", shape: Shape) -> Array:
@@ -57,7 +59,7 @@ def resize(images: Array, shape: Shape) -> Array:
     def work(row: int) -> None:
         resized[row] = fit(fromarray(planes[row]), shape)
 
-    on_all_cores(work, len(images))
+    on_all_cores("resizing", work, len(images))
     return resized
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from trainer.config.errors import InputError
-from trainer.data.readers.columns import target_name
+from trainer.data.readers.columns import by_position, is_empty, target_name
 from trainer.data.readers.files import describe
 from trainer.data.table import ReadOptions, Source, Table
 
@@ -20,20 +20,53 @@ SPLITS = {
     **dict.fromkeys(["val", "valid", "validation", "dev", "eval"], "validation"),
     **dict.fromkeys(["test", "testing", "t10k"], "test"),
 }
+_SHARD_WORDS = ("of", "part", "shard")
 
 
-def split_named_in(name: str) -> str | None:
-    """The split that the last such word of a name gives: `Split-eval`, `cifar10_test.tfrecord`."""
-    words = re.findall(r"t10k|[a-z]+", name.lower())
+def _words(name: str) -> list[str]:
+    if re.match(r"(?!(?:split|set|subset)=)\w+=", name.lower()):  # env=dev is a partition's value
+        return []
+    return [word for word in re.findall(r"t10k|[a-z]+", name.lower()) if word not in _SHARD_WORDS]
+
+
+def _last_split(words: list[str]) -> str | None:
     return next((SPLITS[word] for word in reversed(words) if word in SPLITS), None)
+
+
+def splits_named(names: Iterable[str]) -> dict[str, str]:
+    """The split of each name that gives one, as `Split-eval` and `ptb.test.txt` do.
+
+    A word in the middle counts only where another name differs by just that word, unlike `blood_test_jan.csv`.
+    """
+    named: dict[str, str] = {}
+    by_rest: dict[tuple[str, ...], dict[str, str]] = {}
+    for name in names:
+        if split := _last_split(words := _words(name)):
+            by_rest.setdefault(tuple(word for word in words if word not in SPLITS), {})[name] = split
+            ends = [word for piece in map(_words, name.split(".")) for word in piece[:1] + piece[-1:]]
+            if at_an_end := _last_split(ends):
+                named[name] = at_an_end
+    for twins in by_rest.values():
+        if len(set(twins.values())) > 1:
+            named = twins | named
+    return named
+
+
+def _natural(path: Path) -> list[list[str | int]]:
+    """Puts part-2 before part-10."""
+    pieces = (re.split(r"([0-9]+)", name) for name in path.parts)
+    return [[int(piece) if index % 2 else piece for index, piece in enumerate(name)] for name in pieces]
 
 
 def group_by_split(folder: Path, paths: Iterable[Path]) -> dict[str, list[Path]]:
     """Sorts shards by the outermost name, below `folder`, that gives a split."""
+    names = {path: path.relative_to(folder).parts for path in sorted(paths, key=_natural)}
+    named = splits_named({name for parts in names.values() for name in parts})
     groups: dict[str, list[Path]] = {}
-    for path in paths:
-        named = map(split_named_in, path.relative_to(folder).parts)
-        groups.setdefault(next(filter(None, named), ""), []).append(path)
+    for path, parts in names.items():
+        groups.setdefault(next((named[name] for name in parts if name in named), ""), []).append(path)
+    if not named and len({_last_split(_words(path.name)) for path in names} - {None}) > 1:
+        log.warning("%s is read as one set. If its files are splits, start their names with train or test.", folder)
     if list(groups) == [""]:
         return {"train": groups[""]}
     if strays := [path.relative_to(folder) for path in groups.pop("", [])]:
@@ -59,9 +92,9 @@ def read_splits(
     train = read_part(parts["train"], options)
     target = find_target(train) if find_target else target_name(options)
     target = target if target in train.columns else None
-    alike = replace(options, like=options.like or {**train.layout, "target": target})
+    # A column with no values in training has no kind for the other splits to match.
+    kinds = {name: None if is_empty(column) else column.kind for name, column in train.columns.items()}
+    chosen = by_position(train.columns).get(options.target or "")
+    alike = replace(options, like=options.like or {**train.layout, "kinds": kinds, "target": target or chosen})
     others = {split: read_part(part, alike) for split, part in parts.items() if split != "train"}
-    for split, table in list(others.items()):
-        if target and target not in table.columns:
-            log.info("Leaving out %s: it has no labels.", others.pop(split).source)
     return Source(train, others.get("validation"), others.get("test"), target)

@@ -21,9 +21,9 @@ def read(path: Path, claimed: list[Path], options: ReadOptions) -> Source:
     for paths in groups.values():
         if len(paths) > 1:
             log.info("Joining %s as one table.", describe([file.relative_to(path) for file in paths], "file"))
-    return read_splits(path, groups, _read_files, options, lambda table: None)
 
+    def read_files(paths: list[Path], options: ReadOptions) -> Table:
+        name = sequences.format_of(paths[0], options)
+        return sequences.read(name, paths, options) if name else read_table(paths, options, path)
 
-def _read_files(paths: list[Path], options: ReadOptions) -> Table:
-    name = sequences.format_of(paths[0], options)
-    return sequences.read(name, paths, options) if name else read_table(paths, options)
+    return read_splits(path, groups, read_files, options, lambda table: None)

@@ -82,6 +82,7 @@ def _usual_label(names: Iterable[str]) -> str | None:
 
 def _read_described(shards: Shards, split: manifest.Split, target: str | None, options: ReadOptions) -> Table:
     """Gives back what `trainer convert` wrote; only a column wanted as another kind is typed again."""
+    options = columns.with_types_by_name(split.kinds, options)
     inputs = [name for name, kind in split.kinds.items() if kind in tensors.NAMES]
     new_name = _names_in_training(list(split.kinds), inputs, target, options)
     found: dict[str, Column] = {}
@@ -94,12 +95,20 @@ def _read_described(shards: Shards, split: manifest.Split, target: str | None, o
             values = feature.values.reshape(shards.rows, *shape)
             found[new] = tensors.named_tensor(shards.source, new, values, options)
         elif columns.wanted_kind(new, options) not in (None, kind):
-            found |= columns.typed(shards.source, {new: _scalars(shards, name)}, options).columns
+            values = _scalars(shards, name)
+            if kind == "date" and columns.wanted_kind(new, options) in columns.NAMING_KINDS:
+                values = _spell_dates(values)
+            found |= columns.typed(shards.source, {new: values}, options).columns
         elif kind in columns.NAMING_KINDS:
             found[new] = _strings(shards, feature, kind, split.unused_levels.get(name, []))
         else:
             found[new] = Column(kind, _numbers(shards, name))
     return columns.make_table(shards.source, found, options, split.layout)
+
+
+def _spell_dates(seconds: Array) -> Array:
+    spelt = np.datetime_as_string(np.rint(seconds * 1000).astype("datetime64[ms]"), unit="auto")
+    return np.where(np.isnan(seconds), "", spelt)
 
 
 def _names_in_training(names: list[str], inputs: list[str], label: str | None, options: ReadOptions) -> dict[str, str]:
@@ -114,7 +123,7 @@ def _names_in_training(names: list[str], inputs: list[str], label: str | None, o
 
 def _strings(shards: Shards, feature: Feature | None, kind: Kind, unused: list[str]) -> Column:
     codes, texts = feature.strings() if feature else (np.zeros(shards.rows, np.int32), [""])
-    return columns.coded(codes, [*texts, *unused], kind)
+    return columns.coded(codes, [*texts, *unused], kind, trim=False)
 
 
 def _read_inferred(shards: Shards, options: ReadOptions) -> Table:
@@ -132,6 +141,7 @@ def _read_inferred(shards: Shards, options: ReadOptions) -> Table:
     if len(inputs) == 1 and not options.like and (usual := tensors.NAMES[found[inputs[0]].kind]) not in names:
         new_name[inputs[0]] = usual
     kept = [name for name in unread if not (has_images and record_tensors.GEOMETRY.fullmatch(name))]
+    options = columns.with_types_by_name([new_name[name] for name in (*found, *kept)], options)
     typed = columns.typed(shards.source, {new_name[name]: _scalars(shards, name) for name in kept}, options)
     found = {new_name[name]: column for name, column in found.items()} | typed.columns
     if not found:

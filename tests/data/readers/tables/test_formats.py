@@ -84,15 +84,15 @@ def test_excel(read, cells, workbook):
         read(workbook(Data=[*rows, [None, "inf"]]))
 
 
-def test_a_number_is_the_same_category_in_every_format(read, cells, parquet, workbook):
+def test_a_whole_number_is_the_same_category_in_every_format(read, cells, parquet, workbook):
     for content in [
-        "x\n3.0\n2.50\n",
-        '{"x": "3"}\n{"x": 2.5}',
-        parquet("SELECT unnest([3, 2.5]::DOUBLE[]) AS x"),
-        parquet("SELECT unnest([3, 2.5]::DECIMAL(9, 2)[]) AS x"),
-        workbook(Data=[["x"], [3.0], [2.5]]),
+        "x\n3.0\n25.00\n",
+        '{"x": "3"}\n{"x": 25}',
+        parquet("SELECT unnest([3, 25]::DOUBLE[]) AS x"),
+        parquet("SELECT unnest([3, 25]::DECIMAL(9, 2)[]) AS x"),
+        workbook(Data=[["x"], [3.0], [25]]),
     ]:
-        assert cells(read(content, column_types={"x": "category"})) == {"x": ["3", "2.5"]}
+        assert cells(read(content, column_types={"x": "category"})) == {"x": ["3", "25"]}
 
 
 def test_shards_are_typed_together(shards, cells):

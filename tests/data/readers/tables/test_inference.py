@@ -26,6 +26,12 @@ def one_column(words, delimiter=","):
         (["1,234", "12"], "number", [1234, 12]),
         (["1.234,5", "1.234", "1 000"], "number", [1234.5, 1234, 1000]),
         (["7%", "12.5 %"], "number", [0.07, 0.125]),
+        (["0:05:11", "100:00:00.5", "-0:00:01"], "number", [311, 360000.5, -1]),
+        (["17:30", "5:30 PM", "12:01 am"], "number", [63000, 63000, 60]),
+        (["1970-02", "Feb 1970", "1970/02"], "date", [31 * DAY] * 3),
+        (["0450", *map(str, range(95, 115))], "number", [450, *range(95, 115)]),
+        (["02134", *map(str, range(90210, 90230))], "category", None),
+        (["007", "08", *map(str, range(95, 105))], "category", None),
         (["02134", "90210"], "category", None),
         (["9007199254740993", "9007199254740992"], "category", None),
         (["250.1", "250.10", "V45", "V46", "E8"], "category", None),
@@ -52,9 +58,22 @@ def test_kinds_and_values(read, cells, words, kind, expected):
 
 def test_one_late_cell_decides(read):
     numbers = [str(number) for number in range(5000)]
-    assert read(one_column([*numbers, "007"])).columns["x"].kind == "category"
     with pytest.raises(InputError, match=r"line 5002, column 'x': 'about 5'.*--column_types=x:category"):
         read(one_column([*numbers, "about 5"]))
+
+
+@pytest.mark.parametrize(
+    "words", [["59:30", "1:02:03"], ["0,5", "1,5", "2,5", "1.25", "2.25"], ["31/01/2024", "01/31/2024"]]
+)
+def test_mixed_notations_are_refused(read, words):
+    with pytest.raises(InputError, match="Write them all"):
+        read(one_column(words))
+
+
+def test_categories_keep_their_spelling_but_for_whole_numbers(read, cells):
+    words = ["1.1", "1.10", "5%", "2.50", "12E3", "+4", "1,000"]
+    table = read(one_column([*words, "3", "3.0", "3.00"]), column_types={"x": "category"})
+    assert cells(table)["x"] == [*words, "3", "3", "3"]
 
 
 def test_a_scale_that_ends_in_a_word_is_pointed_out(read, caplog):

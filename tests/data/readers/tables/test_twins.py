@@ -73,3 +73,22 @@ def test_a_headerless_file_may_lack_the_target(read, cells):
         assert cells(read(content, like=like)) == {"2": [3], "3": [7]}
     with pytest.raises(InputError, match="no header and 1 column"):
         read("3\n", like=like)
+
+
+@pytest.mark.parametrize("ids", [["12E3", "1.10", "+4912", "3.0"], ["2024-01-05", "01/02/2024"], ["inf", "NA", None]])
+def test_identifiers_keep_their_spelling(read, cells, ids):
+    like = {"kinds": {"id": None, "x": "number"}, "verbatim": ["id"]}
+    table = read("id,x\n" + "".join(f"{word or ''},1\n" for word in ids), like=like)
+    assert (table.columns["id"].kind, cells(table)["id"]) == ("text", ids)
+
+
+@pytest.mark.parametrize(("last", "rows"), [("Sum;3,5", 3), ("Sum;1,5", 4), ("Sum;", 4)])
+def test_a_last_row_is_totals_only_if_it_adds_up(read, like, caplog, last, rows):
+    assert len(read(f"zip;price\na;1,5\nb;2\nc;\n{last}\n", like=like)) == rows
+    assert "the last row" in caplog.text
+
+
+def test_empty_last_rows_are_counted(read, like, caplog):
+    caplog.set_level("INFO")
+    assert len(read("zip,price\n1,2\n,\n3,4\n,\n", like=like)) == 3
+    assert "1 empty row(s) at the end" in caplog.text

@@ -19,11 +19,11 @@ def is_table(path: Path) -> bool:
     return suffix in _TEXT | _BINARY and not name.name.startswith(_NOT_DATA)
 
 
-def read_table(paths: Sequence[Path], options: ReadOptions) -> Table:
-    """Reads one file, or the shards of one table in the order given."""
+def read_table(paths: Sequence[Path], options: ReadOptions, root: Path | None = None) -> Table:
+    """Reads one file, or the shards of one table in the order given. `key=value` folders below `root` are columns."""
     from trainer.data.readers.tables.reading import read_files
 
-    return read_files(paths, options)
+    return read_files(paths, options, root)
 
 
 def type_columns(source: str, columns: Mapping[str, Array | list[Any]], options: ReadOptions) -> Table:

@@ -72,6 +72,10 @@ class Cells:
     def __len__(self) -> int:
         return int(np.count_nonzero(self._live))
 
+    def count(self, rows: range) -> int:
+        """How many of `rows` have not been dropped."""
+        return int(np.count_nonzero(self._live[rows.start : rows.stop]))
+
     def scratch_file(self) -> Path:
         return self._folder / str(next(self._files))
 

@@ -22,6 +22,13 @@ _FORMS = [
         r"(?P<year>\d{4})年(?P<month>\d\d?)月(?P<day>\d\d?)日",
         r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
     ]
+] + [
+    re.compile(form + _TIME)
+    for form in [  # a month stands for its first day
+        r"(?P<year>(?:1[89]|20)\d\d)[-/](?P<month>\d\d)",
+        r"(?P<month>[a-z]{3,9})\.?[- ](?P<year>\d{4})",
+        r"(?P<year>\d{4})年(?P<month>\d\d?)月",
+    ]
 ]
 
 
@@ -41,7 +48,7 @@ def parse_date(word: str, order: str) -> float | None:
         hour = hour % 12 + 12 * (part["half"] == "pm")
     try:
         month = _MONTHS.get(part["month"]) or int(part["month"])
-        moment = datetime(year, month, int(part["day"]), hour, int(part["minute"] or 0), tzinfo=UTC)
+        moment = datetime(year, month, int(part.get("day", 1)), hour, int(part["minute"] or 0), tzinfo=UTC)
     except ValueError:
         return None
     zone = 3600 * int(part["zone_hours"] or 0) + 60 * int(part["zone_minutes"] or 0)

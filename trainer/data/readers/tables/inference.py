@@ -1,29 +1,33 @@
 """Decides each column's kind, from the flags, the training table or the cells themselves."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
+from trainer import terminal
 from trainer.config.errors import InputError, suggest
 from trainer.data import storage
+from trainer.data.readers.columns import by_position, is_verbatim
 from trainer.data.readers.tables import categories
 from trainer.data.readers.tables.cells import Cells
 from trainer.data.readers.tables.dates import is_date
 from trainer.data.readers.tables.quantities import DATE, NUMBER, AmbiguityError, Notation, Quantities
-from trainer.data.readers.tables.spelling import NOT_A_VALUE, is_code, is_number
+from trainer.data.readers.tables.spelling import NOT_A_VALUE, is_code, is_number, parse_quantity
 from trainer.data.table import Array, Column, Kind, ReadOptions
 
 _KINDS = ("number", "date", "category", "boolean", "text")
 _JUDGED_CELLS = 60
+_MANY_CELLS = 2_000_000
 
 
 def required_kinds(source: str, names: list[str], options: ReadOptions) -> dict[str, Kind]:
     """The kinds that training settled, or else those that --column_types gives by name or position."""
     if options.like:
         return {name: kind for name, kind in options.like.get("kinds", {}).items() if kind in _KINDS}
-    known = {str(position): name for position, name in enumerate(names, 1)} | {name: name for name in names}
+    known = by_position(names)
     for name, kind in options.column_types.items():
         if name not in known:
             raise InputError(f"--column_types: {source} has no column {name!r}. {suggest(name, names)}")
@@ -49,6 +53,7 @@ class Typist:
         self.samples = {
             name: [word for word in sample if word not in NOT_A_VALUE][:_JUDGED_CELLS]
             for name, sample in cells.samples().items()
+            if not is_verbatim(name, options)
         }
         self.guesses = {name: _guess_notation(sample) for name, sample in self.samples.items()}
         self.shown = {
@@ -58,16 +63,23 @@ class Typist:
             if style and (notation := self.guesses[name]):
                 self.layout.setdefault(notation.flag, style)
 
-    def columns(self, names: Iterable[str], kinds: Mapping[str, Kind]) -> dict[str, Column]:
+    def columns(self, names: Sequence[str], kinds: Mapping[str, Kind]) -> dict[str, Column]:
         columns, ambiguous = {}, []
-        for name in names:
-            try:
-                columns[name] = self._column(name, kinds.get(name))
-            except AmbiguityError:
-                ambiguous.append(name)  # a later column may settle it
+        large = len(self.cells) * len(names) > _MANY_CELLS
+        with terminal.progress("reading", len(names)) if large else nullcontext(lambda *_: None) as update:
+            for done, name in enumerate(names):
+                update(done, "columns")
+                try:
+                    columns[name] = self._column(name, kinds.get(name))
+                except AmbiguityError:
+                    ambiguous.append(name)  # a later column may settle it
         return columns | {name: self._column(name, kinds.get(name)) for name in ambiguous}
 
     def _column(self, name: str, kind: Kind | None) -> Column:
+        if is_verbatim(name, self.options):
+            words = self.cells.words(name)
+            words = words.only(words.spellings != "")
+            return stored("text", words.codes, words.spellings)
         notes = dict(self.like.get("notes", {}).get(name, {}))
         notation = {"number": NUMBER, "date": DATE}.get(kind) if kind else self.guesses[name]
         try:
@@ -139,8 +151,8 @@ class Typist:
 
 def _guess_notation(sample: list[str]) -> Notation | None:
     """What most of a sample is. The whole column then has to bear it out."""
-    if any(map(is_code, sample)):
+    if sum(map(is_code, sample)) > len(sample) / 4:
         return None
-    if sum(map(is_number, sample)) >= len(sample) / 2:
+    if sum(is_number(word) or parse_quantity(word, "point") is not None for word in sample) >= len(sample) / 2:
         return NUMBER
     return DATE if sum(map(is_date, sample)) >= len(sample) / 2 else None

@@ -9,10 +9,12 @@ import numpy as np
 from trainer.config.errors import InputError
 from trainer.data.readers.tables.cells import Cells, Words
 from trainer.data.readers.tables.dates import parse_date, plain_date_sql
-from trainer.data.readers.tables.spelling import NOT_A_VALUE, is_code, parse_number, plain_number_sql
+from trainer.data.readers.tables.spelling import NOT_A_VALUE, is_code, parse_quantity, plain_number_sql
 from trainer.data.table import Array, Kind
 
 logger = logging.getLogger(__name__)
+
+_SHARE_OF_CODES = 0.1
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Notation:
         return None if first == second else self.styles[second > first]
 
 
-NUMBER = Notation("number", "decimal", ("point", "comma"), parse_number, plain_number_sql)
+NUMBER = Notation("number", "decimal", ("point", "comma"), parse_quantity, plain_number_sql)
 DATE = Notation("date", "date_order", ("dmy", "mdy"), parse_date, lambda cell, _: plain_date_sql(cell))
 
 
@@ -76,10 +78,15 @@ class Quantities:
 
     def is_other_kind(self) -> bool:
         """Whether the column is codes or words after all. Raises if it is values with a few stray words."""
-        if self.notation is NUMBER and any(map(is_code, self.words.spellings)):
+        if self.notation is NUMBER and self._are_codes():
             return True
         if not self.strays.any():
             return False
+        if all(self.notation.style_of([word]) for word in self.words.spellings[self.strays]):
+            raise InputError(
+                f"{self._stray()}, as the cells differ in style. Write them all one way, "
+                f"or pass --column_types={self.name}:category."
+            )
         strays = int(self.words.counts()[self.strays].sum())
         values = self.values[~np.isnan(self.values)]
         few_words = np.count_nonzero(self.strays) <= 5
@@ -99,6 +106,25 @@ class Quantities:
             )
         return True
 
+    def _are_codes(self) -> bool:
+        """One 0450 among prices is a slip. Codes show in a fair share of such cells, or in one width for all."""
+        coded = np.array([is_code(word) for word in self.words.spellings], bool)
+        if not coded.any():
+            return False
+        rows = np.append(coded, False)[self.words.codes]
+        others = self.values[~rows & ~np.isnan(self.values)]
+        if rows.sum() >= _SHARE_OF_CODES * (rows.sum() + len(others)):
+            return True
+        width, *more = {len(word) for word in self.words.spellings[coded]}
+        if more or others.min() < 1 or (others % 1).any() or (np.log10(others) // 1 != width - 1).any():
+            return False
+        logger.info(
+            "%s is as wide as the other cells, so they are read as codes (--column_types=%s:number overrides).",
+            self._cell(self._first(coded)),
+            self.name,
+        )
+        return True
+
     def check(self, reason: str) -> None:
         """Raises unless every cell is missing or has one finite value."""
         if self.strays.any():
@@ -106,6 +132,12 @@ class Quantities:
         if self.doubts.any():
             choices = " or ".join(f"--{self.notation.flag}={style}" for style in self.notation.styles)
             raise AmbiguityError(f"{self._cell(self._first(self.doubts))} can be read in two ways. Pass {choices}.")
+        colons = np.array([word.count(":") for word in self.words.spellings] if self.notation is NUMBER else [])
+        if (colons == 1).any() and (colons == 2).any():
+            raise InputError(
+                f"{self._cell(self._first(colons == 1))} may be hours or minutes, among times with seconds. "
+                f"Write them all as 0:05:11, or pass --column_types={self.name}:category."
+            )
         if (infinite := np.isinf(self.values)).any():
             raise InputError(f"{self._cell(int(infinite.argmax()))} is infinite. Fix the cell or leave it blank.")
 

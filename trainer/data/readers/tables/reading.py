@@ -3,6 +3,7 @@
 import csv
 import itertools
 import logging
+import os
 import re
 import zipfile
 from collections.abc import Mapping, Sequence
@@ -13,12 +14,14 @@ from typing import Any
 import numpy as np
 
 from trainer.config.errors import InputError
+from trainer.data.readers.columns import is_empty, is_verbatim
 from trainer.data.readers.tables import text
 from trainer.data.readers.tables.cells import Cells, open_cells
 from trainer.data.readers.tables.delimited import csv_query, load_delimited
 from trainer.data.readers.tables.dialect import Dialect
 from trainer.data.readers.tables.excel import load_excel
 from trainer.data.readers.tables.inference import Typist, required_kinds, stored
+from trainer.data.readers.tables.partitions import partition_values
 from trainer.data.readers.tables.parts import Part, drop_filler, name_columns
 from trainer.data.readers.tables.spelling import EXACT_INTEGERS
 from trainer.data.readers.tables.structured import load_json, load_parquet
@@ -29,30 +32,47 @@ logger = logging.getLogger(__name__)
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 
-def read_files(paths: Sequence[Path], options: ReadOptions) -> Table:
-    source = str(paths[0] if len(paths) == 1 else paths[0].parent)
+def read_files(paths: Sequence[Path], options: ReadOptions, root: Path | None) -> Table:
+    source = str(paths[0] if len(paths) == 1 else os.path.commonpath(paths) or ".")
     with open_cells() as cells:
         parts = _load_shards(cells, paths, options)
         if not len(cells):
             hint = " If its header is a row of data, pass --noheader." if parts[0].layout.get("header") else ""
             raise InputError(f"{source} has no rows.{hint}")
+        filled = [part for part in parts if cells.count(part.rows)]
+        _check_alike(filled, options)
         names = list(cells.columns)
+        folders = partition_values([part.path for part in filled], root, (options.like or {}).get("kinds", ()))
+        folders = {key: values for key, values in folders.items() if key not in names}
+        kinds = required_kinds(source, [*names, *folders], options)
         layout: dict[str, Any] = parts[0].layout | {"names": names}
         typist = Typist(source, cells, options, layout.get("delimiter"))
-        columns = typist.columns(names, required_kinds(source, names, options))
+        columns = typist.columns(names, kinds)
+        counts = [cells.count(part.rows) for part in filled]
     unnamed = set().union(*(part.unnamed for part in parts))
-    kept = {name: columns[name] for name in names if name not in unnamed or not _is_empty(columns[name])}
+    kept = {name: columns[name] for name in names if name not in unnamed or not is_empty(columns[name])}
     if not kept:
         raise InputError(f"{source} has no values.")
+    if folders:
+        wanted = replace(options, column_types={key: kinds[key] for key in folders if key in kinds})
+        by_file = read_arrays(f"{source} (folder names)", folders, wanted)
+        kept |= {key: stored(it.kind, np.repeat(it.values, counts), it.levels) for key, it in by_file.columns.items()}
+        typist.layout["notes"] |= by_file.layout["notes"]
     return _table(source, kept, layout | typist.layout)
+
+
+def _check_alike(parts: list[Part], options: ReadOptions) -> None:
+    """One decimal mark serves all shards, and a change of delimiter often comes with another."""
+    first, *others = {part.layout.get("delimiter", ","): part.path for part in parts}.values()
+    if others and options.decimal != "point":
+        raise InputError(
+            f"{first} and {others[0]} separate their cells differently, so 1.250 may not mean the same in both. "
+            "Save them in one format, or pass --decimal=point if all their numbers have decimal points."
+        )
 
 
 def _table(source: str, columns: dict[str, Column], layout: dict[str, Any]) -> Table:
     return Table(source, columns, {"kinds": {name: column.kind for name, column in columns.items()}} | layout)
-
-
-def _is_empty(column: Column) -> bool:
-    return bool(np.isnan(column.values[:100]).all() and np.isnan(column.values).all())
 
 
 def _load_shards(cells: Cells, paths: Sequence[Path], options: ReadOptions) -> list[Part]:
@@ -117,7 +137,10 @@ def read_arrays(source: str, given: Mapping[str, Array | list[Any]], options: Re
     columns = {
         name: stored("number", array)
         for name, array in arrays.items()
-        if isinstance(array, np.ndarray) and kinds.get(name, "number") == "number" and _is_plain(array)
+        if isinstance(array, np.ndarray)
+        and kinds.get(name, "number") == "number"
+        and _is_plain(array)
+        and not is_verbatim(name, options)
     }
     layout: dict[str, Any] = {}
     if rest := [name for name in names if name not in columns]:

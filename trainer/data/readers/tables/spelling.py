@@ -32,6 +32,8 @@ _NUMBER = {
 }
 _INFINITY = re.compile(r"[-+]?(?:inf|infinity|∞)", re.IGNORECASE)
 _INTEGER = re.compile(r"[-+]?[0-9]+")
+_WHOLE = {mark: re.compile(rf"(0|-?[1-9][0-9]*)[{point}]0+") for mark, point in [("point", "."), ("comma", ",")]}
+_CLOCK = re.compile(r"(-?)(\d\d?|\d{3,4}(?=:..:)):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?\s?([ap]m)?", re.IGNORECASE)
 _UNGROUP = str.maketrans("", "", ",. '")
 
 
@@ -49,6 +51,16 @@ def parse_number(word: str, decimal: str) -> float | None:
     return -value if owed or "-" in (sign, late_sign) else value
 
 
+def parse_quantity(word: str, decimal: str) -> float | None:
+    """A number, or the seconds in a duration or a time of day: 0:05:11, 17:30, 5:30 PM."""
+    if not (match := _CLOCK.fullmatch(word)):
+        return parse_number(word, decimal)
+    sign, hour, minute, second, half = match.groups("")
+    hours = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
+    seconds = 3600 * hours + 60 * int(minute) + float(second.replace(",", ".") or 0)
+    return -seconds if sign else seconds
+
+
 def is_number(word: str) -> bool:
     return word.isdecimal() or any(parse_number(word, decimal) is not None for decimal in _NUMBER)
 
@@ -61,9 +73,9 @@ def is_code(word: str) -> bool:
 
 
 def spell_number(word: str, decimal: str) -> str:
-    """The one spelling that 3, 3.0 and 3e0 share as a category. Codes and other words stay as they are."""
-    value = None if is_code(word) else parse_number(word, decimal)
-    return word if value is None or math.isinf(value) else repr(value + 0.0).removesuffix(".0")
+    """As a category, 3.0 and 3.00 are 3. All else keeps its spelling, so 1.1 and 1.10 differ."""
+    match = _WHOLE[decimal].fullmatch(word)
+    return match[1] if match else word
 
 
 def plain_number_sql(cell: str, decimal: str | None) -> str:
