@@ -40,6 +40,8 @@ def write_job(settings, split, path):
     data = dataset.load(config, readers.read(config.data, dataset.read_options(config)))
     train = data.train.table.columns
 
+    names = [name for name, reading in data.inputs.readings.items() if reading != "text"]
+
     def values(part, name):
         column = part.table.columns[name]
         if column.levels is None:
@@ -49,9 +51,9 @@ def write_job(settings, split, path):
 
     arrays = {}
     for name, part in (("train", data.train), ("held", data.splits[split])):
-        arrays[f"x_{name}"] = np.stack([values(part, column) for column in data.inputs], axis=1)
+        arrays[f"x_{name}"] = np.stack([values(part, column) for column in names], axis=1)
         arrays[f"y_{name}"] = values(part, data.target)
-    categories = [position for position, name in enumerate(data.inputs) if train[name].levels is not None]
+    categories = [position for position, name in enumerate(names) if train[name].levels is not None]
     np.savez(path, task=data.task, categories=np.array(categories, int), **arrays)
 
 

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from trainer.api.conversion import convert as convert
     from trainer.api.evaluation import evaluate as evaluate
     from trainer.api.exporting import export as export
+    from trainer.api.generation import generate as generate
     from trainer.api.inspection import inspect as inspect
     from trainer.api.prediction import predict as predict
     from trainer.api.training import train as train
@@ -21,6 +22,7 @@ _MODULES = {
     "convert": "conversion",
     "evaluate": "evaluation",
     "export": "exporting",
+    "generate": "generation",
     "inspect": "inspection",
     "predict": "prediction",
     "train": "training",

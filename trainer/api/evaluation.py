@@ -31,7 +31,8 @@ def _own_test_split(run: Trained) -> Split:
     try:
         data = load_data(run.config, run.folder)
     except InputError as error:
-        raise InputError(f"Scoring the run's own test split needs its data. {error} {remedy}") from None
+        moved = f"If it has moved, say where, once: trainer {run.folder.flag()} --data=PATH."
+        raise InputError(f"Scoring the run's own test split needs its data. {error} {moved} {remedy}") from None
     if data.fingerprints(["test"]) != {"test": run.record.fingerprints["test"]}:
         raise InputError(
             f"{run.config.test_data or run.config.data} has changed since {run.folder} was trained, "

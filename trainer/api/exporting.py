@@ -1,12 +1,10 @@
 """Writes a run's model for deployment, and proves the copy before it takes its place."""
 
-import keyword
-import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -19,9 +17,6 @@ from trainer.config.settings import EXPORT_FORMAT
 from trainer.data.batches import Examples
 from trainer.data.table import Array
 from trainer.engine import runtime
-
-if TYPE_CHECKING:
-    from trainer.artifacts.exports import Servable
 
 TOLERANCE = 1e-4
 PROBES = 33
@@ -43,90 +38,48 @@ def export(
         output = Path(parse("logdir", output))
         by_suffix = {".onnx": "onnx", ".tflite": "litert"}.get(output.suffix, "saved_model")
         format = parse("format", format or by_suffix, {"format": EXPORT_FORMAT})
-        _check_destination(output, format, overwrite)
+        # TensorFlow Serving looks for BASE/VERSION/.
+        path = output / "1" if format == "saved_model" and not output.name.isdecimal() else output
+        _check_destination(output, path, overwrite)
         with run.model(device=("cpu",)) as model, tempfile.TemporaryDirectory() as scratch:
-            from trainer.artifacts import exports
+            from trainer.artifacts.exports import FORMATS, require
+            from trainer.artifacts.serving import Servable
 
-            exports.require(format)
-            servable = _servable(model)
-            if refused := {spec.dtype.name for spec in servable.inputs.values()} & {*exports.FORMATS[format].refuses}:
+            require(format)
+            servable = Servable(model.task, model.network, model.temperature, run.fitted["layout"]["kinds"])
+            types = {spec.dtype.name for spec in servable.specs.values()} | (
+                {"string"} if run.config.target_tokenizer else set()
+            )
+            if refused := types & {*FORMATS[format].refuses}:
                 raise InputError(
-                    f"This model has {' and '.join(sorted(refused))} inputs, which --format={format} cannot express. "
-                    "Use --format=saved_model."
+                    f"This model works on {' and '.join(sorted(refused))} values, which --format={format} cannot "
+                    "express. Use --format=saved_model."
                 )
-            # TensorFlow Serving looks for BASE/VERSION/.
-            inner = "1" if format == "saved_model" and not output.name.isdecimal() else ""
-            built = Path(scratch, "model")
-            probes, expected = _probes(model, servable)
+            built, (raw, expected) = Path(scratch, "model"), _probes(model)
             try:
                 with runtime.quietly(show_on_failure=False):
-                    exports.FORMATS[format].write(servable, built / inner)
-                    found = exports.FORMATS[format].run(built / inner, probes)
+                    FORMATS[format].write(servable, built)
+                    found = FORMATS[format].run(built, {name: raw[column] for name, column in servable.columns.items()})
             except Exception as error:
                 reason = f"{type(error).__name__}: {str(error).strip()[:400]}"
-                raise RunError(
-                    f"The model cannot be exported as {format}, and nothing was written. {reason}"
-                ) from error
+                raise RunError(f"The model cannot be exported as {format}; nothing was written. {reason}") from error
             difference = _compare(found, expected, model.task.target.get("deviation", 1.0), format)
-            _place(built, output)
-        return {
-            "path": str(output / inner),
-            "format": format,
-            "step": model.step,
-            "difference": difference,
-        } | (servable.description | {"outputs": list(expected)})
+            _place(built, path)
+        facts = {"path": str(path), "format": format, "step": model.step, "difference": difference}
+        return facts | servable.description | {"outputs": list(expected)}
 
 
-def _check_destination(output: Path, format: str, overwrite: bool) -> None:
-    if not output.exists() or (format == "saved_model" and output.is_dir() and not any(output.iterdir())):
-        return
-    if not overwrite:
+def _check_destination(output: Path, path: Path, overwrite: bool) -> None:
+    """`path` is all that is ever replaced: other versions beside it stay."""
+    files.check_writable(path.parent, "--output")
+    if output.exists() and not overwrite and (output == path or any(output.iterdir())):
         raise InputError(f"{output} already exists. Name another path, or add --overwrite.")
-    if output.is_dir():
-        parts = [output] if output.name.isdecimal() else list(output.iterdir())
-        if not all((part / "saved_model.pb").is_file() for part in parts):
-            raise InputError(f"{output} holds more than exported models, so it is left alone. Name another path.")
+    if path.is_dir() and any(path.iterdir()) and not (path / "saved_model.pb").is_file():
+        raise InputError(f"{path} is not an exported model, so it is left alone. Name another path.")
 
 
-def _identifiers(columns: Iterable[str]) -> dict[str, str]:
-    """Input name -> column. A signature takes lower-case identifiers, and would rewrite others on its own."""
-    names: dict[str, str] = {}
-    for column in columns:
-        name = re.sub(r"[^a-z0-9]+", "_", column.lower()).strip("_")
-        if not name[:1].isalpha() or keyword.iskeyword(name) or name == "self":
-            name = f"column_{name or len(names) + 1}"
-        while name in names:
-            name += "_2"
-        names[name] = column
-    return names
-
-
-def _servable(model: Model) -> "Servable":
-    from trainer.artifacts.exports import Servable
-
-    task, specs = model.task, model.task.schema.raw_specs()
-    columns = _identifiers(specs)
-
-    def serve(raw: Mapping[str, Any]) -> dict[str, Any]:
-        batch = task.schema.encode({column: raw[name] for name, column in columns.items()})
-        return task.answer(task.infer(model.network, {}, batch), model.temperature)
-
-    resources = [*model.network.variables.values(), *(t for f in task.schema.features for t in f.lookups)]
-    inputs = {
-        name: {"column": column, "dtype": specs[column].dtype.name, "shape": specs[column].shape.as_list()}
-        for name, column in columns.items()
-    }
-    labels = {"labels": task.target["labels"]} if "labels" in task.target else {}
-    return Servable(
-        serve,
-        {name: specs[column] for name, column in columns.items()},
-        resources,
-        {"inputs": inputs, **labels},
-    )
-
-
-def _probes(model: Model, servable: "Servable") -> tuple[dict[str, Array], dict[str, Array]]:
-    """Invented inputs, and what `predict` answers to them. So an export needs no data, and holds none."""
+def _probes(model: Model) -> tuple[dict[str, Array], dict[str, Array]]:
+    """Invented columns, and what `predict` answers to them. So an export needs no data, and holds none."""
     import tensorflow as tf
 
     random, task = np.random.default_rng(0), model.task
@@ -134,8 +87,7 @@ def _probes(model: Model, servable: "Servable") -> tuple[dict[str, Array], dict[
     encoded = task.schema.encode({column: tf.constant(values) for column, values in raw.items()})
     examples = Examples({name: array.numpy() for name, array in encoded.items()}, np.arange(PROBES))
     answer = task.answer(model.outputs(examples), model.temperature)
-    inputs = {name: raw[about["column"]] for name, about in servable.description["inputs"].items()}
-    return inputs, {name: value.numpy() for name, value in answer.items()}
+    return raw, {name: value.numpy() for name, value in answer.items()}
 
 
 def _compare(found: Mapping[str, Array], expected: Mapping[str, Array], unit: float, format: str) -> float:

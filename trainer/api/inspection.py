@@ -12,7 +12,7 @@ from trainer.config import files
 from trainer.config.errors import InputError
 from trainer.config.request import parse, resolve, why_moot
 from trainer.config.settings import Config
-from trainer.data import dataset, description, labels, readers, roles
+from trainer.data import dataset, description, inputs, labels, readers
 from trainer.data.splits import Split
 
 
@@ -40,11 +40,11 @@ def _data(config: Config) -> dict[str, Any]:
         "rows": len(table),
         "columns": {name: description.describe_column(column) for name, column in table.columns.items()},
     }
-    if config.target is None and source.target is None:
-        return report | {"left_out": roles.useless_columns(Split(table, np.arange(len(table))), table.columns)}
+    if config.target is None and dataset.usual_target(source) is None:
+        return report | {"left_out": inputs.useless_columns(Split(table, np.arange(len(table))), list(table.columns))}
     data = dataset.load(config, source)
     report |= {
-        "left_out": data.left_out,
+        "left_out": data.inputs.left_out,
         "target": data.target,
         "task": data.task,
         "splits": {name: len(split) for name, split in data.splits.items()},
@@ -57,7 +57,7 @@ def _data(config: Config) -> dict[str, Any]:
 
 
 def _run(folder: RunFolder) -> dict[str, Any]:
-    record, whole = folder.record(), folder.checkpoints.scan()
+    record, whole = folder.record(), folder.scan()
     config = record.config
     return {
         "logdir": str(folder),

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from trainer.api import warm_start
+from trainer.api.settings import as_stored, code_checksum
 from trainer.artifacts.checkpoints import Checkpoint
 from trainer.artifacts.folder import LOG, Record, RunFolder
 from trainer.config.errors import InputError, TrainerError
@@ -16,12 +17,13 @@ from trainer.config.request import Request
 from trainer.config.settings import Config
 from trainer.data.dataset import Dataset
 from trainer.data.schema import Schema
-from trainer.engine import devices, plan, summaries
+from trainer.engine import devices, plan
 from trainer.engine.learner import Learner
 from trainer.engine.loop import Loop
+from trainer.models import custom
 from trainer.models.network import Network
 from trainer.optimizers.schedules import learning_rates
-from trainer.tasks import TASKS, Task
+from trainer.tasks import Task, task_of
 from trainer.terminal import Transcript
 
 log = logging.getLogger(__name__)
@@ -43,13 +45,18 @@ class Launch:
         whole = self.folder.checkpoints.whole if self.folder else []
         start = whole[-1] if whole else None
         learner = self._learner(start)
+        with custom.blamed(self.config.model):
+            graph = learner.stepper.graph()
         self._announce(learner, start)
 
-        folder = self._open_folder(held, learner)
+        folder = self._open_folder(held, learner, fresh=start is None)
         transcript.file_in(folder.path / LOG)
+        if start and self.record:
+            start = _extend(folder, start, self.record.config, self.config)
         loop = Loop(learner, folder, start)
         if not start:
-            summaries.write_graph(loop.events, learner.stepper)
+            loop.events.write("train", graph_def=graph.as_graph_def().SerializeToString())
+            loop.events.flush()
         try:
             results = loop.run()
         except TrainerError as error:
@@ -59,7 +66,7 @@ class Launch:
         return results | {"logdir": str(folder)}
 
     def _task(self, fitted: dict[str, Any] | None) -> Task:
-        kind = TASKS[self.config.task]
+        kind = task_of(self.config)
         if self.config.best_metric not in kind.metrics:
             raise InputError(
                 f"--best_metric={self.config.best_metric} is no score of {self.config.task}. "
@@ -79,8 +86,12 @@ class Launch:
         network = Network(task.build, config.seed)
         if config.trainable_scopes:
             network.freeze_outside(config.trainable_scopes)
+        if config.device[0].startswith("gpu"):
+            network.use_cudnn()
+        if config.embeddings and not start:
+            network.load_vectors(config.embeddings)
         if earlier:
-            warm_start.load(config, network, earlier)
+            warm_start.load(task, network, earlier)
         if frozen := [name for name in network.layer_names() if name not in network.layer_names(network.trainable)]:
             log.info("frozen     %s", ", ".join(frozen))
         learner = Learner(config, network, task, examples)
@@ -106,41 +117,38 @@ class Launch:
         before = self.record.config
         if devices.describe(before) != devices.describe(c) or before.op_threads != c.op_threads:
             log.info("It ran on %s before, so the last bits may differ from an unbroken run's.", self.record.device)
-        if before.max_steps != c.max_steps:
-            log.info(
-                "The run now ends at step %s, not %s. %s",
-                f"{c.max_steps:,}",
-                f"{before.max_steps:,}",
-                _effect(before, c, start.step),
-            )
 
-    def _open_folder(self, held: ExitStack, learner: Learner) -> RunFolder:
+    def _open_folder(self, held: ExitStack, learner: Learner, fresh: bool) -> RunFolder:
         config, task = self.config, learner.task
         folder = self.folder or RunFolder.new(f"{Path(config.data).stem}-{Path(config.model or 'layers').stem}")
         if not self.record:
             held.enter_context(folder.locked())
             folder.check_free()
-        given, settings = (vars(replace(c, logdir=None)) for c in (self.request.given, config))
-        record = Record(given, settings, self.fingerprints, learner.network.outline(), devices.describe(config))
-        fitted = {
-            "layout": self.data.layout(),
-            "features": task.schema.to_json(),
-            "target": task.target,
-            "identifiers": [name for name, why in self.data.left_out.items() if why == "identifier"],
-        }
-        folder.describe(record, fitted, self.request.as_yaml(config))
+        outline, device = learner.network.outline(), devices.describe(config)
+        record = Record(as_stored(self.request.given), as_stored(config), self.fingerprints, outline, device)
+        folder.describe(record, self.request.as_yaml(config))
+        if fresh:
+            fitted = {"layout": self.data.layout(), "features": task.schema.to_json(), "target": task.target}
+            folder.write_fitted(fitted | {"code": code_checksum(config.model)})
         folder.checkpoints.prune(config.keep_checkpoints)
         log.info("logdir     %s", folder)
         return folder
 
 
-def _effect(before: Config, after: Config, step: int) -> str:
-    """What a new length does to the schedule."""
-    taken = np.arange(step)
-    old, new = (learning_rates(config, np.array([step - 1, step])) for config in (before, after))
-    if np.array_equal(learning_rates(before, taken), learning_rates(after, taken)):
-        return f"The schedule so far is the same, and goes on at a rate of {new[1]:.3g}."
-    return (
-        f"The {after.lr_schedule} schedule is laid over the new length, so the rate moves from {old[0]:.3g} to "
-        f"{new[1]:.3g}, and the result will differ from an unbroken run's."
-    )
+def _extend(folder: RunFolder, start: Checkpoint, before: Config, after: Config) -> Checkpoint:
+    """Says what a new length does to the schedule. Returns the checkpoint to go on from."""
+    if before.max_steps == after.max_steps:
+        return start
+    log.info("The run now ends at step %s, not %s.", f"{after.max_steps:,}", f"{before.max_steps:,}")
+    old, new = (learning_rates(config, np.arange(start.step + 1)) for config in (before, after))
+    if np.array_equal(old[:-1], new[:-1]):
+        log.info("The schedule so far is the same, and goes on at a rate of %.3g.", new[-1])
+        return start
+    log.info(
+        "The %s schedule is laid over the new length, so the rate moves from %.3g to %.3g, and the result will "
+        "differ from an unbroken run's.", after.lr_schedule, old[-2], new[-1],
+    )  # fmt: skip
+    if start.evaluation:  # the end of the first schedule may well stay the best, so it goes on competing
+        start = replace(start, evaluation=replace(start.evaluation, scheduled=True))
+        folder.checkpoints.save(start, {}, after.keep_checkpoints)
+    return start

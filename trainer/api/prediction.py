@@ -1,5 +1,6 @@
 """Applies a run's chosen checkpoint to new rows."""
 
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from trainer.artifacts import predictions
 from trainer.config.errors import InputError
 from trainer.data import labels
 from trainer.data.batches import Examples
+
+CHUNK = 100_000  # rows turned into Python values at once
 
 
 def predict(
@@ -36,20 +39,20 @@ def predict(
             source = Path(data).expanduser() if isinstance(data, str | Path) else None
             predictions.check_destination(Path(output), source, overwrite)
         table = run.read(data, labels=False)
+        echoed = [name for name in (*run.fitted["layout"]["verbatim"], "file") if name in table.columns]
         with run.model() as model:
             task = model.task
-            examples = Examples(task.schema.encode_table(table), np.arange(len(table)))
-            task.schema.warn_of_unseen(table)
-            answer = task.answer(model.outputs(examples), model.temperature)
-            answer = {name: value.numpy() for name, value in answer.items()}
-        answers = task.columns(answer)
-        if probabilities:
-            each = zip(task.target["labels"], answer["probabilities"].T, strict=True)
-            answers |= {f"probability_{label}": column for label, column in each}
-        known = [name for name in dict.fromkeys([*run.fitted["identifiers"], "file"]) if name in table.columns]
-        known = [name for name in known if name not in answers and name not in task.schema.raw_specs()]
-        columns = {name: labels.spell_rows(table.columns[name]) for name in known}
-        columns |= {name: predictions.plain(column) for name, column in answers.items()}
+            answers: dict[str, list[Any]] = defaultdict(list)
+            echoed = [name for name in echoed if name not in task.schema.raw_specs()]
+            outputs = model.outputs(Examples(task.schema.encode_table(table), np.arange(len(table))))
+            for start in range(0, len(table), CHUNK):
+                part = {name: values[start : start + CHUNK] for name, values in outputs.items()}
+                answer = {name: value.numpy() for name, value in task.answer(part, model.temperature).items()}
+                each = zip(task.labels, answer["probabilities"].T, strict=True) if probabilities else ()
+                for name, column in (task.columns(answer) | {f"probability_{label}": p for label, p in each}).items():
+                    answers[name] += predictions.plain(column)
+        echoed += list(task.schema.raw_specs()) * (run.config.task == "tagging")  # the tokens that the tags are of
+        columns = {name: labels.spell_rows(table.columns[name]) for name in echoed if name not in answers} | answers
         if output:
             predictions.write(columns, Path(output))
         return columns

@@ -1,15 +1,20 @@
 """Gathers a call's settings, with those of the run that it resumes. Quick: it loads no numerical library."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from trainer.artifacts.files import checksum
 from trainer.artifacts.folder import CONFIG, RECORD, Record, RunFolder
 from trainer.config import files
 from trainer.config.errors import InputError
+from trainer.config.models import is_code
 from trainer.config.request import Request, config_from, parse, resolve, spell, why_moot
-from trainer.config.settings import SETTINGS, Config
+from trainer.config.settings import SETTINGS, Config, ModelSettings, TextSettings, settings_of
+
+log = logging.getLogger(__name__)
 
 LENGTH = ("epochs", "max_steps")
 FOLLOW_LENGTH = ("warmup_steps", "decay_steps", "lr_boundaries")
@@ -20,18 +25,50 @@ def gather(config_file: str | Path | None, flags: Mapping[str, Any]) -> tuple[Re
     sources = [(str(config_file), files.read(config_file))] if config_file else []
     logdir = parse("logdir", flags.get("logdir") or (sources[0][1].get("logdir") if sources else None))
     if logdir is None or not (folder := RunFolder(logdir)).is_run():
-        return resolve(sources, flags), None
+        init_from = parse("init_from", flags.get("init_from") or (sources[0][1].get("init_from") if sources else None))
+        return resolve(_architecture(init_from) + sources, flags), None
     record = folder.record()
-    stored = [(f"{folder}/{RECORD}", record.given | {"logdir": None})]
+    stored = [(f"{folder}/{RECORD}", record.given)]
     if (folder.path / CONFIG).exists():  # which the user may have edited
         stored.append((f"{folder}/{CONFIG}", files.read(folder.path / CONFIG)))
     return resolve(stored + sources, flags), record
 
 
+def _architecture(init_from: str | None) -> list[tuple[str, dict[str, Any]]]:
+    """A run that starts from another's weights has that run's model, wherever it does not say otherwise."""
+    if not init_from:
+        return []
+    record = RunFolder(init_from).record()
+    names = [name for name in {**settings_of(ModelSettings), **settings_of(TextSettings)} if name != "embeddings"]
+    return [
+        (f"{init_from}/{RECORD}", {name: record.settings[name] for name in names if not why_moot(name, record.config)})
+    ]
+
+
+def as_stored(config: Config) -> dict[str, Any]:
+    return vars(config) | {"logdir": None}
+
+
+def code_checksum(model: str | None) -> int | None:
+    file = Path((model or "").rpartition(":")[0])
+    return checksum(file) if is_code(model) and file.is_file() else None
+
+
+def check_code(model: str | None, folder: RunFolder) -> None:
+    if is_code(model) and code_checksum(model) not in (None, folder.fitted()["code"]):
+        log.warning(
+            "The file of --model=%s has changed since %s began. Its model must still be the same.", model, folder
+        )
+
+
 def continuing(request: Request, record: Record, folder: RunFolder) -> Config:
     """The request, held to what the stored run derived. A new length frees only what follows from length."""
     given, stored, stored_given = request.given, record.config, config_from(record.given)
-    fixed = [name for name, setting in SETTINGS.items() if not setting.free and not why_moot(name, stored)]
+    same_length = all(getattr(given, name) == getattr(stored_given, name) for name in LENGTH)
+    freed = {*(() if same_length else FOLLOW_LENGTH), *["model"] * (is_code(given.model) and is_code(stored.model))}
+    fixed = [
+        name for name, setting in SETTINGS.items() if not (setting.free or why_moot(name, stored) or name in freed)
+    ]
     changed = [
         name for name in fixed if getattr(given, name) not in (None, getattr(stored, name), getattr(stored_given, name))
     ]
@@ -39,14 +76,12 @@ def continuing(request: Request, record: Record, folder: RunFolder) -> Config:
         differences = "; ".join(
             f"{spell(name, getattr(given, name))} (it has {spell(name, getattr(stored, name))})"
             if name != "layers"
-            else "other `layers`"
+            else "these `layers`"
             for name in changed
         )
-        raise conflict(folder, f"other settings than {differences}")
-    same_length = all(getattr(given, name) == getattr(stored_given, name) for name in LENGTH)
-    unset = [name for name in (*fixed, *LENGTH, "log_every", "save_every") if getattr(given, name) is None]
-    freed = () if same_length else (*LENGTH, *(name for name in FOLLOW_LENGTH if record.given[name] is None))
-    return replace(given, **{name: getattr(stored, name) for name in unset if name not in freed})
+        raise conflict(folder, f"settings that differ from {differences}")
+    held = (*fixed, *LENGTH * same_length, "log_every", "save_every")
+    return replace(given, **{name: getattr(stored, name) for name in held if getattr(given, name) is None})
 
 
 def conflict(folder: RunFolder, what: str) -> InputError:

@@ -1,5 +1,6 @@
 """Opens a run's chosen checkpoint for use, from the run folder alone."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -7,14 +8,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from trainer import terminal
+from trainer.api.settings import check_code
 from trainer.artifacts.checkpoints import Checkpoint, best
 from trainer.artifacts.folder import RunFolder
 from trainer.config import models
 from trainer.config.errors import InputError
-from trainer.config.request import config_from, parse
+from trainer.config.request import config_from, parse, why_moot
 from trainer.config.settings import SETTINGS, USE_SETTINGS, Config
 from trainer.data import dataset, readers
 from trainer.data.batches import Examples
+from trainer.data.readers.sequences.rows import text_column
 from trainer.data.table import Array, Table
 from trainer.engine import plan, runtime
 
@@ -22,9 +25,11 @@ if TYPE_CHECKING:
     from trainer.models.network import Network
     from trainer.tasks import Task
 
+log = logging.getLogger(__name__)
+
 
 def read_best(folder: RunFolder) -> tuple[Checkpoint, dict[str, Array]]:
-    while whole := folder.checkpoints.whole or folder.checkpoints.scan():
+    while whole := folder.checkpoints.whole or folder.scan():
         try:
             return best(whole), folder.checkpoints.read(best(whole))
         except FileNotFoundError:  # the run is still training, and has a better one by now
@@ -63,9 +68,14 @@ class Trained:
         self._check_model()
         if self._given.get("weights") == "average" and not self.config.moving_average_decay:
             raise InputError(f"{self.folder} kept no moving average. Remove --weights.")
-        if not self.folder.checkpoints.scan():
+        if not self.folder.scan():
             read_best(self.folder)
         self.fitted = self.folder.fitted()
+        check_code(self._given.get("model"), self.folder)
+        if self._given.get("weights", self.config.weights) != self.config.weights and self.config.calibrate:
+            log.info("The checkpoint and any calibration were chosen for the %s weights.", self.config.weights)
+        if "beam_size" in self._given and (reason := why_moot("beam_size", self.config)):
+            raise InputError(f"--beam_size {reason}. Remove it.")
 
     def _check_model(self) -> None:
         stored, given = self.config.model, self._given.get("model")
@@ -81,7 +91,14 @@ class Trained:
         """A path or a name, an array, or columns by name, read as the training data was."""
         layout = self.fitted["layout"]
         if not labels:
-            layout = layout | {"kinds": layout["kinds"] | {layout["target"]: None}}
+            inputs = [feature["fitted"]["column"] for feature in self.fitted["features"]]
+            layout = layout | {
+                "kinds": {name: kind if name in inputs else None for name, kind in layout["kinds"].items()}
+            }
+            if len(inputs) == 1 and self.config.tokenizer:  # then a .txt file is a text per line
+                layout["one_text"] = inputs[0]
+                if isinstance(data, list) and all(isinstance(text, str) for text in data):
+                    return Table("the texts", {inputs[0]: text_column(data)})
         options = dataset.read_options(config_from(self._given), layout)
         if isinstance(data, str | Path):
             return dataset.held_out_table(readers.read(parse("data", data), options))
@@ -94,13 +111,15 @@ class Trained:
         from trainer.engine import devices
         from trainer.engine.learner import assign_all, chosen_weights
         from trainer.models.network import Network
-        from trainer.tasks import TASKS
+        from trainer.tasks import task_of
 
         unplanned = {name: parse(name, None) for name in plan.PLANNED}
         wanted = replace(self.config, **unplanned | self._given | forced)
         with devices.running(plan.choose(wanted, devices.machine())) as config:
-            task = TASKS[config.task](config, Schema.from_json(self.fitted["features"]), self.fitted["target"])
+            task = task_of(config)(config, Schema.from_json(self.fitted["features"]), self.fitted["target"])
             network = Network(task.build, config.seed)
+            if config.device[0].startswith("gpu"):
+                network.use_cudnn()
             checkpoint, state = read_best(self.folder)
             assign_all(network.variables, chosen_weights(state, config.weights))
             yield Model(config, task, network, checkpoint.step, checkpoint.temperature)

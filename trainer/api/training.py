@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from trainer import terminal
-from trainer.api.settings import conflict, continuing, gather
+from trainer.api.settings import check_code, conflict, continuing, gather
 from trainer.artifacts.checkpoints import best
 from trainer.artifacts.folder import Record, RunFolder
 from trainer.config.defaults import derive
 from trainer.config.errors import InputError
-from trainer.config.settings import Config
-from trainer.data import dataset, readers
+from trainer.config.request import Request, config_from
+from trainer.config.settings import Config, TextSettings, settings_of
+from trainer.data import dataset, readers, shape, vectors
 from trainer.data.description import announce
 from trainer.engine import runtime
 
@@ -30,21 +31,25 @@ def train(config: str | Path | None = None, **settings: Any) -> dict[str, Any]:
         if folder and record:
             held.enter_context(folder.locked())
             wanted = continuing(request, folder.record(), folder)
-            folder.checkpoints.scan()
+            if folder.scan():
+                check_code(wanted.model, folder)
         elif folder:
             folder.check_free()
 
         data = load_data(wanted, folder)
         wanted = replace(wanted, task=data.task, target=wanted.target or data.target)
-        wanted = request.checked(derive(wanted, data.shape()))
-        _check_needs(wanted, data)
+        if wanted.embeddings and not wanted.embedding_size:
+            wanted = replace(wanted, embedding_size=vectors.width(wanted.embeddings))
+        wanted = request.checked(derive(request.checked(wanted), shape.of(wanted, data)))
+        _check_needs(wanted, request.typed, data, resuming=bool(folder and folder.checkpoints.whole))
         fingerprints = data.fingerprints()
         if folder and record:
             _check_resumable(wanted, fingerprints, record, folder)
             if results := _finished(wanted, record, folder):
+                _note_moved_data(wanted, record, folder)
                 folder.checkpoints.prune(wanted.keep_checkpoints)
                 return results | {"logdir": str(folder)}
-        announce(data)
+        announce(data, task_given=request.given.task is not None)
 
         runtime.load()
         from trainer.api.launch import Launch
@@ -63,7 +68,13 @@ def load_data(config: Config, folder: RunFolder | None) -> dataset.Dataset:
     return dataset.load(config, readers.read(config.data, dataset.read_options(config, like)))
 
 
-def _check_needs(config: Config, data: dataset.Dataset) -> None:
+def _check_needs(config: Config, typed: frozenset[str], data: dataset.Dataset, resuming: bool) -> None:
+    """The settings that ask something of the data."""
+    for_texts = {"tokenizer"} if config.target_tokenizer else settings_of(TextSettings).keys()
+    if not config.tokenizer and (moot := typed & for_texts):
+        raise InputError(f"--{min(moot)} applies to text, and this data has none. Remove it, or see --column_types.")
+    if config.embeddings and not resuming and (width := vectors.width(config.embeddings)) != config.embedding_size:
+        raise InputError(f"--embedding_size={config.embedding_size}, but the vectors have {width} numbers. Remove it.")
     if config.patience and "validation" not in data.splits:
         raise InputError("--patience needs validation data. Raise --validation_fraction, or remove it.")
     if config.test_every and "test" not in data.splits:
@@ -99,3 +110,11 @@ def _finished(config: Config, record: Record, folder: RunFolder) -> dict[str, An
     else:
         return None
     return results
+
+
+def _note_moved_data(config: Config, record: Record, folder: RunFolder) -> None:
+    """So that `evaluate` finds the test split again."""
+    paths = {name: getattr(config, name) for name in ("data", "validation_data", "test_data")}
+    if not paths.items() <= record.settings.items():
+        record = replace(record, given=record.given | paths, settings=record.settings | paths)
+        folder.describe(record, Request(config_from(record.given), frozenset()).as_yaml(record.config))

@@ -28,7 +28,7 @@ class Evaluation:
     scores: dict[str, Any]  # on the validation split
     merit: float  # the score that picks the best, signed so that more is better
     temperature: float
-    scheduled: bool  # false for the extra one at a run's end, which an extended run forgets
+    scheduled: bool  # false for the extra one at a run's end, which an unbroken longer run would not have had
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,7 @@ class Checkpoints:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.whole: list[Checkpoint] = []  # oldest first, as of the last `scan` or `save`
+        self._faulty: list[int] = []
 
     def _file(self, step: int, suffix: str) -> Path:
         return self.folder / f"ckpt-{step}{suffix}"
@@ -80,6 +81,8 @@ class Checkpoints:
             for suffix, checksum in values["checksums"].items():
                 if files.checksum(file := self._file(step, suffix)) != checksum:
                     raise ValueError
+        except PermissionError as error:
+            raise InputError(f"Cannot read {file}: {error.strerror}. Check its permissions.") from None
         except (OSError, ValueError) as error:
             return f"{file.name} is {'missing' if isinstance(error, FileNotFoundError) else 'damaged'}"
         values["evaluation"] = values["evaluation"] and Evaluation(**values["evaluation"])
@@ -95,16 +98,18 @@ class Checkpoints:
                 listed = self._listed()
         faults = [fault for step in sorted(listed) if isinstance(fault := found[step], str)]
         self.whole = [whole for step in sorted(listed) if isinstance(whole := found[step], Checkpoint)]
+        self._faulty = [step for step in listed if isinstance(found[step], str)]
         if faults and not self.whole:
             raise InputError(
                 f"No checkpoint in {self.folder} is whole: {'; '.join(faults)}. Nothing was changed. "
                 "Restore the files from a copy, or start anew with another --logdir."
             )
-        for fault in faults:
+        if faults:
+            steps = self.whole[-1].step, best(self.whole).step
             log.warning(
-                "Checkpoint %s; falling back on the others, the newest at step %d.",
-                fault,
-                self.whole[-1].step,
+                "Checkpoint %s. Falling back on the others: the newest is step %d, the best step %d.",
+                "; ".join(faults),
+                *steps,
             )
         return self.whole
 
@@ -118,7 +123,7 @@ class Checkpoints:
             try:
                 reader = tf.train.load_checkpoint(str(link / self._file(checkpoint.step, "").name))
                 return {name: reader.get_tensor(name) for name in reader.get_variable_to_shape_map()}
-            except tf.errors.NotFoundError as error:
+            except tf.errors.OpError as error:
                 raise FileNotFoundError(self._file(checkpoint.step, "")) from error
 
     def save(self, checkpoint: Checkpoint, tensors: Mapping[str, Any], keep: int) -> None:
@@ -152,6 +157,8 @@ class Checkpoints:
 
     def prune(self, keep: int) -> None:
         """Keeps the latest few and, for each, the best up to it, which a fall back to it would need."""
+        with files.writing(self.folder):
+            self._set_aside()
         latest = range(len(self.whole))[-keep:]
         steps = {c.step for end in latest for c in (self.whole[end], best(self.whole[: end + 1]))}
         steps |= {best(scheduled).step for scheduled in [self.whole[:-1]] if scheduled and _is_extra(self.whole[-1])}
@@ -161,6 +168,14 @@ class Checkpoints:
             files.write(self.folder / STATE, f'model_checkpoint_path: "ckpt-{self.whole[-1].step}"\n{"".join(lines)}')
         if self.folder.is_dir():
             self._sweep()
+
+    def _set_aside(self) -> None:
+        """What is left of a damaged checkpoint may still be of use, so it is moved, not removed."""
+        while self._faulty:
+            step, aside = self._faulty.pop(), self.folder / "damaged"
+            for path in filter(Path.exists, [self._file(step, suffix) for suffix in (".json", *SUFFIXES)]):
+                aside.mkdir(exist_ok=True)
+                path.replace(aside / path.name)
 
     def _sweep(self) -> None:
         """Removes the files of every other checkpoint, those of unfinished saves included."""

@@ -2,34 +2,18 @@
 
 import importlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from trainer.artifacts.serving import Servable
 from trainer.config.errors import InputError
 from trainer.data.table import Array
 
 Arrays = dict[str, Array]
-
-
-@dataclass(frozen=True)
-class Servable:
-    serve: Callable[[Mapping[str, tf.Tensor]], dict[str, tf.Tensor]]  # raw inputs -> answers
-    inputs: dict[str, tf.TensorSpec]
-    resources: list[Any]  # the variables and lookup tables that `serve` uses
-    description: dict[str, Any]  # for whoever calls the model: its columns and labels
-
-    def function(self, batch: int | None = None) -> Any:
-        specs = [tf.TensorSpec([batch, *spec.shape[1:]], spec.dtype, name) for name, spec in self.inputs.items()]
-
-        def named(*values: tf.Tensor) -> dict[str, tf.Tensor]:
-            return self.serve(dict(zip(self.inputs, values, strict=True)))
-
-        return tf.function(named, input_signature=specs, autograph=False)
 
 
 @dataclass(frozen=True)
@@ -52,8 +36,7 @@ def require(name: str) -> None:
 
 
 def _write_saved_model(model: Servable, path: Path) -> None:
-    module = tf.Module()
-    module.resources, module.serve = model.resources, model.function()
+    module = model.module()
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     tf.saved_model.save(module, str(path), {"serving_default": module.serve}, options)
     (path / "assets.extra").mkdir()
@@ -69,7 +52,7 @@ def _run_saved_model(path: Path, inputs: Arrays) -> Arrays:
 def _write_onnx(model: Servable, path: Path) -> None:
     import tf2onnx
 
-    function = model.function()
+    function = model.module().serve
     converted, _ = tf2onnx.convert.from_function(function, function.input_signature, opset=17)
     converted.metadata_props.add(key="trainer", value=json.dumps(model.description))
     path.write_bytes(converted.SerializeToString())
@@ -83,8 +66,7 @@ def _run_onnx(path: Path, inputs: Arrays) -> Arrays:
 
 
 def _write_litert(model: Servable, path: Path) -> None:
-    module = tf.Module()
-    module.resources, module.serve = model.resources, model.function(batch=1)
+    module = model.module(batch=1)
     converter = tf.lite.TFLiteConverter.from_concrete_functions([module.serve.get_concrete_function()], module)
     path.write_bytes(converter.convert())
 

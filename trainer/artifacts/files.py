@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from trainer.config.errors import RunError
+from trainer.config.errors import InputError, RunError
 
 PARTIAL = ".partial"
 
@@ -19,10 +19,19 @@ def writing(path: Path, also: type[Exception] = OSError) -> Iterator[None]:
         yield
     except (OSError, also) as error:
         reason = getattr(error, "strerror", None) or str(error).rpartition(";")[2].partition("[Op:")[0].strip()
+        full = "space" in reason or "quota" in reason
         raise RunError(
             f"Cannot write {path}: {reason}. What was saved before is intact: "
-            "free some space, then run the same command again."
+            f"{'free some space' if full else 'remove the cause'}, then run the same command again."
         ) from error
+
+
+def check_writable(folder: Path, flag: str) -> None:
+    """Refuses, before any work is done, a folder that cannot be made or written."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+        problem = "not writable" if nearest.is_dir() else "not a folder"
+        raise InputError(f"Cannot write in {folder}: {nearest} is {problem}. Give another {flag}.")
 
 
 def sync(path: Path) -> None:
@@ -58,8 +67,8 @@ def _seal(values: Mapping[str, Any]) -> int:
     return zlib.crc32(json.dumps(values).encode())
 
 
-def write_sealed(path: Path, values: Mapping[str, Any]) -> None:
-    write(path, json.dumps({**values, "checksum": _seal(values)}) + "\n")
+def write_sealed(path: Path, values: Mapping[str, Any], indent: int | None = None) -> None:
+    write(path, json.dumps({**values, "checksum": _seal(values)}, indent=indent) + "\n")
 
 
 def read_json(path: Path) -> dict[str, Any]:

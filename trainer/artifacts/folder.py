@@ -1,6 +1,5 @@
 """The run folder: its format, its one writer, and its files other than checkpoints and events."""
 
-import json
 import logging
 import os
 import shlex
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from trainer.artifacts import files
-from trainer.artifacts.checkpoints import Checkpoints
+from trainer.artifacts.checkpoints import Checkpoint, Checkpoints
 from trainer.config.errors import InputError
 from trainer.config.request import config_from
 from trainer.config.settings import Config
@@ -75,12 +74,10 @@ class RunFolder:
 
     def check_free(self) -> None:
         """Refuses, before any work is done, a path where a new run cannot go."""
+        files.check_writable(self.path, "--logdir")
         with self._creating():
-            nearest = next(path for path in (self.path, *self.path.parents) if path.exists())
-            if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
-                raise OSError(0, f"{nearest} is {'not writable' if nearest.is_dir() else 'not a folder'}")
             harmless = {LOCK, RECORD + files.PARTIAL, "lost+found", ".DS_Store"}
-            others = {entry.name for entry in self.path.iterdir()} - harmless if nearest == self.path else set()
+            others = {entry.name for entry in self.path.iterdir()} - harmless if self.path.exists() else set()
         if others:
             raise InputError(
                 f"{self} holds other files ({', '.join(sorted(others)[:3])}) and no {RECORD}, so it is not a "
@@ -139,20 +136,28 @@ class RunFolder:
         return Record(**values)
 
     def fitted(self) -> dict[str, Any]:
-        """What was fitted to the data: `layout`, `features`, `target` and `identifiers`."""
+        """What was fitted to the data: `layout`, `features`, `target`, and the checksum of a user's `code`."""
         return self._read_sealed(FITTED)
 
-    def describe(self, record: Record, fitted: Mapping[str, Any], config_text: str) -> None:
+    def describe(self, record: Record, config_text: str) -> None:
         files.write_sealed(self.path / RECORD, {"format_version": FORMAT_VERSION, **vars(record)})
-        files.write_sealed(self.path / FITTED, fitted)
         files.write(self.path / CONFIG, config_text)
+
+    def write_fitted(self, fitted: Mapping[str, Any]) -> None:
+        files.write_sealed(self.path / FITTED, fitted)
+
+    def scan(self) -> list[Checkpoint]:
+        """The whole checkpoints, oldest first. None at all is an error if there once were some."""
+        if not self.checkpoints.scan() and "checkpoint_step" in (self.results() or {}) and not self.checkpoints.scan():
+            raise InputError(
+                f"The checkpoints of {self} are missing. Nothing was changed. Restore its checkpoints folder, "
+                f"or delete its {RESULTS} to train again from the start."
+            )
+        return self.checkpoints.whole
 
     def results(self) -> dict[str, Any] | None:
         try:
-            results = files.read_json(self.path / RESULTS)
-            if not isinstance(results.get("status"), str) or not isinstance(results.get("step"), int):
-                raise ValueError("it lacks a status or a step")
-            return results
+            return files.unseal(files.read_json(self.path / RESULTS))
         except FileNotFoundError:
             return None
         except (OSError, ValueError):
@@ -160,4 +165,4 @@ class RunFolder:
             return None
 
     def write_results(self, results: Mapping[str, Any]) -> None:
-        files.write(self.path / RESULTS, json.dumps(results, indent=2, ensure_ascii=False) + "\n")
+        files.write_sealed(self.path / RESULTS, results, indent=2)

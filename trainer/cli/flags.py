@@ -48,6 +48,6 @@ def read(arguments: Sequence[str], table: Mapping[str, Setting]) -> tuple[dict[s
     for name, argument in uses:
         if str(argument).startswith("--"):
             raise InputError(f"--{name} needs a value, but is followed by {argument}. Write --{name}=VALUE.")
-        value, earlier = parse(name, argument, table), given.pop(name, ())
-        given[name] = (*earlier, value) if table[name].repeats else value
+        given.pop(name, None)
+        given[name] = parse(name, argument, table)
     return given, words

@@ -24,6 +24,9 @@ def main(arguments: Sequence[str]) -> int:
         return 128 + signal.SIGINT
     except BrokenPipeError:  # the reader, such as `head`, has all that it wants
         return 0
+    except OSError as error:  # such as standard output on a full disk
+        print(f"error: {error}", file=sys.stderr)
+        return 1
     return 0
 
 
@@ -41,12 +44,12 @@ def _dispatch(arguments: list[str]) -> None:
     else:
         table = {flag: setting for group in command.FLAGS.values() for flag, setting in group.items()}
         given, words = flags.read(arguments, table)
-        if words and not getattr(command, "TAKES_WORDS", False):
+        if words:
             raise InputError(
                 f"Unexpected word {words[0]!r}. The command comes first, and flags take the form "
                 f"--name=value: {command.USAGE}"
             )
-        command.run(*words, **given)
+        command.run(**given)
 
 
 def run() -> NoReturn:

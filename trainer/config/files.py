@@ -1,5 +1,6 @@
 """Settings as YAML."""
 
+import logging
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -77,6 +78,8 @@ def read(path: str | Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid YAML: {problem}. Save it as plain UTF-8 text.") from None
     if not isinstance(values, dict | None):
         raise InputError(f"{path} must hold one `name: value` per line, such as `learning_rate: 1e-3`.")
+    if not values:
+        logging.getLogger(__name__).warning("%s holds no settings.", path)
     return {str(name): value for name, value in (values or {}).items() if name != "derived"}
 
 

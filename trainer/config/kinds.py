@@ -37,7 +37,7 @@ def _boolean(value: Any) -> bool:
 def _path(value: Any) -> str:
     if not (name := _text(value)):
         raise ValueError("needs a path.")
-    return os.path.normpath(Path(name).expanduser().absolute())
+    return os.path.normpath(Path(os.path.expanduser(name)).absolute())  # noqa: PTH111 - keeps an unknown ~user
 
 
 TEXT = Kind(_text, "TEXT")
@@ -64,7 +64,7 @@ def number(
     return Kind(parse, "X")
 
 
-def integer(least: int, most: int = 2**31 - 1) -> Kind:
+def integer(least: int, most: int = 10**15) -> Kind:
     def parse(value: Any) -> int:
         result: float = number().parse(value)
         if not result.is_integer():

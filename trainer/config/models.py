@@ -1,13 +1,16 @@
 """The vocabulary of models: the built-in ones as lists of layers, and what a layer may be given."""
 
+import json
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 from trainer.config import kinds
 from trainer.config.kinds import Kind
 
 Layer = dict[str, Any]
+# What a stack does: sum up an input of fixed size, or a text of any length, or give an output at each step.
+Use = Literal["fixed", "text", "steps"]
 
 CELLS = ("rnn", "gru", "lstm")
 ACTIVATION = kinds.choice(
@@ -45,36 +48,40 @@ def _activated(config: Any, layer: Layer) -> list[Layer]:
     return [layer | {"activation": config.activation}]
 
 
-def _mlp(config: Any) -> list[Layer]:
-    layers: list[Layer] = [{"type": "flatten"}]
+def _dense(config: Any) -> list[Layer]:
+    layers: list[Layer] = []
     for units in config.hidden_units:
         layers += [*_activated(config, {"type": "dense", "units": units}), *_dropout(config)]
     return layers
 
 
-def _cnn(config: Any) -> list[Layer]:
+def _mlp(config: Any, use: Use) -> list[Layer]:
+    return [{"type": "flatten"}] * (use == "fixed") + _dense(config)
+
+
+def _cnn(config: Any, use: Use) -> list[Layer]:
     layers: list[Layer] = []
     for filters in config.filters:
-        convolution = {
-            "type": "conv",
-            "filters": filters,
-            "kernel_size": config.kernel_size,
-            "padding": "same",
-        }
-        layers += [*_activated(config, convolution), {"type": "max_pool", "pool_size": 2, "padding": "same"}]
-    return layers + _mlp(config)
+        convolution = {"type": "conv", "filters": filters, "kernel_size": config.kernel_size, "padding": "same"}
+        layers += _activated(config, convolution)
+        layers += [{"type": "max_pool", "pool_size": 2, "padding": "same"}] if use == "fixed" else _dropout(config)
+    return layers + [{"type": "global_max_pool"}] * (use == "text") + _mlp(config, use)
 
 
-def _recurrent(config: Any) -> list[Layer]:
+def _recurrent(config: Any, use: Use) -> list[Layer]:
     options = {"type": config.model, "bidirectional": config.bidirectional, "unroll": config.unroll}
-    return [layer for units in config.hidden_units for layer in (options | {"units": units}, *_dropout(config))]
+    layers = [layer for units in config.hidden_units for layer in (options | {"units": units}, *_dropout(config))]
+    if use == "text":
+        layers.insert(len(layers) - len(_dropout(config)), {"type": "global_max_pool"})
+    return layers
 
 
-MODELS: dict[str, Callable[[Any], list[Layer]]] = {
-    "softmax": lambda config: [],  # the output layer alone
+MODELS: dict[str, Callable[[Any, Use], list[Layer]]] = {
+    "softmax": lambda config, use: [],  # the output layer alone
     "mlp": _mlp,
     "cnn": _cnn,
     **dict.fromkeys(CELLS, _recurrent),
+    "tree_lstm": lambda config, use: [],  # no stack: see models/trees.py
 }
 
 
@@ -83,17 +90,17 @@ def is_code(model: str | None) -> bool:
     return model is not None and re.fullmatch(r".+\.py:\w+", model) is not None
 
 
-def layers_of(config: Any) -> list[Layer]:
+def layers_of(config: Any, use: Use = "fixed") -> list[Layer]:
     """The hidden layers; none for a user's own model."""
     if config.layers is not None:
         return list(config.layers)
-    return [] if is_code(config.model) else MODELS[config.model](config)
+    return [] if is_code(config.model) else MODELS[config.model](config, use)
 
 
 def family(config: Any) -> str:
     """`dense`, `convolutional` or `recurrent`: what the rate and the plan are chosen by."""
     types = {layer["type"] for layer in config.layers or ()} | {config.model}
-    if types & set(CELLS):
+    if types & {*CELLS, "tree_lstm"}:
         return "recurrent"
     return "convolutional" if types & {"cnn", "conv"} or is_code(config.model) else "dense"
 
@@ -116,7 +123,9 @@ def _layers(value: Any) -> tuple[Layer, ...]:
     for position, layer in enumerate(layers, 1):
         if not isinstance(layer, Mapping) or not isinstance(layer.get("type"), str):
             raise ValueError(f"needs a `type` in entry {position}, as in {{type: dense, units: 128}}.")
-    return tuple(dict(layer, type=layer["type"].lower()) for layer in layers)
+    # As they will be stored, so that a tuple or a NumPy number from Python equals itself on resuming.
+    plain = json.loads(json.dumps(list(map(dict, layers)), default=str, skipkeys=True))
+    return tuple(layer | {"type": layer["type"].lower()} for layer in plain)
 
 
 MODEL = Kind(_model, "NAME", tuple(MODELS))

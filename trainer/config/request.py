@@ -8,7 +8,8 @@ from typing import Any
 from trainer.config import files
 from trainer.config.defaults import derive_without_data
 from trainer.config.errors import InputError, suggest
-from trainer.config.models import is_code
+from trainer.config.models import CELLS, is_code
+from trainer.config.optimizers import OPTIMIZERS
 from trainer.config.settings import SETTINGS, Config, Setting
 
 log = logging.getLogger(__name__)
@@ -57,6 +58,8 @@ def why_moot(name: str, config: Config) -> str | None:
             return f"applies to {wanted}, but this run has {'`layers`' if listed else spell(chooser, chosen)}"
     if name.startswith("moving_average_") and name != "moving_average_decay" and not config.moving_average_decay:
         return "applies to the moving average, but this run has --moving_average_decay=0"
+    if name in ("learning_rate", "decay_rate") and config.lr_schedule == "piecewise" and config.lr_values:
+        return "has no effect beside --lr_values"
     if name == "checkpoint_exclude_scopes" and not config.init_from:
         return "applies to --init_from, which this run lacks"
     return None
@@ -120,8 +123,21 @@ def _check_together(c: Config) -> None:
             f"--warmup_steps={c.warmup_steps} exceeds the run's {c.max_steps} steps; "
             "shorten the warm-up or train longer."
         )
-    if c.validation_fraction + c.test_fraction >= 1 and not (c.validation_data or c.test_data):
-        raise InputError("--validation_fraction and --test_fraction leave nothing to train on; lower them.")
+    if c.bias_initializer["type"] == "orthogonal":
+        raise InputError("--bias_initializer=orthogonal needs a matrix, and a bias is a vector. Choose another.")
+    if c.task in ("seq2seq", "language_model") and (c.layers is not None or c.model not in (None, *CELLS)):
+        raise InputError(f"--task={c.task} writes with a recurrent model. Use --model=lstm, gru or rnn.")
+    if c.task == "language_model" and c.bidirectional:
+        raise InputError("--bidirectional would let a language model see the token that it predicts. Remove it.")
+    if c.task == "tagging" and c.tokenizer == "word":
+        raise InputError("Tags must line up with tokens, so tagging takes --tokenizer=space or char.")
+    if OPTIMIZERS[c.optimizer].rebuilds and c.lr_schedule in ("linear", "cosine") and not c.end_learning_rate:
+        raise InputError(
+            f"{c.optimizer} rebuilds the weights in proportion to the current rate, so a decay to 0 wipes them. "
+            "Use --lr_schedule=constant, or an --end_learning_rate."
+        )
+    if c.unroll and c.tokenizer:
+        raise InputError("--unroll needs sequences of one length, and texts differ. Remove it.")
     if c.weights == "average" and not c.moving_average_decay:
         raise InputError("--weights=average needs a --moving_average_decay above 0; or use --weights=raw.")
     if c.lr_boundaries and list(c.lr_boundaries) != sorted(set(c.lr_boundaries)):

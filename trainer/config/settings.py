@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any
 
 from trainer.config import kinds, models
@@ -32,7 +33,6 @@ class Setting:
     help: str
     only: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)  # the choices under which it applies
     free: bool = False  # whether it may change when a run resumes
-    repeats: bool = False  # whether its flag may be given several times, to make a list
 
 
 def setting(default: Any, kind: Kind, help: str, *, free: bool = False, **only: tuple[Any, ...]) -> Any:
@@ -41,7 +41,8 @@ def setting(default: Any, kind: Kind, help: str, *, free: bool = False, **only: 
 
 def _data(value: Any) -> str:
     name: str = TEXT.parse(value)
-    return name if name in ("mnist", "fashion_mnist", "cifar10") else str(PATH.parse(name))
+    named = name.lower() in ("mnist", "fashion_mnist", "cifar10") and (name.islower() or not Path(name).exists())
+    return name.lower() if named else str(PATH.parse(name))
 
 
 def _device(value: Any) -> str:
@@ -58,7 +59,10 @@ def _class_weight(value: Any) -> Any:
 DATA = Kind(_data, "NAME|PATH")
 POSITIVE = number(above=0)
 STEPS = integer(0)
-HIDDEN = ("mlp", "cnn", *CELLS)
+SEED = integer(0, 2**32 - 1)
+HIDDEN = ("mlp", "cnn", *CELLS, "tree_lstm")
+TASKS = ("classification", "regression", "tagging", "seq2seq", "language_model")
+TOKENIZER = choice(("word", "char", "space"))
 
 
 @dataclass(frozen=True)
@@ -70,13 +74,13 @@ class DataSettings:
     test_data: str | None = setting(None, DATA, "Data for the final score.", free=True)
     validation_fraction: float = setting(0.1, SHARE, "The share held out if there is no validation data.")
     test_fraction: float = setting(0.1, SHARE, "The share held out if there is no test data.")
-    split_seed: int = setting(0, integer(0), "Draws the splits, and nothing else.")
+    split_seed: int = setting(0, SEED, "Draws the splits, and nothing else.")
     target: str = setting(AUTO, TEXT, "The column to predict: its name, or its position from 1.")
-    task: str = setting(AUTO, choice(("classification", "regression")), "The kind of problem.")
+    task: str = setting(AUTO, choice(TASKS), "The kind of problem.")
     ignore_columns: tuple[str, ...] = setting((), several(TEXT), "Columns to leave out.")
     standardize: bool = setting(True, BOOLEAN, "Give pixels mean 0 and deviation 1; else they lie in [0, 1].")
     augment: bool = setting(False, BOOLEAN, "Shift training images at random.")
-    augment_shift: int = setting(AUTO, integer(0), "The largest shift, in pixels.", augment=(True,))
+    augment_shift: int = setting(AUTO, integer(0, 4096), "The largest shift, in pixels.", augment=(True,))
     augment_flip: bool = setting(False, BOOLEAN, "Also mirror half of the images.", augment=(True,))
 
 
@@ -96,6 +100,24 @@ class ReadingSettings:
     date_order: str | None = setting(AUTO, choice(("dmy", "mdy")), "How to read a date such as 01/02/2024.")
     sheet: str | None = setting(AUTO, TEXT, "The sheet of an Excel workbook.")
     image_size: tuple[int, int] | None = setting(AUTO, SIZE, "Resizes images: 96, or 96x128.")
+
+
+@dataclass(frozen=True)
+class TextSettings:
+    """Text"""
+
+    tokenizer: str = setting(
+        AUTO, TOKENIZER, "How inputs are split. `word` sets punctuation and Chinese characters apart."
+    )
+    target_tokenizer: str = setting(AUTO, TOKENIZER, "How the target is split.", task=("seq2seq",))
+    lowercase: bool = setting(AUTO, BOOLEAN, "Ignore the inputs' case. On, but for a language model.")
+    vocabulary_size: int = setting(30_000, integer(1, 10**7), "The most tokens to know; others are unknown.")
+    min_token_count: int = setting(AUTO, COUNT, "How often training must hold a token for it to be known.")
+    max_length: int = setting(512, integer(1, 20_000), "The most tokens in a text; the rest is cut, aloud.")
+    embedding_size: int = setting(AUTO, integer(1, 4096), "The width of each token's vector.")
+    embeddings: str | None = setting(None, PATH, "GloVe or word2vec text vectors to start from.")
+    sequence_length: int = setting(64, integer(1, 4096), "Tokens per row of a batch.", task=("language_model",))
+    beam_size: int = setting(1, integer(1, 64), "Beams in decoding; 1 is greedy.", task=("seq2seq",))
 
 
 @dataclass(frozen=True)
@@ -133,7 +155,10 @@ class OptimizerSettings:
     weight_decay: float = setting(AUTO, number(0), "Decoupled for adamw, L2 for the others; spares biases.")
     clip_norm: float = setting(AUTO, number(0), "Limits the global norm of the gradients; 0 for no limit.")
     label_smoothing: float = setting(
-        AUTO, SHARE, "The share of each label spread over all classes.", task=("classification",)
+        AUTO,
+        SHARE,
+        "The share of each label spread over all classes.",
+        task=tuple(t for t in TASKS if t != "regression"),
     )
     loss_reduction: str = setting("mean", choice(("mean", "sum")), "How a batch's losses combine.")
     class_weight: str | Mapping[str, float] | None = setting(
@@ -225,7 +250,7 @@ class RunSettings:
     epochs: float = setting(AUTO, POSITIVE, "The total length, in passes over the data.", free=True)
     max_steps: int = setting(AUTO, COUNT, "The total length, in steps.", free=True)
     batch_size: int = setting(AUTO, integer(1, 2**20), "Examples per step, over all devices.")
-    seed: int = setting(1, integer(0), "Draws the first weights, batch order, dropout and augmentation.")
+    seed: int = setting(1, SEED, "Draws the first weights, batch order, dropout and augmentation.")
     log_every: int = setting(AUTO, COUNT, "Steps between points of the training curves.", free=True)
     eval_every: int = setting(AUTO, COUNT, "Steps between scores on the validation data.")
     test_every: int = setting(0, STEPS, "Steps between points of a test curve; 0 for none.", free=True)
@@ -234,7 +259,7 @@ class RunSettings:
     keep_checkpoints: int = setting(3, COUNT, "How many of the latest to keep, beside the best.", free=True)
     best_metric: str = setting(
         AUTO,
-        choice(("loss", "accuracy", "auc", "f1", "rmse", "mae", "r2")),
+        choice(("loss", "accuracy", "auc", "f1", "rmse", "mae", "r2", "perplexity", "exact_match", "bleu")),
         "The validation score that picks the best checkpoint.",
     )
     patience: int = setting(0, STEPS, "Stop after this many evaluations with no gain; 0 never stops.")
@@ -260,6 +285,7 @@ class DeviceSettings:
 GROUPS = (
     DataSettings,
     ReadingSettings,
+    TextSettings,
     ModelSettings,
     OptimizerSettings,
     ScheduleSettings,
@@ -277,6 +303,7 @@ class Config(
     ScheduleSettings,
     OptimizerSettings,
     ModelSettings,
+    TextSettings,
     ReadingSettings,
     DataSettings,
 ):
@@ -292,6 +319,7 @@ SETTINGS = settings_of(Config)
 USE_SETTINGS = (
     "model",
     "weights",
+    "beam_size",
     "device",
     "threads",
     "header",
@@ -306,3 +334,9 @@ EXPORT_FORMAT = Setting(
     choice(("saved_model", "onnx", "litert")),
     "If unset, .onnx and .tflite choose theirs; else saved_model.",
 )
+SAMPLING = {
+    "length": Setting(500, integer(0), "How many tokens to draw."),
+    "temperature": Setting(0.8, number(0), "Higher is more varied; 0 always takes the likeliest token."),
+    "top_k": Setting(0, integer(0), "Draw among this many of the likeliest; 0 for all."),
+    "seed": Setting(1, SEED, "The same seed draws the same text."),
+}

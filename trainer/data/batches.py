@@ -1,11 +1,15 @@
 """Encoded examples, and the order in which training meets them."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from trainer.data.table import Array
+
+POOLED_BATCHES = 16  # sequences are grouped by length within this many batches, which keeps batches varied
 
 
 @dataclass(frozen=True)
@@ -14,6 +18,15 @@ class Examples:
 
     arrays: dict[str, Array]  # the model's inputs and `target`, with one row per row of the table
     rows: Array
+    counts: Array | None = None  # per row of the arrays, how many tokens or nodes the loss sums over, if not one
+    references: Sequence[Any] = ()  # per example, the target as it was written, where scoring needs that
+    in_lanes: bool = False  # whether the rows are consecutive stretches of one text, to be met in order
+
+    def lengths(self) -> Array | None:
+        """Per row of the arrays, the length to group by, if examples differ in length."""
+        texts = [array[..., 0] for name, array in self.arrays.items() if name.startswith(("text", "tree"))]
+        sizes = [np.count_nonzero(ids, axis=1) for ids in texts] + ([] if self.counts is None else [self.counts])
+        return np.sum(sizes, axis=0) if sizes and not self.in_lanes else None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -33,10 +46,21 @@ class Order:
 
     def __init__(self, examples: Examples, batch_size: int, seed: int) -> None:
         self._examples, self._batch_size, self._seed = examples, batch_size, seed
+        self._lengths = examples.lengths()
         self._pass = functools.lru_cache(maxsize=2)(self._shuffle)
 
     def _shuffle(self, number: int) -> Array:
-        return np.random.default_rng([self._seed, number]).permutation(self._examples.rows).astype(np.int32)
+        rows, size = self._examples.rows.astype(np.int32), self._batch_size
+        if self._examples.in_lanes:
+            return rows.reshape(size, -1).T.ravel()
+        random = np.random.default_rng([self._seed, number])
+        rows = random.permutation(rows)
+        if self._lengths is not None:
+            first = min(-number * len(rows) % size, len(rows))  # these finish a batch that the last pass began
+            whole = rows[first : first + (len(rows) - first) // size * size]
+            pools = np.arange(len(whole)) // (POOLED_BATCHES * size)
+            whole[:] = random.permutation(whole[np.lexsort((self._lengths[whole], pools))].reshape(-1, size)).ravel()
+        return rows
 
     def rows(self, first_step: int, steps: int) -> Array:
         """[steps, batch_size] positions in the examples' arrays."""

@@ -2,18 +2,17 @@
 
 import hashlib
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 
-from trainer.config import models
-from trainer.config.defaults import DataShape
 from trainer.config.errors import InputError
-from trainer.config.settings import Config, ReadingSettings
-from trainer.data import readers, roles, storage
-from trainer.data.splits import Split, hold_out, present, strata
+from trainer.config.settings import Config, ReadingSettings, settings_of
+from trainer.data import inputs, readers, roles, storage
+from trainer.data.inputs import Inputs
+from trainer.data.splits import Split, from_the_end, hold_out, present, strata
 from trainer.data.table import ReadOptions, Source, Table
 
 log = logging.getLogger(__name__)
@@ -26,33 +25,22 @@ class Dataset:
     splits: dict[str, Split]  # train and, where there are any, validation and test
     target: str
     task: str
-    inputs: list[str]
-    left_out: dict[str, str]  # column -> reason
-    series: bool  # whether the input columns are the steps of one series
+    inputs: Inputs
 
     @property
     def train(self) -> Split:
         return self.splits["train"]
 
-    def shape(self) -> DataShape:
-        columns = [self.train.table.columns[name] for name in self.inputs]
-        tensor = next((column.values for column in columns if column.values.ndim > 1), None)
-        kind: str
-        sides: tuple[int, ...]
-        if tensor is not None and tensor.ndim > 2:
-            kind, sides = "image" if tensor.ndim == 4 else "series", tensor.shape[1:-1]
-        else:
-            kind, sides = ("series", (len(columns),)) if self.series else ("table", ())
-        return DataShape(kind, sides, len(self.train), "validation" in self.splits)
-
     def layout(self) -> dict[str, Any]:
-        return _layout(self.train.table, self.target, self.inputs)
+        """How to read further files for the model."""
+        layout = _layout(self.train.table, self.target, self.inputs.readings)
+        return layout | {"task": self.task, "verbatim": self.inputs.identifiers}
 
     def fingerprints(self, names: Sequence[str] = SPLITS) -> dict[str, str]:
         """One per split, of the values that were read, so that neither a file's name nor its format counts."""
         splits = {name: split for name, split in self.splits.items() if name in names}
         tables = {id(split.table): split.table for split in splits.values()}
-        digests = {key: _digest(table, [*self.inputs, self.target]) for key, table in tables.items()}
+        digests = {key: _digest(table, [*self.inputs.readings, self.target]) for key, table in tables.items()}
         return {
             name: hashlib.sha256(digests[id(split.table)] + split.rows.astype("<i8").tobytes()).hexdigest()[:32]
             for name, split in splits.items()
@@ -60,16 +48,16 @@ class Dataset:
 
 
 def read_options(config: Config, like: Mapping[str, Any] | None = None) -> ReadOptions:
-    given = {item.name: getattr(config, item.name) for item in fields(ReadingSettings)}
+    given = {name: getattr(config, name) for name in (*settings_of(ReadingSettings), "task", "target")}
     return ReadOptions(**{name: value for name, value in given.items() if value is not None}, like=like)
 
 
-def held_out_table(source: Source, split: str = "test") -> Table:
-    """The part of a source to score or predict: that split where it has one, else all of it."""
-    table: Table = getattr(source, split) or source.train
-    if source.test or source.validation:
-        log.info("Using the %s split of %s.", split if getattr(source, split) else "training", table.source)
-    return table
+def held_out_table(source: Source, wanted: str = "test") -> Table:
+    """The part of a source to score or predict. That is its training split only if it has no other."""
+    name = next((name for name in (wanted, "test", "validation") if getattr(source, name)), "train")
+    if name != "train":
+        log.info("Using the %s split: %s.", name, getattr(source, name).source)
+    return cast(Table, getattr(source, name))
 
 
 def labelled(table: Table, target: str) -> Split:
@@ -91,53 +79,46 @@ def load(config: Config, source: Source) -> Dataset:
     table = source.train
     target = _target(config, source)
     task = config.task or roles.infer_task(table, target)
-    ignored = [roles.find_column(table, name, "--ignore_columns") for name in config.ignore_columns]
-    kept = [roles.find_column(table, name, "--column_types") for name in config.column_types or ()]
-    candidates = [name for name in table.columns if name != target and name not in ignored]
+    whole = labelled(table, target)
+    paths = {name: getattr(config, f"{name}_data") for name in ("test", "validation")}
+    own = {name: _own_split(source, name, target) for name, path in paths.items() if not path}
+    splits = _divide(config, whole, target, task, [name for name, split in own.items() if split is None])
+    chosen = inputs.choose(config, splits["train"], target, task)
 
-    given = {name: _given_split(config, source, name, target) for name in ("test", "validation")}
-    splits = _divide(config, labelled(table, target), target, task, given)
-    train = splits["train"]
-    useless = roles.useless_columns(train, candidates)
-    useless = {name: why for name, why in useless.items() if name not in kept or why in ("empty", "free text")}
-    series = _as_series(config, train, [name for name in candidates if useless.get(name) != "identifier"])
-    if series:  # a step that never varies is still a step
-        useless = {name: why for name, why in useless.items() if why == "identifier"}
-    inputs = [name for name in candidates if name not in useless]
-    left_out = dict.fromkeys(ignored, "ignored") | useless
-    if not inputs:
-        reasons = ", ".join(f"{name} ({why})" for name, why in left_out.items()) or "there are no others"
-        raise InputError(
-            f"{table.source} has no column to predict {target!r} from: {reasons}. "
-            "To keep a column, name it in --column_types."
-        )
+    used = [*chosen.readings, target]
+    options = replace(read_options(config, _layout(table, target, used) | {"task": task}), column_types={})
+    for name, path in paths.items():
+        if path:
+            splits[name] = labelled(held_out_table(readers.read(path, options), name), target)
+            if len(splits[name].table) == len(table) and _digest(splits[name].table, used) == _digest(table, used):
+                log.warning("--%s_data holds the training rows, so its scores say nothing of new data.", name)
+    splits |= {name: split for name, split in own.items() if split is not None}
     for column in table.columns.values():
         storage.release(column.values)
-    return Dataset(splits, target, task, inputs, left_out, series)
+    return Dataset({name: splits[name] for name in SPLITS if name in splits}, target, task, chosen)
+
+
+def usual_target(source: Source) -> str | None:
+    """The target that the format implies."""
+    return source.target or source.train.layout.get("usual_target")
 
 
 def _target(config: Config, source: Source) -> str:
-    if config.target is not None:
-        return roles.find_column(source.train, config.target, "--target")
-    if source.target is None:
-        names = list(source.train.columns)
-        raise InputError(
-            f"Say which column of {source.train.source} to predict, as in --target={names[-1]}. "
-            f"Its columns are: {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}."
-        )
-    return source.target
+    if target := config.target or usual_target(source):
+        return roles.find_column(source.train, target, "--target")
+    names = list(source.train.columns)
+    raise InputError(
+        f"Say which column of {source.train.source} to predict, as in --target={names[-1]}. "
+        f"Its columns are: {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}."
+    )
 
 
-def _layout(table: Table, target: str, inputs: list[str]) -> dict[str, Any]:
-    used = {*inputs, target}
-    kinds = {name: column.kind if name in used else None for name, column in table.columns.items()}
+def _layout(table: Table, target: str, used: Collection[str]) -> dict[str, Any]:
+    kinds = {name: column.kind if name in used or name == target else None for name, column in table.columns.items()}
     return table.layout | {"kinds": kinds, "target": target}
 
 
-def _given_split(config: Config, source: Source, name: str, target: str) -> Split | None:
-    if path := getattr(config, f"{name}_data"):
-        options = read_options(config, _layout(source.train, target, list(source.train.columns)))
-        return labelled(held_out_table(readers.read(path, replace(options, column_types={})), name), target)
+def _own_split(source: Source, name: str, target: str) -> Split | None:
     table: Table | None = getattr(source, name)
     if table is not None and not (target in table.columns and present(table.columns[target]).any()):
         log.info("%s has no labels, so it is not used as the %s split.", table.source, name)
@@ -145,34 +126,26 @@ def _given_split(config: Config, source: Source, name: str, target: str) -> Spli
     return None if table is None else labelled(table, target)
 
 
-def _divide(
-    config: Config, whole: Split, target: str, task: str, given: Mapping[str, Split | None]
-) -> dict[str, Split]:
-    column = whole.table.columns[target]
-    wanted = ("number",) if task == "regression" else ("number", "category", "boolean", "text")
-    if column.kind not in wanted:
+def _divide(config: Config, whole: Split, target: str, task: str, wanted: list[str]) -> dict[str, Split]:
+    """The training split, and those `wanted` that have a share."""
+    column, strings = whole.table.columns[target], ("category", "boolean", "text")
+    if column.kind not in {"regression": ("number",), "classification": ("number", *strings)}.get(task, strings):
         raise InputError(
             f"{whole.table.source}: the target {target!r} is of type {column.kind}, which does not suit "
             f"{task}. Choose another --target or --task, or set its type with --column_types."
         )
-    shares = {name: getattr(config, f"{name}_fraction") for name, split in given.items() if split is None}
-    counts = {name: max(1, round(share * len(whole))) for name, share in shares.items() if share}
-    if len(whole) - sum(counts.values()) < 2:
+    shares = {name: share for name in wanted if (share := getattr(config, f"{name}_fraction"))}
+    counts = [max(1, round(share * len(whole))) for share in shares.values()]
+    if len(whole) - sum(counts) < 2:
         raise InputError(
             f"{whole.table.source} has {len(whole)} usable rows, which leaves too few to train on. "
             "Add rows, or lower --validation_fraction and --test_fraction."
         )
-    parts = hold_out(strata(whole.values(target), task), list(counts.values()), config.split_seed)
-    drawn = {name: Split(whole.table, whole.rows[part]) for name, part in zip([*counts, "train"], parts, strict=True)}
-    found = {name: drawn.get(name) or given.get(name) for name in SPLITS}
-    return {name: split for name, split in found.items() if split is not None}
-
-
-def _as_series(config: Config, train: Split, names: list[str]) -> bool:
-    if config.model is None and config.layers is None:
-        return roles.is_series(train, names)
-    reads_steps = not models.is_code(config.model) and models.family(config) != "dense"
-    return reads_steps and all(train.table.columns[name].kind == "number" for name in names)
+    if task == "language_model" and column.levels is not None:
+        parts = from_the_end(np.array(list(map(len, column.levels)))[whole.values(target)], list(shares.values()))
+    else:
+        parts = hold_out(strata(whole.values(target), task), counts, config.split_seed)
+    return {name: Split(whole.table, whole.rows[part]) for name, part in zip([*shares, "train"], parts, strict=True)}
 
 
 def _digest(table: Table, names: list[str]) -> bytes:

@@ -23,23 +23,29 @@ def _some(names: list[str], most: int = 8) -> str:
 
 
 def giveaways(data: Dataset) -> list[str]:
-    names = data.inputs if len(data.inputs) <= MOST_COLUMNS_CHECKED else []
+    names = data.inputs.readings if len(data.inputs.readings) <= MOST_COLUMNS_CHECKED else []
     return [name for name in names if roles.gives_away(data.train, name, data.target, data.task)]
 
 
-def announce(data: Dataset) -> None:
+def announce(data: Dataset, task_given: bool) -> None:
     table = data.train.table
     sizes = ", ".join(f"{len(split):,} {name}" for name, split in data.splits.items())
     log.info("data       %s: %s", Path(table.source).name, sizes)
     by_kind = defaultdict(list)
-    for name in data.inputs:
-        column = table.columns[name]
-        shape = f" ({'x'.join(map(str, column.values.shape[1:]))})" if column.values.ndim > 1 else ""
-        by_kind["series" if data.series else column.kind].append(name + shape)
+    for name, reading in data.inputs.readings.items():
+        values = table.columns[name].values
+        shape = f" ({'x'.join(map(str, values.shape[1:]))})" if values.ndim > 1 else ""
+        by_kind[{"step": "series", "words": "text", "prompt": "text"}.get(reading, reading)].append(name + shape)
     for kind, names in by_kind.items():
         log.info("%-10s %s", kind, _some(names))
-    if left_out := [f"{name} ({why})" for name, why in data.left_out.items() if name != "file"]:
-        log.info("left out   %s", _some(left_out, 30))
+    if left_out := [f"{n} ({why})" for n, why in data.inputs.left_out.items() if n != "file" and why != "not read"]:
+        keep = "; --column_types keeps a column" if "identifier" in "".join(left_out) else ""
+        log.info("left out   %s%s", _some(left_out, 30), keep)
+    if not task_given and table.columns[data.target].kind == "number":
+        values = data.train.values(data.target, most=10_000)
+        if (values % 1 == 0).all() and 2 < len(np.unique(values)) <= 1000:
+            other = "regression" if data.task == "classification" else "classification"
+            log.info("task       %s, going by the values of %s; else give --task=%s", data.task, data.target, other)
     for name in giveaways(data):
         log.warning(
             "%r alone all but gives %r away. If it will not be known when you predict, leave it out "

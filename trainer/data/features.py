@@ -2,15 +2,19 @@
 the same ones in training, prediction and the exported model. models/inputs.py takes it from there."""
 
 import functools
+import logging
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import tensorflow as tf
 
+from trainer.config.errors import InputError
 from trainer.config.settings import Config
-from trainer.data.splits import Split
-from trainer.data.table import Array
+from trainer.data.splits import Split, present
+from trainer.data.table import Array, Table
+
+log = logging.getLogger(__name__)
 
 SAMPLE_ROWS = 200_000  # statistics come from at most this many training rows
 DAY = 86_400.0
@@ -22,7 +26,8 @@ class Feature:
     """Its fields are plain JSON values, stored with the run."""
 
     column: str
-    group: ClassVar[str | None] = None  # the features of a group share one array, side by side
+    group: ClassVar[str]  # the name of the model's input
+    shares: ClassVar[bool] = True  # whether features of one group lie side by side in it; else each gets its own
     dtype: ClassVar[str] = "float64"  # of the raw values
 
     @property
@@ -37,6 +42,18 @@ class Feature:
     def encode(self, raw: tf.Tensor) -> tf.Tensor:
         """[rows, *raw_shape] -> [rows, ...]"""
         raise NotImplementedError
+
+    def check(self, table: Table) -> None:
+        """Refuses, or speaks of, what `encode` would lose."""
+        column = table.columns[self.column]
+        found = "string" if column.levels is not None else column.values.dtype.name
+        if (found, list(column.values.shape[1:])) != (self.dtype, self.raw_shape):
+            raise InputError(
+                f"{table.source}: {self.column!r} holds {found} of shape {column.values.shape[1:]}, "
+                f"but the model takes {self.dtype} of shape {tuple(self.raw_shape)}."
+            )
+        if len(table) >= 10 and not present(column).any():
+            log.warning("%s: %r is empty in every row.", table.source, self.column)
 
     def invent(self, random: np.random.Generator, rows: int) -> Array:
         """Plausible raw values, odd ones included, to check an export on."""
@@ -105,6 +122,7 @@ class Category(Feature):
 
     levels: list[str]
     boolean: bool
+    rare: float = 0.0  # the share of training rows whose level was too rare to keep
     group = "categories"
     dtype = "string"
 
@@ -118,13 +136,29 @@ class Category(Feature):
             return cls(column, ["false", "true"], True)
         counts = np.bincount(train.values(column) + 1, minlength=len(source.levels) + 1)[1:]
         least = 1 if np.count_nonzero(counts) <= cls.MOST_ONE_HOT else 2
-        return cls(column, source.levels[counts >= least].tolist(), False)
+        rare = float(counts[counts < least].sum() / len(train))
+        return cls(column, source.levels[counts >= least].tolist(), False, rare)
 
     @functools.cached_property
     def lookups(self) -> list[Any]:
         if self.boolean:
             return [lookup_table([*FALSE_WORDS, *TRUE_WORDS], [1] * len(FALSE_WORDS) + [2] * len(TRUE_WORDS), 0)]
-        return [lookup_table(["", *self.levels], np.arange(len(self.levels) + 1), 0)]
+        ids = {level: position for position, level in enumerate(["", *self.levels])}
+        as_floats = {f"{level}.0": ids[level] for level in self.levels if level.lstrip("-").isdecimal()} | ids
+        return [lookup_table(list(as_floats), list(as_floats.values()), 0)]
+
+    def warn_of_unknown(self, table: Table) -> None:
+        """Of any unknown level, if training kept all. Else some are always new, and it takes most rows."""
+        column = table.columns[self.column]
+        assert column.levels is not None
+        unknown = self.encode(tf.constant(column.levels.tolist(), tf.string)).numpy()[:, 0] == 0
+        rows = np.bincount(column.values + 1, minlength=len(unknown) + 1)[1:][unknown].sum()
+        if rows > (0 if self.rare == 0 else (1 + self.rare) / 2 * len(table)):
+            names = ", ".join(map(repr, column.levels[unknown][:5].tolist())) + ", ..." * int(unknown.sum() > 5)
+            log.warning(
+                "%s: %r has values that training saw rarely or never in %d of %d rows, taken as missing: %s",
+                table.source, self.column, rows, len(table), names,
+            )  # fmt: skip
 
     def encode(self, raw: tf.Tensor) -> tf.Tensor:
         text = tf.strings.strip(raw)
@@ -162,7 +196,7 @@ class Tensor(Feature):
     shape: list[int]
     mean: list[float]
     deviation: list[float]
-    dtype = "float32"
+    group, shares, dtype = "tensor", False, "float32"
 
     @classmethod
     def fit(cls, train: Split, column: str, config: Config) -> Self:
@@ -189,7 +223,4 @@ class Tensor(Feature):
 
 @dataclass(frozen=True)
 class Image(Tensor):
-    dtype = "uint8"
-
-
-FEATURES: dict[str, type[Feature]] = {kind.__name__.lower(): kind for kind in (Number, Category, Step, Tensor, Image)}
+    group, dtype = "image", "uint8"

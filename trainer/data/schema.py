@@ -1,6 +1,5 @@
 """Everything that was fitted to the inputs, and its application to a table or to raw tensors."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Self
@@ -13,14 +12,17 @@ from trainer.config.errors import InputError, suggest
 from trainer.config.settings import Config
 from trainer.data import storage
 from trainer.data.dataset import Dataset
-from trainer.data.features import FEATURES, Category, Feature, Image, Number, Step, Tensor
+from trainer.data.features import Category, Feature, Image, Number, Step, Tensor
 from trainer.data.table import Array, Table
-
-log = logging.getLogger(__name__)
+from trainer.data.texts import Prompt, Text, Tree, Words
+from trainer.data.tokens import CHUNK
 
 MOST_BINS = 64  # per number
 TOTAL_BINS = 4096  # so a very wide table gets fewer for each
 CHUNK_CELLS = 1 << 22
+FEATURES: dict[str, Any] = {
+    kind.__name__.lower(): kind for kind in (Number, Category, Step, Tensor, Image, Text, Words, Prompt, Tree)
+}
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,9 @@ class Schema:
     @classmethod
     def fit(cls, config: Config, dataset: Dataset) -> Self:
         train = dataset.train
-        if dataset.series:
-            return cls(list(Step.fit_all(train, dataset.inputs)))
-        kinds = {name: train.table.columns[name].kind for name in dataset.inputs}
+        kinds = dataset.inputs.readings
+        if "step" in kinds.values():
+            return cls(list(Step.fit_all(train, list(kinds))))
         bins = max(1, min(MOST_BINS, TOTAL_BINS // len(kinds), len(train) // 16))
         features: list[Feature] = []
         for name, kind in kinds.items():
@@ -44,7 +46,7 @@ class Schema:
             elif kind in ("category", "boolean"):
                 features.append(Category.fit(train, name))
             else:
-                features.append((Image if kind == "image" else Tensor).fit(train, name, config))
+                features.append(FEATURES.get(kind, Tensor).fit(train, name, config))
             storage.release(train.table.columns[name].values)
         return cls(features)
 
@@ -65,9 +67,8 @@ class Schema:
         """The model's inputs by name, each with the features that fill it."""
         groups: dict[str, list[Feature]] = {}
         for feature in self.features:
-            kind = type(feature).__name__.lower()
-            earlier = sum(name.startswith(kind) for name in groups)
-            groups.setdefault(feature.group or f"{kind}_{earlier + 1}".removesuffix("_1"), []).append(feature)
+            earlier = 0 if feature.shares else sum(name.startswith(feature.group) for name in groups)
+            groups.setdefault(f"{feature.group}_{earlier + 1}" if earlier else feature.group, []).append(feature)
         return groups
 
     def raw_specs(self) -> dict[str, tf.TensorSpec]:
@@ -77,55 +78,34 @@ class Schema:
         """Raw values by column -> the model's inputs."""
         return {name: tf.concat([f.encode(raw[f.column]) for f in group], 1) for name, group in self.groups().items()}
 
-    def encode_table(self, table: Table) -> dict[str, Array]:
-        """The same for a whole table, a chunk at a time."""
+    def encode_table(self, table: Table, new: bool = True) -> dict[str, Array]:
+        """The same for a whole table, a chunk at a time. `new` is false for the table that it was fitted on."""
         if missing := [name for name in self.raw_specs() if name not in table.columns]:
             raise InputError(
                 f"{table.source} lacks {', '.join(map(repr, missing[:10]))}, which the model needs. "
                 f"{suggest(missing[0], table.columns)}"
             )
+        for feature in {feature.column: feature for feature in self.features}.values():
+            feature.check(table)
+            if new and isinstance(feature, Category):
+                feature.warn_of_unknown(table)
+            storage.release(table.columns[feature.column].values)
         return {name: _encode_group(group, table) for name, group in self.groups().items()}
 
-    def warn_of_unseen(self, table: Table) -> None:
-        for feature in self.features:
-            column = table.columns[feature.column]
-            if isinstance(feature, Category) and len(feature.levels) <= Category.MOST_ONE_HOT:
-                assert column.levels is not None
-                unseen = column.levels[feature.encode(_strings(column.levels)).numpy()[:, 0] == 0]
-                if len(unseen):
-                    names = ", ".join(map(repr, unseen[:5].tolist())) + (", ..." if len(unseen) > 5 else "")
-                    log.warning("%r has values not seen in training, taken as missing: %s", feature.column, names)
 
-
-def raw_values(table: Table, name: str, rows: Array) -> Array:
-    """Some rows of a column, as an exported model takes them."""
-    column = table.columns[name]
-    return column.values[rows] if column.levels is None else _with_gap(column.levels)[column.values[rows]]
-
-
-def _with_gap(levels: Array) -> Array:
-    """Indexed by a column's values, where -1 is missing."""
-    return np.array([*levels, ""], object)
-
-
-def _strings(values: Array) -> tf.Tensor:
-    return tf.constant(values.astype(object), tf.string)
+def _encode_levels(feature: Feature, levels: Array) -> Array:
+    """Each distinct string once, and last the empty one, which a missing value's -1 picks."""
+    texts = [*levels.tolist(), ""]
+    return storage.stacked(
+        [feature.encode(tf.constant(texts[n : n + CHUNK])).numpy() for n in range(0, len(texts), CHUNK)]
+    )
 
 
 def _encode_group(group: list[Feature], table: Table) -> Array:
     columns = [table.columns[feature.column] for feature in group]
     if isinstance(group[0], Tensor):
-        if list(columns[0].values.shape[1:]) != group[0].shape or columns[0].values.dtype != group[0].dtype:
-            raise InputError(
-                f"{table.source} holds {columns[0].values.dtype} of shape {columns[0].values.shape[1:]}, "
-                f"but the model takes {group[0].dtype} of shape {tuple(group[0].shape)}."
-            )
         return columns[0].values
-    # Each distinct string is encoded once.
-    levels = [
-        None if column.levels is None else feature.encode(_strings(_with_gap(column.levels))).numpy()
-        for feature, column in zip(group, columns, strict=True)
-    ]
+    levels = [None if c.levels is None else _encode_levels(f, c.levels) for f, c in zip(group, columns, strict=True)]
 
     def encode(rows: slice) -> Array:
         parts = [

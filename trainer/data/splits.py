@@ -56,3 +56,13 @@ def hold_out(groups: Array, counts: list[int], seed: int) -> list[Array]:
     place = (rank + random.random(len(sizes))[group]) / sizes[group] + (rank == sizes[group] - 1)
     line = by_group[np.argsort(place, kind="stable")]
     return [np.sort(part) for part in np.split(line, np.cumsum(counts, dtype=int))]
+
+
+def from_the_end(lengths: Array, shares: list[float]) -> list[Array]:
+    """As `hold_out`, for the pieces of a running text: each part is one stretch, and the first is its end."""
+    ends, stop, parts = np.cumsum(lengths), len(lengths), []
+    for left, share in zip(range(len(shares), 0, -1), np.cumsum(shares), strict=True):
+        start = int(np.clip(np.searchsorted(ends, (1 - share) * ends[-1], "right"), left, stop - 1))
+        parts.append(np.arange(start, stop))
+        stop = start
+    return [*parts, np.arange(stop)]

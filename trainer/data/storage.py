@@ -54,3 +54,13 @@ def chunks(array: Array) -> Iterator[Array]:
     for start in range(0, len(array), rows):
         yield array[start : start + rows]
         release(array)
+
+
+def stacked(parts: list[Array]) -> Array:
+    """The parts' rows in one array. Where they are sequences of different widths, zeros fill the narrower."""
+    whole = allocate((sum(map(len, parts)), *max(part.shape[1:] for part in parts)), parts[0].dtype)
+    whole[...], start = 0, 0
+    for part in parts:
+        whole[(slice(start, start + len(part)), *map(slice, part.shape[1:]))] = part
+        start += len(part)
+    return whole

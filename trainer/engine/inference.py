@@ -19,22 +19,33 @@ from trainer.tasks import Task
 class Inference:
     def __init__(self, config: Config, network: Network, task: Task) -> None:
         self._function = tf.function(functools.partial(task.infer, network), autograph=False)
-        self._concrete: dict[tuple[str, ...], Callable[..., dict[str, tf.Tensor]]] = {}
-        self._batch_size = max(config.batch_size, 1024) if models.family(config) == "dense" else config.batch_size
+        self._network = network
+        self._concrete: Callable[..., dict[str, tf.Tensor]] | None = None
+        dense = models.family(config) == "dense" and not config.tokenizer
+        self._batch_size = task.scoring_batch or max(config.batch_size, 1024 if dense else 64)
         self._workers = min(config.threads, 8) if config.device[0].startswith("cpu") else 1
 
     def __call__(
         self, values: Values, examples: Examples, between: Callable[[int], None] = lambda done: None
     ) -> dict[str, Array]:
         """`between` is called after each batch, and may raise to give up."""
-        key = tuple(examples.arrays)
-        if key not in self._concrete:
-            specs = {name: tf.TensorSpec([None, *a.shape[1:]], a.dtype) for name, a in examples.arrays.items()}
-            self._concrete[key] = self._function.get_concrete_function(values, specs)
+        if self._concrete is None:
+            # Sequences, and targets and labels that go with them, differ in length from split to split.
+            fixed = {name for name, spec in self._network.model.input.items() if spec.shape[1]}
+            specs = {
+                name: tf.TensorSpec(
+                    [None, *array.shape[1:]] if name in fixed or array.ndim == 1 else [None, None, *array.shape[2:]],
+                    array.dtype,
+                )
+                for name, array in examples.arrays.items()
+            }
+            self._concrete = self._function.get_concrete_function(values, specs)
+        function, lengths = self._concrete, examples.lengths()
+        order = np.arange(len(examples)) if lengths is None else np.argsort(lengths[examples.rows], kind="stable")
 
         def infer(start: int) -> dict[str, Array]:
-            batch = examples.take(examples.rows[start : start + self._batch_size])
-            outputs = self._concrete[key](values, {name: tf.constant(array) for name, array in batch.items()})
+            batch = examples.take(examples.rows[order[start : start + self._batch_size]])
+            outputs = function(values, {name: tf.constant(array) for name, array in batch.items()})
             return {name: output.numpy() for name, output in outputs.items()}
 
         parts = []
@@ -47,4 +58,5 @@ class Inference:
             pool.shutdown(cancel_futures=True)
         for array in examples.arrays.values():
             storage.release(array)
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        outputs = {name: storage.stacked([part[name] for part in parts]) for name in parts[0]}
+        return outputs if lengths is None else {name: output[np.argsort(order)] for name, output in outputs.items()}

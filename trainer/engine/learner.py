@@ -58,10 +58,8 @@ class Learner:
         chosen = chosen_weights(state, weights)
         return {name: tf.convert_to_tensor(chosen[name]) for name in self.network.variables}
 
-    def outputs(
-        self, state: Values, split: str, between: Callable[[int], None], weights: str | None = None
-    ) -> dict[str, Array]:
-        return self._inference(self._weights(state, weights or self.config.weights), self.examples[split], between)
+    def outputs(self, state: Values, split: str, between: Callable[[int], None]) -> dict[str, Array]:
+        return self._inference(self._weights(state, self.config.weights), self.examples[split], between)
 
     def _statistics_for(self, weights: Values, step: int) -> dict[str, tf.Tensor]:
         """Measures batch normalization's statistics under the averaged weights, which no step ever ran with."""

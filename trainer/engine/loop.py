@@ -35,7 +35,7 @@ class Progress:
 
     timed_steps: int = 0  # all but each launch's first, which compiles
     seconds: float = 0.0  # that those took
-    best_merit: float | None = None
+    temperature: float = 1.0  # of the latest evaluation
     stale: int = 0  # evaluations since the best
     window: dict[str, float] = field(default_factory=dict)  # the curves' sums since their last point
     written: dict[str, int] = field(default_factory=dict)  # see Events
@@ -51,6 +51,9 @@ class Loop:
         self.step = start.step if start else 0
         self.evaluation = start.evaluation if start else None  # of the current step
         self.progress = Progress(**start.progress) if start else Progress()
+        # From the checkpoints themselves, since the best may have been lost, or a run's last score kept.
+        merits = [c.evaluation.merit for c in folder.checkpoints.whole if c.evaluation and c.evaluation.scheduled]
+        self._record = max(merits, default=-math.inf)
         self.events = Events(folder.path, self.progress.written)
         self._signals: list[int] = []
         self._disk = ThreadPoolExecutor(1)  # saves while training goes on
@@ -157,8 +160,9 @@ class Loop:
         ):
             improved = self._validate()
         if "test" in self.learner.examples and self._due(config.test_every):
-            temperature = self.evaluation.temperature if self.evaluation else 1.0
-            self.events.add("test", self.step, self._score(self.learner.state(self.step), "test", temperature)[0])
+            self.events.add(
+                "test", self.step, self._score(self.learner.state(self.step), "test", self.progress.temperature)[0]
+            )
         overdue = time.monotonic() - self._saved_at >= config.save_interval_secs
         if improved or overdue or self._due(config.save_every) or self._ended():
             self._save("running")
@@ -179,13 +183,11 @@ class Loop:
             raise RunError(f"The validation split is too uniform to have a {metric}. Use another --best_metric.")
         merit = -scores[metric] if metric in LESS_IS_BETTER else scores[metric]
         self.evaluation = Evaluation(scores, merit, temperature, self._due(self.config.eval_every))
+        progress.temperature = temperature
         self.events.add("validation", self.step, scores)
-        record = -math.inf if progress.best_merit is None else progress.best_merit
+        record = self._record
         if self.evaluation.scheduled:
-            progress.best_merit, progress.stale = (
-                max(merit, record),
-                0 if merit > record else progress.stale + 1,
-            )
+            self._record, progress.stale = max(merit, record), 0 if merit > record else progress.stale + 1
         return bool(merit >= record)
 
     def _later(self, work: Callable[[], Any]) -> None:

@@ -63,7 +63,15 @@ def choose(config: Config, machine: Machine) -> Config:
         raise InputError("Batch normalization needs the whole batch at once. Remove --shards.")
     shardable = on_cpu and family != "dense" and not normalizes and not own_code and not config.xla
     shards = config.shards or (max(1, min(threads, config.batch_size // LEAST_SHARD)) if shardable else 1)
-    compiles = shards == 1 and not own_code and (family == "dense" or (family == "convolutional" and not on_cpu))
+    ragged = bool(config.tokenizer or config.target_tokenizer)  # XLA would compile each length anew
+    if ragged and config.xla:
+        raise InputError("--xla needs batches of one shape, and texts differ in length. Remove it.")
+    compiles = (
+        shards == 1
+        and not own_code
+        and not ragged
+        and (family == "dense" or (family == "convolutional" and not on_cpu))
+    )
     faster_in_bfloat16 = on_cpu and machine.bfloat16 and family != "dense" and not own_code
     automatic = "bfloat16" if faster_in_bfloat16 else "float32"
     return replace(

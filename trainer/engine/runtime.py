@@ -34,7 +34,7 @@ def quietly(show_on_failure: bool = True) -> Iterator[None]:
 def load() -> None:
     if "tensorflow" not in sys.modules:
         os.environ["KERAS_BACKEND"] = "tensorflow"
-        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # it logs notices as errors; real ones are raised
         if platform.machine() == "x86_64":  # off by default on some processors, where it still halves a CNN's step
             os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
         _keep_freed_memory()

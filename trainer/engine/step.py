@@ -27,24 +27,33 @@ class Stepper:
         self.feed = Feed(examples, config.batch_size)
         self.optimizer = Optimizer(config, network.trainable)
         self.average = MovingAverage(config, network.trainable) if config.moving_average_decay else None
+        self._counts = examples.counts
+        self._carry = {"carry": tf.Variable(tf.zeros([config.batch_size, task.carried]))} if task.carried else {}
         self._step = tf.function(functools.partial(self.step, shards=config.shards), autograph=False)
         self._loop = tf.function(self._steps, jit_compile=config.xla, autograph=False)
 
     @property
     def variables(self) -> dict[str, tf.Variable]:
         """All that training changes, by name."""
-        return self.network.variables | self.optimizer.variables | (self.average.variables if self.average else {})
+        averages = self.average.variables if self.average else {}
+        return self.network.variables | self.optimizer.variables | averages | self._carry
 
     def run(self, first_step: int, steps: int) -> dict[str, Array]:
         """Takes at most `feed.most_steps` steps, and returns each curve's value at each of them."""
         table = self._loop(*self.arguments(first_step, steps)).numpy()[:steps]
-        return dict(zip(self.task.curves, table.T / self.config.batch_size, strict=True))
+        return dict(zip(self.task.curves, table.T, strict=True))
+
+    def graph(self) -> tf.Graph:
+        """That of one step. Tracing it is the first time that the model really runs."""
+        arrays, per_step, first_step, _ = self.arguments(0, 1)
+        return self._step.get_concrete_function(arrays, *(values[0] for values in per_step), first_step).graph
 
     def arguments(self, first_step: int, steps: int) -> tuple[Any, ...]:
-        arrays, rows = self.feed(self.order.rows(first_step, steps))
+        order = self.order.rows(first_step, steps)
+        counts = np.full(steps, self.config.batch_size) if self._counts is None else self._counts[order].sum(axis=1)
         rates = learning_rates(self.config, np.arange(first_step, first_step + steps))
-        scales = np.full(steps, 1 if self.config.loss_reduction == "sum" else 1 / self.config.batch_size, np.float32)
-        per_step = rows, padded(rates, len(rows)), padded(scales, len(rows))
+        arrays, rows = self.feed(order)
+        per_step = rows, padded(rates, len(rows)), padded(np.maximum(counts, 1).astype(np.float32), len(rows))
         return arrays, per_step, tf.constant(first_step, tf.int64), tf.constant(steps)
 
     def _steps(
@@ -58,21 +67,23 @@ class Stepper:
         return tf.while_loop(lambda i, _: i < steps, body, (0, table), parallel_iterations=1)[1]
 
     def step(
-        self,
-        arrays: Values,
-        rows: tf.Tensor,
-        rate: tf.Tensor,
-        scale: tf.Tensor,
-        step: tf.Tensor,
-        shards: int = 1,
+        self, arrays: Values, rows: tf.Tensor, rate: tf.Tensor, count: tf.Tensor, step: tf.Tensor, shards: int = 1
     ) -> tf.Tensor:
+        """`count` is the number of examples, or of tokens, that the batch's loss is the sum of."""
         values = {name: variable.read_value() for name, variable in self.network.variables.items()}
-        sizes = [len(part) for part in np.array_split(range(rows.shape[0]), shards)]
-        parts = [
-            self.differentiate(values, arrays, part, scale, self.seed(step, shard))
-            for shard, part in enumerate(tf.split(rows, sizes))
-        ]
+        scale = 1.0 if self.config.loss_reduction == "sum" else 1 / count
+        parts, carries = [], []
+        for shard, places in enumerate(np.array_split(range(rows.shape[0]), shards)):
+            with tf.name_scope("input"):
+                own = slice(places[0], places[-1] + 1)
+                batch = {name: tf.gather(array, rows[own]) for name, array in arrays.items()}
+                batch |= {name: variable[own] for name, variable in self._carry.items()}
+            outputs, *part = self.differentiate(values, batch, scale, self.seed(step, shard))
+            parts.append(part)
+            carries += [outputs[name] for name in self._carry]
         gradients, statistics, curves = tf.nest.map_structure(_total, *parts)
+        if carries:
+            assign(self._carry["carry"], tf.concat(carries, 0))
         with tf.name_scope("optimizer"):
             gradients = self.optimizer.penalized(gradients)
             if self.config.clip_norm:
@@ -84,18 +95,16 @@ class Stepper:
         if self.average:
             with tf.name_scope("moving_average"):
                 self.average.update(step + 1)
-        return curves
+        return curves / count
 
     def seed(self, step: tf.Tensor | int, shard: int = 0) -> tf.Tensor:
         start = np.random.SeedSequence([self.config.seed, shard]).generate_state(1)[0]
         return tf.stack([tf.constant(start >> 1, tf.int64), tf.cast(step, tf.int64) * 64])
 
     def differentiate(
-        self, values: Values, arrays: Values, rows: tf.Tensor, scale: tf.Tensor, seed: tf.Tensor
-    ) -> tuple[Tensors, Tensors, tf.Tensor]:
-        """One shard's share of the gradients, the layers' new statistics, and the curves' sums."""
-        with tf.name_scope("input"):
-            batch = {name: tf.gather(array, rows) for name, array in arrays.items()}
+        self, values: Values, batch: Values, scale: tf.Tensor | float, seed: tf.Tensor
+    ) -> tuple[Any, Tensors, Tensors, tf.Tensor]:
+        """One shard's outputs, its share of the gradients, the layers' new statistics, and the curves' sums."""
         weights = {name: values[name] for name in self.network.trainable}
         with tf.GradientTape() as tape:
             tape.watch(weights)
@@ -104,16 +113,16 @@ class Stepper:
                 losses = self.task.losses(forward.outputs, batch)
                 objective = losses.objective * scale
                 if forward.penalty is not None:
-                    objective += forward.penalty * (rows.shape[0] / self.config.batch_size)
+                    objective += forward.penalty * (batch["target"].shape[0] / self.config.batch_size)
                 curves = tf.stack([losses.curves[name] for name in self.task.curves])
         with tf.name_scope("gradients"):
             gradients = tape.gradient(objective, weights, unconnected_gradients="zero")
-        return gradients, forward.statistics, curves
+        return forward.outputs, gradients, forward.statistics, curves
 
 
 def _total(*parts: tf.Tensor | tf.IndexedSlices) -> tf.Tensor:
     """The shards' sum. An embedding's gradient comes as rows, which are joined before they are spread out."""
-    if isinstance(parts[0], tf.IndexedSlices):
+    if all(isinstance(part, tf.IndexedSlices) for part in parts):
         values, rows = tf.concat([p.values for p in parts], 0), tf.concat([p.indices for p in parts], 0)
         return tf.math.unsorted_segment_sum(values, rows, parts[0].dense_shape[0])
     return parts[0] if len(parts) == 1 else tf.add_n(parts)

@@ -12,11 +12,16 @@ from typing import Any
 import keras
 
 from trainer.config.errors import InputError, suggest
+from trainer.config.models import is_code
 
 
 @contextmanager
-def _users_code(file: Path) -> Iterator[None]:
-    """Lets the file import its neighbours, and reports its failure by its own line."""
+def blamed(model: str | None) -> Iterator[None]:
+    """If `model` is a user's, lets its file import its neighbours, and reports its failure by its own line."""
+    if not (model and is_code(model)):
+        yield
+        return
+    file = Path(model.rpartition(":")[0])
     sys.path.insert(0, str(file.parent))
     try:
         yield
@@ -36,16 +41,19 @@ def apply(name: str, x: Any, outputs: int) -> Any:
     file = Path(path)
     if not file.is_file():
         raise InputError(f"--model names {file}, which is not a file. Check the path.")
-    with _users_code(file):
+    with blamed(name):
         functions = {key: value for key, value in runpy.run_path(path).items() if callable(value)}
         if function_name not in functions:
             raise InputError(f"{file} has no function {function_name!r}. {suggest(function_name, functions)}")
         model = _call(functions[function_name], tuple(x.shape[1:]), outputs)
         if not isinstance(model, keras.Model):
             raise InputError(f"{name} must return a keras.Model, not {type(model).__name__}.")
-        model.name = "model"
         y = model(x)
-    last = model.layers[-1] if model.layers else None
+    if not isinstance(y, keras.KerasTensor):
+        raise InputError(f"The model of {name} must have one output, not a {type(y).__name__} of them.")
+    last = model
+    while getattr(last, "layers", None):
+        last = last.layers[-1]
     if isinstance(last, keras.layers.Softmax) or getattr(last, "activation", None) is keras.activations.softmax:
         return keras.ops.log(keras.ops.maximum(y, 1e-30))
     return y

@@ -46,3 +46,9 @@ def create(spec: Mapping[str, Any]) -> Any:
 
 def for_layer(initializer: Mapping[str, Any], bias_initializer: Mapping[str, Any]) -> dict[str, Any]:
     return {"kernel_initializer": create(initializer), "bias_initializer": create(bias_initializer)}
+
+
+def for_embedding(initializer: Mapping[str, Any]) -> Any:
+    """The run's initializer if it has a scale of its own. The others would scale by the vocabulary's size."""
+    scaled = initializer["type"] in ("normal", "truncated_normal", "uniform")
+    return create(initializer if scaled else {"type": "normal", "stddev": 0.1})

@@ -1,6 +1,7 @@
 """The first layers, which widen the compact arrays of data/features.py into floats inside the step."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import keras
@@ -11,7 +12,10 @@ from trainer.config.errors import InputError
 from trainer.config.settings import Config
 from trainer.data.features import Category, Number, Tensor
 from trainer.data.schema import Schema
-from trainer.models.noise import Augment
+from trainer.data.texts import Text
+from trainer.models import initializers
+from trainer.models.noise import Augment, Dropout
+from trainer.models.sequences import Embedding, Present
 
 EMBEDDING_WIDTH = 16
 
@@ -85,25 +89,42 @@ class Levels(Fixed):
         return tf.concat(parts, 1)
 
 
-def widen(config: Config, schema: Schema) -> tuple[dict[str, Any], dict[str, Any], list[Any]]:
-    """The model's inputs by name; those with a shape (images, series) as floats; and the flat ones as floats."""
-    inputs, shaped, flat = {}, {}, []
+def embedding(config: Config, text: Text, name: str) -> Embedding:
+    return Embedding(text.words, config.embedding_size, initializers.for_embedding(config.initializer), name=name)
+
+
+@dataclass
+class Widened:
+    inputs: dict[str, Any] = field(default_factory=dict)  # the model's, by name
+    shaped: dict[str, Any] = field(default_factory=dict)  # images, series and texts, as floats
+    present: dict[str, Any] = field(default_factory=dict)  # for each text, where it is not padding
+    flat: list[Any] = field(default_factory=list)  # the other columns, as floats
+
+
+def widen(config: Config, schema: Schema) -> Widened:
+    made = Widened()
     groups: dict[str, list[Any]] = schema.groups()
-    for name, group in groups.items():
+    for name, (first, *_) in groups.items():
         if name in ("numbers", "categories"):
-            inputs[name] = keras.Input([len(group)], dtype="float32" if name == "numbers" else "int32", name=name)
-            flat.append((Bins(group, "bins") if name == "numbers" else Levels(group, "levels"))(inputs[name]))
+            ids = name == "categories"
+            x = made.inputs[name] = keras.Input([len(groups[name])], dtype="int32" if ids else "float32", name=name)
+            made.flat.append((Levels(groups[name], "levels") if ids else Bins(groups[name], "bins"))(x))
         elif name == "series":
-            inputs[name] = shaped[name] = keras.Input([len(group), 1], name=name)
+            made.inputs[name] = made.shaped[name] = keras.Input([len(groups[name]), 1], name=name)
+        elif isinstance(first, Text):
+            x = made.inputs[name] = keras.Input([None, first.ids_per_token], dtype="int32", name=name)
+            made.present[name] = Present(name=f"{name}_tokens")(x)
+            x = embedding(config, first, f"{name}_embedding")(x[..., :1] if name == "tree" else x)
+            made.shaped[name] = Dropout(config.dropout, name=f"{name}_dropout")(x) if config.dropout else x
         else:
-            inputs[name] = keras.Input(group[0].shape, dtype=group[0].dtype, name=name)
-            x = Scale(group[0], f"scale_{name}")(inputs[name])
-            if len(x.shape) == 2:
-                flat.append(x)
-                continue
+            made.inputs[name] = keras.Input(first.shape, dtype=first.dtype, name=name)
+            x = Scale(first, f"scale_{name}")(made.inputs[name])
             if config.augment and len(x.shape) == 4:
                 x = Augment(config.augment_shift, config.augment_flip, name=f"augment_{name}")(x)
-            shaped[name] = x
-    if config.augment and not any(len(x.shape) == 4 for x in shaped.values()):
+            if len(x.shape) == 2:
+                made.flat.append(x)
+            else:
+                made.shaped[name] = x
+    if config.augment and not any(len(x.shape) == 4 for x in made.shaped.values()):
         raise InputError("--augment moves images, but this data has none. Remove it.")
-    return inputs, shaped, flat
+    return made

@@ -16,7 +16,8 @@ from trainer.config.models import ACTIVATION, CELLS, INITIALIZER, Layer
 from trainer.config.settings import Config
 from trainer.models import initializers
 from trainer.models.noise import Dropout
-from trainer.models.recurrent import Recurrent
+from trainer.models.recurrent import Recurrent, default_starts
+from trainer.models.sequences import Blank, Pool
 
 MOST_PARAMETERS = 1_000_000_000
 
@@ -28,11 +29,12 @@ class Place:
     config: Config
     axes: int  # of its input, between the batch and the channels: 2 for an image, 1 for a sequence, else 0
     sequence_wanted: bool  # whether a later layer reads along time
+    present: Any  # [batch, time], false at the padding; None unless the input is a text
 
 
 @dataclass(frozen=True)
 class LayerType:
-    build: Callable[..., keras.Layer]  # (place, name=..., **parameters)
+    build: Callable[..., Any]  # (place, name=..., **parameters) -> what to apply to the input
     parameters: Mapping[str, Kind]
     required: tuple[str, ...] = ()
     reads_steps: bool = False
@@ -54,19 +56,45 @@ def _dense(place: Place, **given: Any) -> keras.Layer:
 
 
 def _conv(place: Place, **given: Any) -> keras.Layer:
-    return _spatial(place, "Conv")(**initializers.for_layer(**_starts(place, given)), **given)
+    layer = _spatial(place, "Conv")(**initializers.for_layer(**_starts(place, given)), **given)
+    if place.present is None:
+        return layer
+    if given.get("padding") != "same" or given.get("strides", 1) != 1:
+        raise ValueError("over texts it needs `padding: same` and a stride of 1")
+    return lambda x: layer(Blank(name=f"{layer.name}_padding")(x, place.present))
 
 
 def _recurrent(cell: str, place: Place, **given: Any) -> keras.Layer:
-    starts = _starts(place, given)
-    usual = starts["initializer"]["type"] == "xavier_uniform"
-    recurrent = given.pop("recurrent_initializer", {"type": "orthogonal"} if usual else starts["initializer"])
+    starts = default_starts(**_starts(place, given))
+    starts["recurrent_initializer"] = given.pop("recurrent_initializer", starts["recurrent_initializer"])
     given.setdefault("return_sequences", place.sequence_wanted)
-    return Recurrent(cell, starts=starts | {"recurrent_initializer": recurrent}, **given)
+    layer: Any = Recurrent(cell, starts=starts, **given)
+    if place.present is not None and given.get("unroll"):
+        raise ValueError("only sequences of one length can be unrolled")
+    return layer if place.present is None else functools.partial(layer, present=place.present)
 
 
-def _pool(stem: str, parameters: Mapping[str, Kind], **defaults: Any) -> LayerType:
-    return LayerType(lambda place, **given: _spatial(place, stem)(**defaults | given), parameters, reads_steps=True)
+def _of_one_length(build: Callable[..., Any]) -> Callable[..., Any]:
+    """For the layers whose result would depend on how much padding a batch has."""
+
+    def checked(place: Place, **given: Any) -> Any:
+        if place.present is not None:
+            raise ValueError("it needs inputs of one length, and texts differ; pool them with global_max_pool first")
+        return build(place, **given)
+
+    return checked
+
+
+def _pool(stem: str) -> LayerType:
+    build = _of_one_length(lambda place, pool_size=2, **given: _spatial(place, stem)(pool_size, **given))
+    return LayerType(build, _POOL, reads_steps=True)
+
+
+def _global_pool(maximum: bool, place: Place, **given: Any) -> Any:
+    if place.present is not None:
+        layer: Any = Pool(maximum, **given)
+        return functools.partial(layer, present=place.present)
+    return _spatial(place, "GlobalMaxPooling" if maximum else "GlobalAveragePooling")(**given)
 
 
 def _window(value: Any) -> Any:
@@ -96,18 +124,18 @@ _RECURRENT = {
 LAYERS = {
     "dense": LayerType(_dense, {"units": _UNITS, **_LINEAR}, ("units",)),
     "conv": LayerType(_conv, _CONV | _LINEAR, ("filters", "kernel_size"), reads_steps=True),
-    "max_pool": _pool("MaxPooling", _POOL, pool_size=2),
-    "avg_pool": _pool("AveragePooling", _POOL, pool_size=2),
-    "global_max_pool": _pool("GlobalMaxPooling", {}),
-    "global_avg_pool": _pool("GlobalAveragePooling", {}),
-    "flatten": LayerType(lambda place, **given: keras.layers.Flatten(**given), {}),
+    "max_pool": _pool("MaxPooling"),
+    "avg_pool": _pool("AveragePooling"),
+    "global_max_pool": LayerType(functools.partial(_global_pool, True), {}, reads_steps=True),
+    "global_avg_pool": LayerType(functools.partial(_global_pool, False), {}, reads_steps=True),
+    "flatten": LayerType(_of_one_length(lambda place, **given: keras.layers.Flatten(**given)), {}),
     "activation": LayerType(
         lambda place, **given: keras.layers.Activation(**given), {"activation": ACTIVATION}, ("activation",)
     ),
     "dropout": LayerType(lambda place, **given: Dropout(**given), {"rate": SHARE}, ("rate",)),
     # Keras's momentum of 0.99 leaves the statistics far behind in a run of a few hundred steps.
     "batch_norm": LayerType(
-        lambda place, momentum=0.9, **given: keras.layers.BatchNormalization(momentum=momentum, **given),
+        _of_one_length(lambda place, **given: keras.layers.BatchNormalization(**{"momentum": 0.9} | given)),
         {"momentum": SHARE, **_NORM},
     ),
     "layer_norm": LayerType(lambda place, **given: keras.layers.LayerNormalization(**given), _NORM),
@@ -137,8 +165,13 @@ def _parse(position: int, spec: Layer) -> Layer:
     return {"type": name, **parsed}
 
 
-def stack(config: Config, x: Any, specs: Sequence[Layer], prefix: str = "") -> Any:
-    """Applies the layers in turn. They are named by type and count: dense_1, dropout_1, dense_2."""
+def stack(
+    config: Config, x: Any, specs: Sequence[Layer], prefix: str = "", present: Any = None, steps: bool = False
+) -> Any:
+    """Applies the layers in turn. They are named by type and count: dense_1, dropout_1, dense_2.
+
+    `present` marks the tokens of a text. With `steps`, the result must still have an output for each step.
+    """
     layers = [_parse(position, spec) for position, spec in enumerate(specs, 1)]
     counts: Counter[str] = Counter()
     for position, layer in enumerate(layers, 1):
@@ -146,11 +179,14 @@ def stack(config: Config, x: Any, specs: Sequence[Layer], prefix: str = "") -> A
         counts[kind] += 1
         name = prefix + layer.get("name", f"{kind}_{counts[kind]}")
         parameters = {key: value for key, value in layer.items() if key != "type"} | {"name": name}
-        place = Place(config, len(x.shape) - 2, any(LAYERS[later["type"]].reads_steps for later in layers[position:]))
+        wanted = steps or any(LAYERS[later["type"]].reads_steps for later in layers[position:])
+        place = Place(config, len(x.shape) - 2, wanted, present if len(x.shape) == 3 else None)
         try:
             if x.shape[-1] * parameters.get("units", 1) > MOST_PARAMETERS:
                 raise ValueError(f"it would have more than {MOST_PARAMETERS:,} weights")
             y = LAYERS[kind].build(place, **parameters)(x)
+            if steps and len(y.shape) < 3:
+                raise ValueError("this task needs an output at each step")
             if 0 in y.shape:
                 raise ValueError("nothing of the input would be left")
         except ValueError as error:

@@ -3,6 +3,8 @@
 So one model serves raw and averaged weights and any number of shards, and its noise follows from a seed.
 """
 
+import logging
+import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +15,11 @@ import numpy as np
 import tensorflow as tf
 
 from trainer.config.errors import InputError, suggest
+from trainer.data import vectors
+from trainer.models.recurrent import Direction
+from trainer.models.sequences import Embedding, trimmed
+
+log = logging.getLogger(__name__)
 
 Values = Mapping[str, tf.Tensor]
 
@@ -35,15 +42,20 @@ def in_scope(name: str, scopes: Sequence[str]) -> bool:
 def check_scopes(flag: str, scopes: Sequence[str], names: Sequence[str]) -> None:
     for scope in scopes:
         if not any(in_scope(name, [scope]) for name in names):
-            layers = dict.fromkeys(name.split("/")[0] for name in names)
+            layers = dict.fromkeys(name.rpartition("/")[0] for name in names)
             raise InputError(f"--{flag}: no weights are under {scope!r}. {suggest(scope, layers)}")
 
 
 class Network:
     def __init__(self, build: Callable[[], keras.Model], seed: int) -> None:
         keras.backend.clear_session(free_memory=False)  # so unnamed layers are numbered alike each time
-        keras.utils.set_random_seed(seed)
-        self.model = build()
+        callers = random.getstate(), np.random.get_state()
+        try:
+            keras.utils.set_random_seed(seed)
+            self.model = build()
+        finally:
+            random.setstate(callers[0])
+            np.random.set_state(callers[1])
         self.layers: list[keras.Layer] = self.model._flatten_layers(include_self=False)
         self._variables: dict[str, keras.Variable] = {}
         for variable in self.model.weights:
@@ -88,6 +100,7 @@ class Network:
             {
                 "name": layer.name,
                 "shape": list(tf.nest.flatten(layer._inbound_nodes[-1].outputs)[0].shape[1:]),
+                "scopes": self.layer_names(self.names_in(layer)),
                 "parameters": sum(int(np.prod(weight.shape)) for weight in layer.weights),
             }
             for layer in self.model.layers
@@ -95,6 +108,25 @@ class Network:
 
     def parameters(self) -> int:
         return sum(int(np.prod(variable.shape)) for variable in self._variables.values())
+
+    def use_cudnn(self) -> None:
+        """Hands recurrences to Keras's layers, which call cuDNN on a GPU."""
+        for layer in self.layers:
+            if isinstance(layer, Direction):
+                layer.native = True
+
+    def load_vectors(self, path: str) -> None:
+        """Starts each embedding from a file's vectors, for the tokens that it has."""
+        layers = [layer for layer in self.layers if isinstance(layer, Embedding)]
+        known = vectors.read(path, {word.lstrip("▁") for layer in layers for word in layer.words()})
+        if not known:
+            raise InputError(f"--embeddings: {path} has none of the training split's tokens. Check the file.")
+        for layer in layers:
+            rows = {row: known[bare] for row, word in enumerate(layer.words()) if (bare := word.lstrip("▁")) in known}
+            values = layer.embeddings.numpy()
+            values[list(rows)] = np.reshape(list(rows.values()), (-1, values.shape[1]))
+            layer.embeddings.assign(values)
+            log.info("vectors    %s of the %s tokens of %s", f"{len(rows):,}", f"{len(values):,}", layer.name)
 
     def freeze_outside(self, scopes: Sequence[str]) -> None:
         """A layer with nothing in scope is frozen whole, so batch normalization keeps its statistics."""
@@ -114,8 +146,12 @@ class Network:
         with keras.StatelessScope(mapping, collect_losses=True) as scope:
             yield scope
 
-    def inputs(self, batch: Values) -> dict[str, tf.Tensor]:
-        return {name: batch[name] for name in self.model.input}
+    def inputs(self, batch: Values, model: keras.Model | None = None) -> dict[str, tf.Tensor]:
+        """What the model, or a part of it, takes from a batch. A sequence is cut to the longest that is there."""
+        return {
+            name: trimmed(batch[name]) if spec.shape[1] is None else batch[name]
+            for name, spec in (model or self.model).input.items()
+        }
 
     def infer(self, values: Values, batch: Values) -> Any:
         with self.using(values):

@@ -45,6 +45,8 @@ class Dropout(Noise):
         self.rate = rate
 
     def disturb(self, x: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+        if not self.rate:
+            return x
         kept = random_bits(tf.shape(x), seed) >= int(self.rate * 2**32)
         return x * (tf.cast(kept, x.dtype) * (1 / (1 - self.rate)))
 

@@ -10,13 +10,19 @@ from trainer.models import initializers, scan
 from trainer.models.cells import CELLS, Tensors
 
 
+def default_starts(initializer: Mapping[str, Any], bias_initializer: Mapping[str, Any]) -> dict[str, Any]:
+    """Beside the default initializer, the recurrent kernel is orthogonal. Any other serves for it too."""
+    recurrent = {"type": "orthogonal"} if initializer["type"] == "xavier_uniform" else initializer
+    return {"initializer": initializer, "bias_initializer": bias_initializer, "recurrent_initializer": recurrent}
+
+
 class Direction(keras.Layer):
     """One pass from the first step to the last. A Keras layer holds the weights, and runs them on a GPU."""
 
     def __init__(self, cell: str, units: int, unroll: bool, starts: Mapping[str, Any], **options: Any) -> None:
         super().__init__(autocast=False, **options)
         self.rule, self.units, self.unroll = CELLS[cell], units, unroll
-        self.native = False  # whether to call the Keras layer; the engine's plan decides
+        self.native = False  # whether to call the Keras layer; see Network.use_cudnn
         self.core = self.rule.layer(
             units,
             return_sequences=True,
@@ -24,6 +30,7 @@ class Direction(keras.Layer):
             name=cell,
             **initializers.for_layer(starts["initializer"], starts["bias_initializer"]),
             recurrent_initializer=initializers.create(starts["recurrent_initializer"]),
+            **({"unit_forget_bias": starts["bias_initializer"]["type"] == "zeros"} if cell == "lstm" else {}),
         )
 
     def build(self, shape: Any) -> None:
@@ -50,7 +57,7 @@ class Direction(keras.Layer):
         xs = tf.nn.bias_add(scan.product(tf.reshape(by_time, [-1, x.shape[2]]), kernel), bias)
         xs = tf.reshape(xs, [tf.shape(x)[1], tf.shape(x)[0], kernel.shape[1]])
         xs.set_shape([*by_time.shape[:2], kernel.shape[1]])
-        if self.unroll:
+        if self.unroll or x.shape[1] == 1:
             outputs, *last = scan.unrolled(self.rule, xs, state, recurrent, recurrent_bias)
         else:
             outputs, *last = scan.scan(self.rule, xs, state, recurrent, recurrent_bias, training)
@@ -73,20 +80,30 @@ class Recurrent(keras.Layer):
         self.directions = [Direction(cell, units, unroll, starts, name=name) for name in names]
         self.units, self.return_sequences = units, return_sequences
 
-    def build(self, shape: Any) -> None:
+    def build(self, x_shape: Any) -> None:
+        shape = x_shape
         if len(shape) not in (3, 4):
             raise ValueError("it reads a sequence or an image's rows, but its input is flat")
         for direction in self.directions:
             direction.build((None, shape[1], shape[2] * shape[3] if len(shape) == 4 else shape[2]))
 
-    def compute_output_shape(self, shape: Any) -> Any:
-        return (*shape[: 2 if self.return_sequences else 1], self.units * len(self.directions))
+    def compute_output_spec(self, x: Any, present: Any = None) -> Any:
+        return keras.KerasTensor((*x.shape[: 2 if self.return_sequences else 1], self.units * len(self.directions)))
 
-    def call(self, x: tf.Tensor, training: bool = False) -> tf.Tensor:
+    def call(self, x: tf.Tensor, present: tf.Tensor | None = None, training: bool = False) -> tf.Tensor:
+        """Padding comes last in both directions, so the loop needs no mask: what it computes there is unused."""
         if x.shape.rank == 4:  # an image, row by row
             x = tf.reshape(x, [-1, x.shape[1], x.shape[2] * x.shape[3]])
+        lengths = None if present is None else tf.reduce_sum(tf.cast(present, tf.int32), axis=1)
+
+        def turned(x: tf.Tensor, backward: int) -> tf.Tensor:
+            return x if not backward else tf.reverse(x, [1]) if lengths is None else tf.reverse_sequence(x, lengths, 1)
+
         results = []
         for backward, direction in enumerate(self.directions):
-            outputs, last, *_ = direction(tf.reverse(x, [1]) if backward else x, training=training)
-            results.append(last if not self.return_sequences else tf.reverse(outputs, [1]) if backward else outputs)
+            outputs, last, *_ = direction(turned(x, backward), training=training)
+            if self.return_sequences:
+                results.append(turned(outputs, backward))
+            else:
+                results.append(last if lengths is None else tf.gather(outputs, lengths - 1, batch_dims=1))
         return tf.concat(results, -1)

@@ -31,6 +31,8 @@ class Losses:
 class Task(ABC):
     metrics: ClassVar[tuple[str, ...]]  # the choices of --best_metric
     curves: ClassVar[tuple[str, ...]] = ("loss",)  # those of `Losses`
+    scoring_batch: ClassVar[int | None] = None  # examples per call in scoring, where the training batch does not suit
+    carried = 0  # the width of the model's `carry` input and output: a state that passes from batch to batch
 
     def __init__(self, config: Config, schema: Schema, target: Mapping[str, Any]) -> None:
         self.config, self.schema, self.target = config, schema, target
@@ -39,10 +41,6 @@ class Task(ABC):
     @abstractmethod
     def fit_target(cls, config: Config, dataset: Dataset) -> dict[str, Any]:
         """What to know of the target, as JSON values, from the training split."""
-
-    @abstractmethod
-    def encode_target(self, split: Split) -> dict[str, Array]:
-        """Arrays with one row per row of the split's table."""
 
     @abstractmethod
     def build(self) -> keras.Model: ...
@@ -64,6 +62,11 @@ class Task(ABC):
         """The target that suits an earlier run's output layer on this data, if any does."""
         return {**earlier, "column": self.target["column"]}
 
+    @property
+    def labels(self) -> list[str]:
+        """What an answer's `probabilities` are of."""
+        return list(self.target.get("labels", ()))
+
     def infer(self, network: Network, values: Values, batch: Values) -> dict[str, tf.Tensor]:
         return {"output": network.infer(values, batch)}
 
@@ -77,8 +80,10 @@ class Task(ABC):
 
     def examples(self, splits: Mapping[str, Split]) -> dict[str, Examples]:
         tables = {id(split.table): split.table for split in splits.values()}
-        inputs = {key: self.schema.encode_table(table) for key, table in tables.items()}
-        return {
-            name: Examples(inputs[id(split.table)] | self.encode_target(split), split.rows)
-            for name, split in splits.items()
-        }
+        fitted_on = splits["train"].table if "train" in splits else None
+        inputs = {key: self.schema.encode_table(table, table is not fitted_on) for key, table in tables.items()}
+        return {name: self.encode(split, inputs[id(split.table)]) for name, split in splits.items()}
+
+    def encode(self, split: Split, inputs: Mapping[str, Array]) -> Examples:
+        """Adds the `target` to the encoded inputs of the split's table."""
+        raise NotImplementedError

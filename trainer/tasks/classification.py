@@ -19,7 +19,7 @@ from trainer.data.splits import Split
 from trainer.data.table import Array
 from trainer.models import assembly
 from trainer.models.network import Values
-from trainer.tasks import metrics
+from trainer.tasks import losses, metrics
 from trainer.tasks.base import Losses, Outputs, Scores, Task
 
 log = logging.getLogger(__name__)
@@ -28,11 +28,34 @@ MOST_CLASSES = 10_000
 MOST_CLASSES_IN_MATRIX = 1000
 
 
-def cross_entropy(logits: tf.Tensor, ids: tf.Tensor, smoothing: float) -> tuple[tf.Tensor, tf.Tensor]:
-    """With and without label smoothing. An id of -1 has no plain loss."""
-    log_p = tf.nn.log_softmax(logits)
-    plain = -tf.reduce_sum(log_p * tf.one_hot(ids, logits.shape[-1]), -1)
-    return (1 - smoothing) * plain - smoothing * tf.reduce_mean(log_p, -1) if smoothing else plain, plain
+def check_unseen(source: str, unseen: Mapping[str, int], total: int, known: list[str]) -> None:
+    """`unseen` counts each label that training never saw."""
+    if count := sum(unseen.values()):
+        names = ", ".join(map(repr, list(unseen)[:10]))
+        message = f"{source}: {count:,} of {total:,} labels were never seen in training: {names}."
+        if count > total / 2:
+            raise InputError(
+                f"{message} Training has {', '.join(map(repr, known[:10]))}. Spell the labels alike in both."
+            )
+        log.warning("%s They are scored as wrong.", message)
+
+
+def inherited_labels(target: Mapping[str, Any], earlier: Mapping[str, Any]) -> dict[str, Any] | None:
+    counts = dict(zip(target["labels"], target["counts"], strict=True))
+    if not counts.keys() <= set(earlier["labels"]):
+        return None
+    return {**target, "labels": earlier["labels"], "counts": [counts.get(label, 0) for label in earlier["labels"]]}
+
+
+def by_class(names: list[str], ids: Array, predicted: Array) -> Scores:
+    table = metrics.per_class(ids, predicted, len(names))
+    rows = {label: {name: column[row].item() for name, column in table.items()} for row, label in enumerate(names)}
+    if len(names) > MOST_CLASSES_IN_MATRIX:
+        return {"per_class": rows}
+    # A row per true class, then one for all unseen labels if there are any.
+    matrix = np.zeros((len(names) + (ids < 0).any(), len(names)), int)
+    np.add.at(matrix, (ids, predicted), 1)
+    return {"per_class": rows, "confusion_matrix": matrix.tolist()}
 
 
 class Classification(Task):
@@ -62,10 +85,6 @@ class Classification(Task):
         return {"column": dataset.target, "labels": list(counts), "counts": list(counts.values())}
 
     @property
-    def labels(self) -> list[str]:
-        return list(self.target["labels"])
-
-    @property
     def positive(self) -> int | None:
         """Of two classes, the one that F1 is about: a yes or a 1, else the rarer."""
         if len(self.labels) != 2:
@@ -74,46 +93,31 @@ class Classification(Task):
         return int(np.argmax(affirmative) if any(affirmative) else np.argmin(self.target["counts"]))
 
     def inherited_target(self, earlier: Mapping[str, Any]) -> dict[str, Any] | None:
-        counts = dict(zip(self.labels, self.target["counts"], strict=True))
-        if not counts.keys() <= set(earlier["labels"]):
-            return None
-        in_order = [counts.get(label, 0) for label in earlier["labels"]]
-        return {**self.target, "labels": earlier["labels"], "counts": in_order}
+        return inherited_labels(self.target, earlier)
 
     def describe(self) -> str:
         return f"{len(self.labels):,} classes of {self.target['column']}"
 
-    def encode_target(self, split: Split) -> dict[str, Array]:
+    def encode(self, split: Split, inputs: Mapping[str, Array]) -> Examples:
         column = split.table.columns[self.target["column"]]
         ids = labels.encode(column, self.labels)
         if len(unseen := split.rows[ids[split.rows] < 0]):
-            names = list(labels.class_counts(column, unseen))
-            message = (
-                f"{split.table.source}: {len(unseen):,} of {len(split):,} rows have a label that training "
-                f"never saw: {', '.join(map(repr, names[:10]))}."
-            )
-            if len(unseen) > len(split) / 2:
-                known = ", ".join(map(repr, self.labels[:10]))
-                raise InputError(f"{message} Training has {known}. Spell the labels alike in both.")
-            log.warning("%s They are scored as wrong.", message)
-        return {"target": ids}
+            check_unseen(split.table.source, labels.class_counts(column, unseen), len(split), self.labels)
+        return Examples({**inputs, "target": ids}, split.rows)
 
     def build(self) -> keras.Model:
         return assembly.many_to_one(self.config, self.schema, len(self.labels))
 
-    def _class_weights(self) -> Array:
+    def class_weights(self) -> Array | None:
         counts, given = np.array(self.target["counts"]), self.config.class_weight
+        if not given:
+            return None
         if isinstance(given, Mapping):
             return np.array([given.get(label, 1) for label in self.labels], np.float32)
         return np.asarray(counts.sum() / len(counts) / np.maximum(counts, 1), np.float32)
 
     def losses(self, outputs: tf.Tensor, batch: Values) -> Losses:
-        ids = batch["target"]
-        objective, plain = cross_entropy(outputs, ids, self.config.label_smoothing)
-        if self.config.class_weight:
-            objective *= tf.gather(self._class_weights(), ids)
-        right = tf.cast(tf.argmax(outputs, -1, tf.int32) == ids, tf.float32)
-        return Losses(tf.reduce_sum(objective), {"loss": tf.reduce_sum(plain), "accuracy": tf.reduce_sum(right)})
+        return losses.summed(outputs, batch["target"], self.config.label_smoothing, weights=self.class_weights())
 
     def calibrate(self, outputs: Outputs, examples: Examples) -> float:
         return metrics.temperature(outputs["output"], examples["target"]) if self.config.calibrate else 1.0
@@ -142,23 +146,7 @@ class Classification(Task):
         }
         if len(known) < len(ids):
             scores["unseen_labels"] = len(ids) - len(known)
-        return scores | self._by_class(ids, predicted) if detail else scores
-
-    def _by_class(self, ids: Array, predicted: Array) -> Scores:
-        classes = len(self.labels)
-        table = metrics.per_class(ids, predicted, classes)
-        detail: Scores = {
-            "per_class": {
-                label: {name: column[row].item() for name, column in table.items()}
-                for row, label in enumerate(self.labels)
-            }
-        }
-        if classes <= MOST_CLASSES_IN_MATRIX:
-            # A row per true class, then one for all unseen labels if there are any.
-            matrix = np.zeros((classes + (ids < 0).any(), classes), int)
-            np.add.at(matrix, (ids, predicted), 1)
-            detail["confusion_matrix"] = matrix.tolist()
-        return detail
+        return scores | by_class(self.labels, ids, predicted) if detail else scores
 
     def answer(self, outputs: Values, temperature: float) -> dict[str, tf.Tensor]:
         whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in self.labels)

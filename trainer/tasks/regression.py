@@ -1,5 +1,6 @@
 """One number per example. The model learns it standardized; scores and answers are in the user's units."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import keras
@@ -35,9 +36,10 @@ class Regression(Task):
     def describe(self) -> str:
         return f"the value of {self.target['column']}"
 
-    def encode_target(self, split: Split) -> dict[str, Array]:
+    def encode(self, split: Split, inputs: Mapping[str, Array]) -> Examples:
         values = split.table.columns[self.target["column"]].values
-        return {"target": ((values - self.target["mean"]) / self.target["deviation"]).astype(np.float32)}
+        target = ((values - self.target["mean"]) / self.target["deviation"]).astype(np.float32)
+        return Examples({**inputs, "target": target}, split.rows)
 
     def build(self) -> keras.Model:
         return assembly.many_to_one(self.config, self.schema, 1)

@@ -2,8 +2,9 @@
 
 from types import ModuleType
 
-from trainer.cli.commands import convert, evaluate, export, inspect, predict, train
+from trainer.cli.commands import convert, evaluate, export, generate, inspect, predict, train
 
 COMMANDS: dict[str, ModuleType] = {
-    module.__name__.rpartition(".")[2]: module for module in (train, evaluate, predict, export, inspect, convert)
+    module.__name__.rpartition(".")[2]: module
+    for module in (train, evaluate, predict, generate, export, inspect, convert)
 }

@@ -15,7 +15,7 @@ FLAGS = {
         "output": Setting(None, PATH, "Where to write. A SavedModel goes in PATH/1, unless PATH ends in a number."),
         "format": EXPORT_FORMAT,
         **common.OVERWRITE,
-        **{name: common.USE[name] for name in ("model", "weights")},
+        **{name: common.USE[name] for name in ("model", "weights", "beam_size")},
     }
 }
 

@@ -49,12 +49,18 @@ def _data(report: dict[str, Any]) -> list[str]:
     if classes := report.get("classes"):
         total = sum(classes.values())
         parts.append(output.table(["class", "rows", "share"], [[c, n, f"{n / total:.1%}"] for c, n in classes.items()]))
+        parts += ["With a single class there is nothing to learn."] * (len(classes) == 1)
     return parts
 
 
 def _run(report: dict[str, Any]) -> list[str]:
     layers = [
-        [layer["name"], "x".join(str(side or "?") for side in layer["shape"]), layer["parameters"]]
+        [
+            layer["name"],
+            "x".join(str(side or "?") for side in layer["shape"]),
+            ", ".join(layer["scopes"]),
+            layer["parameters"],
+        ]
         for layer in report["layers"]
     ]
     metric = report["settings"]["best_metric"]
@@ -70,7 +76,7 @@ def _run(report: dict[str, Any]) -> list[str]:
     return [
         f"{report['logdir']} on {report['device']}\n"
         + (output.results(report["results"]) if report["results"] else "No results yet."),
-        output.table(["layer", "output", "parameters"], layers, text_columns=2),
+        output.table(["layer", "output", "scopes", "parameters"], layers, text_columns=3),
         output.table(["checkpoint", "", metric], checkpoints, text_columns=2),
         "\n".join(settings),
     ]

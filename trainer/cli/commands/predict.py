@@ -4,6 +4,7 @@ import sys
 from typing import Any
 
 import trainer
+from trainer import terminal
 from trainer.cli.commands import common
 from trainer.config.kinds import BOOLEAN, PATH
 from trainer.config.settings import Setting
@@ -12,8 +13,8 @@ USAGE = "trainer predict --logdir=RUN --data=FILE [--output=FILE]"
 FLAGS = {
     "Flags": {
         **common.LOGDIR,
-        **common.data("A table, arrays, IDX files, TFRecords, an image or a folder of images."),
-        "output": Setting(None, PATH, "A .csv, .tsv or .jsonl file; CSV on standard output if unset."),
+        **common.data("A table, text, arrays, IDX files, TFRecords, an image or a folder of images."),
+        "output": Setting(None, PATH, "A .csv, .tsv, .jsonl or .json file; CSV on standard output if unset."),
         "probabilities": Setting(False, BOOLEAN, "Add a column with each class's probability."),
         **common.OVERWRITE,
         **common.USE,
@@ -28,4 +29,5 @@ def run(logdir: str = "", data: str | None = None, **flags: Any) -> None:
     if "output" in flags:
         print(f"Wrote {len(columns['prediction']):,} predictions to {flags['output']}", file=sys.stderr)
     else:
-        predictions.dump(columns, sys.stdout)
+        with terminal.reporting():
+            predictions.dump(columns, sys.stdout)

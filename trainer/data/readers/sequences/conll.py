@@ -54,7 +54,9 @@ def _table(source: str, sentences: list[list[list[str]]], names: Iterable[str], 
     if not sentences:
         raise InputError(f"{source} holds no sentences. Check the file.")
     # A space inside a token becomes a no-break space, which no tokenizer of tags splits at.
-    joined = [["\t".join(cells).replace(" ", "\xa0").replace("\t", " ") for cells in zip(*s, strict=True)] for s in sentences]
+    joined = [
+        ["\t".join(cells).replace(" ", "\xa0").replace("\t", " ") for cells in zip(*s, strict=True)] for s in sentences
+    ]
     columns = dict(zip(names, map(rows.text_column, zip(*joined, strict=True)), strict=True))
     made = rows.table(source, {"text": columns["text"]} | columns, "tagging", target)
     return Table(source, columns, made.layout)  # in the file's order, for --target=N

@@ -45,7 +45,9 @@ def read(source: str, lines: Iterable[tuple[str, str]], options: ReadOptions) ->
     trees = [" ".join(words) for _, words in found]
     for (place, _), tree in zip(found, trees, strict=True):
         if problem := fault(tree):
-            raise InputError(f"{place}: the tree {problem}. Mend its brackets; write those in words as -LRB- and -RRB-.")
+            raise InputError(
+                f"{place}: the tree {problem}. Mend its brackets; write those in words as -LRB- and -RRB-."
+            )
     roots = [re.split("[ ()]", tree)[1] for tree in trees]
     labels = columns.coded(np.arange(len(trees)), [None if root in NO_LABEL else root for root in roots])
     return rows.table(source, {"tree": rows.text_column(trees), "label": labels}, "classification", "label")

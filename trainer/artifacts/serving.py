@@ -1,0 +1,51 @@
+"""A model as a function from raw values to answers, which is what every export format holds."""
+
+import keyword
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import tensorflow as tf
+
+from trainer.models.network import Network
+from trainer.tasks import Task
+
+
+def _identifiers(columns: Iterable[str]) -> dict[str, str]:
+    """Input name -> column. A signature takes lower-case identifiers, and would rewrite others on its own."""
+    names: dict[str, str] = {}
+    for column in columns:
+        name = re.sub(r"[^a-z0-9]+", "_", column.lower()).strip("_")
+        if not name[:1].isalpha() or keyword.iskeyword(name) or name == "self":
+            name = f"column_{name or len(names) + 1}"
+        while name in names:
+            name += "_2"
+        names[name] = column
+    return names
+
+
+class Servable:
+    def __init__(self, task: Task, network: Network, temperature: float, kinds: Mapping[str, str]) -> None:
+        self._task, self._network, self._temperature = task, network, temperature
+        specs = task.schema.raw_specs()
+        self.columns = _identifiers(specs)
+        self.specs = {name: specs[column] for name, column in self.columns.items()}
+        inputs = {
+            name: {"column": self.columns[name], "dtype": spec.dtype.name, "shape": spec.shape.as_list()}
+            | ({"unit": "seconds since 1970, UTC"} if kinds[self.columns[name]] == "date" else {})
+            for name, spec in self.specs.items()
+        }
+        self.description = {"inputs": inputs} | ({"labels": task.labels} if task.labels else {})
+
+    def _serve(self, *raw: tf.Tensor) -> dict[str, tf.Tensor]:
+        batch = self._task.schema.encode(dict(zip(self.columns.values(), raw, strict=True)))
+        return self._task.answer(self._task.infer(self._network, {}, batch), self._temperature)
+
+    def module(self, batch: int | None = None) -> Any:
+        """Has the function as `serve`, and holds the variables and lookup tables that it uses."""
+        signature = [tf.TensorSpec([batch, *spec.shape[1:]], spec.dtype, name) for name, spec in self.specs.items()]
+        module = tf.Module()
+        tables = [table for feature in self._task.schema.features for table in feature.lookups]
+        module.resources = [*self._network.variables.values(), *tables]
+        module.serve = tf.function(lambda *raw: self._serve(*raw), input_signature=signature, autograph=False)
+        return module

@@ -1,0 +1,126 @@
+"""Chooses the columns that a model reads, and how it reads each."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from trainer.config import models
+from trainer.config.errors import InputError
+from trainer.config.settings import Config
+from trainer.data import roles
+from trainer.data.splits import Split, present
+
+LEAST_SERIES_STEPS = 24
+LEAST_TEXT_SHARE = 0.02  # of the rows; a text column with fewer values is stray cells
+# For each task that reads one text and nothing else, how it reads it.
+LONE_TEXT = {"tagging": "words", "language_model": "prompt"}
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|key|uuid|index|idx|no|nr|number|row|rownumber)$|^id[\W_]|^unnamed)|[a-z](Id|ID)$"
+)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    readings: dict[str, str]  # column -> its kind, or step (of a series), words, prompt or tree
+    left_out: dict[str, str]  # column -> reason
+    identifiers: list[str]  # those of them that predictions repeat
+
+
+def choose(config: Config, train: Split, target: str, task: str) -> Inputs:
+    table = train.table
+    ignored = [roles.find_column(table, name, "--ignore_columns") for name in config.ignore_columns]
+    kept = [roles.find_column(table, name, "--column_types") for name in config.column_types or ()]
+    offered = (
+        [target] if task == "language_model" else [n for n in table.layout.get("inputs", table.columns) if n != target]
+    )
+    useless = {name: why for name, why in useless_columns(train, offered).items() if name not in kept or why == "empty"}
+    names = [name for name in offered if name not in ignored]
+    identifiers = [name for name in offered if useless.get(name) == "identifier"]
+
+    trees = config.model == "tree_lstm" or table.layout.get("inputs") == ["tree"]
+    if _as_series(config, train, task, [name for name in names if name not in identifiers]):
+        readings = {name: "step" for name in names if name not in identifiers}  # even a step that never varies
+    else:
+        readings = {name: table.columns[name].kind for name in names if name not in useless}
+    if not readings and "file" not in identifiers:
+        # Single words that never repeat, such as names, look like identifiers, but are all there is to read.
+        words = [name for name in names if name in identifiers and table.columns[name].kind == "category"]
+        readings = dict.fromkeys(words[-1:], "text")
+    if trees or task in LONE_TEXT:
+        readings = {
+            _lone_text(config, train, readings or dict.fromkeys(names, ""), task, trees): LONE_TEXT.get(task, "tree")
+        }
+
+    reasons = {name: "ignored" if name in ignored else useless.get(name, "not read") for name in table.columns}
+    left_out = {name: why for name, why in reasons.items() if name not in (*readings, target)}
+    if not readings:
+        listed = ", ".join(f"{name} ({why})" for name, why in left_out.items()) or "there are no others"
+        raise InputError(
+            f"{table.source} has no column to predict {target!r} from: {listed}. "
+            "To keep a column, name it in --column_types."
+        )
+    return Inputs(readings, left_out, [name for name in identifiers if name in left_out])
+
+
+def _lone_text(config: Config, train: Split, usable: dict[str, str], task: str, trees: bool) -> str:
+    if trees and (config.model not in (None, "tree_lstm") or config.layers is not None or task != "classification"):
+        raise InputError("Bracketed trees, --model=tree_lstm and --task=classification go only with one another.")
+    texts = [name for name in usable if train.table.columns[name].levels is not None]
+    texts = [name for name in texts if usable[name] == "text"] or texts
+    if len(texts) != 1:
+        raise InputError(
+            f"{'tree_lstm' if trees else task} reads one column of text, but {train.table.source} has "
+            f"{', '.join(texts) or 'none'}. Check --data, or leave the others out with --ignore_columns."
+        )
+    return texts[0]
+
+
+def useless_columns(train: Split, names: list[str]) -> dict[str, str]:
+    """The columns that a model cannot learn from, each with the reason."""
+    return {name: reason for name in names if (reason := _why_useless(train, name))}
+
+
+def _why_useless(train: Split, name: str) -> str | None:
+    column = train.table.columns[name]
+    if column.values.ndim > 1:
+        return None
+    known = train.values(name)[present(column)[train.rows]]
+    if not len(known):
+        return "empty"
+    if known.min() == known.max() and len(known) == len(train):
+        return "constant"
+    if column.kind == "text":
+        if name == "file" and "image" in train.table.columns:
+            return "identifier"
+        return "almost empty" if len(known) < LEAST_TEXT_SHARE * len(train) else None
+    if len(known) < 10:
+        return None
+    if column.kind == "category":
+        return "identifier" if np.count_nonzero(np.bincount(known)) > 0.95 * len(known) else None
+    if column.kind == "number" and len(known) > 0.95 * len(train):
+        counter = 0 <= known.min() < 10 and known.max() - known.min() < len(train.table)
+        if (counter or _ID_NAME.search(name)) and (known % 1 == 0).all():
+            return "identifier" if len(np.unique(known)) > 0.95 * len(known) else None
+    return None
+
+
+def _as_series(config: Config, train: Split, task: str, names: list[str]) -> bool:
+    if not names or any(train.table.columns[name].kind != "number" for name in names):
+        return False
+    if task == "seq2seq" or (config.model is None and config.layers is None):
+        return _looks_like_series(train, names)
+    return not models.is_code(config.model) and models.family(config) != "dense"
+
+
+def _looks_like_series(train: Split, names: list[str]) -> bool:
+    """Whether a row of numbers is one quantity over time: long, and like itself a step later."""
+    if len(names) < LEAST_SERIES_STEPS:
+        return False
+    rows = np.stack([train.values(name, most=500) for name in names], axis=1)
+    if np.isnan(rows).any():
+        return False
+    spread = rows.std(axis=0)
+    z = (rows - rows.mean(axis=0)) / np.where(spread > 0, spread, 1)
+    neighbours = (z[:, 1:] * z[:, :-1]).mean(axis=0)
+    return bool(np.median(neighbours) > 0.9 and np.median(spread) > 0.05 * spread.max())

@@ -1,0 +1,129 @@
+"""A text as the answer: to another text, to a series, or to an input of fixed size."""
+
+import functools
+import logging
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from trainer.config.settings import Config
+from trainer.data import labels, tokens
+from trainer.data.batches import Examples
+from trainer.data.dataset import Dataset
+from trainer.data.splits import Split
+from trainer.data.table import Array
+from trainer.data.tokens import BOUNDARY, PAD, Vocabulary
+from trainer.models import assembly, beam
+from trainer.models.decoder import Decoder
+from trainer.models.network import Network, Values
+from trainer.models.sequences import trimmed
+from trainer.tasks import losses
+from trainer.tasks.base import Losses, Outputs, Scores, Task
+
+log = logging.getLogger(__name__)
+
+
+def _references(split: Split, column: str) -> list[str]:
+    """For each row of the split, on one line and with single spaces."""
+    texts = labels.spell_rows(split.table.columns[column])
+    return [" ".join(texts[row].split()) for row in split.rows]
+
+
+def _tokenize(tokenizer: str, texts: tf.Tensor) -> tf.RaggedTensor:
+    """With a space before it, the first word is the same token as anywhere else."""
+    return tokens.split(" " + texts if tokenizer == "word" else texts, tokenizer, reversible=True)
+
+
+class Seq2Seq(Task):
+    """The target holds its `tokenizer`, its `words`, and the `longest` answer in training."""
+
+    metrics = ("loss", "perplexity", "exact_match", "bleu")
+    curves = ("loss", "accuracy")
+
+    @classmethod
+    def fit_target(cls, config: Config, dataset: Dataset) -> dict[str, Any]:
+        texts = np.array(_references(dataset.train, dataset.target), object)
+        tokenize = functools.partial(_tokenize, config.target_tokenizer)
+        least = 1 if config.target_tokenizer == "char" else config.min_token_count
+        vocabulary = Vocabulary.fit(
+            tokens.count(texts, np.ones(len(texts), int), tokenize), least, config.vocabulary_size
+        )
+        longest = tokenize(tf.constant(sorted(texts, key=len)[-1000:])).bounding_shape(1)
+        return {
+            "column": dataset.target,
+            "tokenizer": config.target_tokenizer,
+            "words": vocabulary.tokens,
+            "longest": min(int(longest), config.max_length),
+        }
+
+    @functools.cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.target["words"])
+
+    def describe(self) -> str:
+        return f"{self.target['column']}, from {len(self.vocabulary):,} tokens"
+
+    def encode(self, split: Split, inputs: Mapping[str, Array]) -> Examples:
+        references, limit = _references(split, self.target["column"]), self.config.max_length
+        ids = self.vocabulary.ids(_tokenize(self.target["tokenizer"], tf.constant(references)))
+        if cut := np.count_nonzero(ids.row_lengths() > limit):
+            log.warning(
+                "%s: %d targets are cut to --max_length=%d tokens for the loss.", split.table.source, cut, limit
+            )
+        ended = tf.concat([ids[:, :limit], tf.fill([len(split), 1], BOUNDARY)], axis=1).to_tensor().numpy()
+        target = np.zeros((len(split.table), ended.shape[1]), np.int32)
+        target[split.rows] = ended
+        counts = np.count_nonzero(target, axis=1)
+        return Examples({**inputs, "target": target}, split.rows, counts=counts, references=references)
+
+    def build(self) -> keras.Model:
+        inputs, memory, present = assembly.to_memory(self.config, self.schema)
+        self._encoder = assembly.finish(inputs, [memory, present])
+        self._decoder = Decoder(self.config, self.vocabulary, name="output")
+        target = keras.Input([None], dtype="int32", name="target")
+        return assembly.finish(inputs | {"target": target}, self._decoder(memory, present, target))
+
+    def losses(self, outputs: tf.Tensor, batch: Values) -> Losses:
+        ids = trimmed(batch["target"])
+        return losses.summed(outputs, ids, self.config.label_smoothing, ids != PAD)
+
+    def infer(self, network: Network, values: Values, batch: Values) -> dict[str, tf.Tensor]:
+        """Decodes freely: the target, where there is one, serves the loss alone."""
+        with network.using(values):
+            memory, present = self._encoder(network.inputs(batch, self._encoder), training=False)
+            context, state = self._decoder.begin(memory, present)
+            most_steps = min(2 * self.target["longest"] + 10, self.config.max_length)
+            advance = functools.partial(self._decoder.advance, context)
+            outputs = {"ids": beam.search(advance, state, self.config.beam_size, most_steps)}
+            if "target" in batch:
+                ids = trimmed(batch["target"])
+                outputs["loss"] = losses.per_row(self._decoder(memory, present, ids), ids, ids != PAD)
+        return outputs
+
+    def score(self, outputs: Outputs, examples: Examples, temperature: float, detail: bool = False) -> Scores:
+        import sacrebleu
+
+        answers = [text.decode() for text in self.answer(outputs, temperature)["prediction"].numpy()]
+        references = list(examples.references)
+        count = int(np.count_nonzero(examples["target"]))
+        loss = float(outputs["loss"].sum(dtype=np.float64) / count)
+        sample = "".join(references[:200])
+        unspaced = len(re.findall("[\u3040-\u9fff]", sample)) > len(sample) / 3
+        bleu = sacrebleu.BLEU(tokenize="zh" if unspaced else "13a", force=True).corpus_score(answers, [references])
+        return {
+            "examples": len(examples),
+            "tokens": count,
+            "loss": loss,
+            "perplexity": float(np.exp(min(loss, 700))),
+            "exact_match": float(np.mean([a == b for a, b in zip(answers, references, strict=True)])),
+            "bleu": float(bleu.score),
+        }
+
+    def answer(self, outputs: Values, temperature: float) -> dict[str, tf.Tensor]:
+        return {
+            "prediction": tf.strings.strip(tokens.join(self.vocabulary.spell(outputs["ids"]), self.target["tokenizer"]))
+        }
