@@ -28,7 +28,7 @@ train-gpu: .venv/installed-gpu ## Install the CUDA libraries and train on GPU=0
 	@$(BIN)/trainer --device=gpu:$(GPU) $(ARGS)
 
 test: .venv/installed-dev ## Run the tests
-	$(BIN)/pytest -q --numprocesses=2 $(ARGS)
+	$(BIN)/pytest -q --numprocesses=2 --dist=loadfile $(ARGS)
 
 lint: .venv/installed-dev ## Check style, types and the layers' imports
 	$(BIN)/ruff check .

@@ -80,9 +80,11 @@ def test_an_existing_path_is_replaced_only_when_asked(train, tmp_path):
     trainer.export(run, output)
     with pytest.raises(trainer.InputError, match="--overwrite"):
         trainer.export(run, output)
+    trainer.export(run, output / "2")
     trainer.export(run, output, overwrite=True)
+    assert {path.name for path in output.iterdir()} == {"1", "2"}
     with pytest.raises(trainer.InputError, match="left alone"):
-        trainer.export(run, run, overwrite=True)
+        trainer.export(run, run, "onnx", overwrite=True)
     assert {path.name for path in tmp_path.iterdir()} == {run.name, "served"}
 
 

@@ -56,11 +56,20 @@ def test_extending_a_decayed_run_says_what_the_rate_does(train, cli):
     assert "already finished" in cli(f"--logdir={run}").err
 
 
-def test_a_finished_run_trains_nothing(train, cli, digits, tmp_path):
+def test_an_extension_that_does_harm_keeps_the_first_model(train):
+    run = train(
+        max_steps=60, eval_every=50, optimizer="sgd", lr_schedule="piecewise", lr_boundaries=60, lr_values="0.2,30"
+    )
+    first = results(run)
+    assert trainer.train(logdir=run, max_steps=300, lr_boundaries=59)["test"] == first["test"]
+
+
+def test_a_finished_run_trains_nothing(train, cli, digits):
+    run = train(layers=[dict(type="conv", filters=2, kernel_size=(3, 3))])
+    assert trainer.train(logdir=run, layers=[dict(type="conv", filters=2, kernel_size=(3, 3))])["step"] == 20
     run = train()
     before = snapshot(run)
-    moved = shutil.copytree(digits, tmp_path / "moved")
-    result = cli(f"--logdir={run}", f"--data={moved}", "--optimizer=adam", "--model=mlp", "--threads=1")
+    result = cli(f"--logdir={run}", f"--data={digits}", "--optimizer=adam", "--model=mlp", "--threads=1")
     assert (result.status, "already finished" in result.err) == (0, True)
     assert f"{results(run)['test']['accuracy']:.2%}" in result.out
     assert snapshot(run) == before

@@ -63,7 +63,7 @@ def test_columns_match_by_name_and_each_row_gets_an_answer(churn, customers, tmp
 
     unseen, missing = (trainer.predict(churn, needed | {"plan": [plan] * 5}) for plan in ("gold", None))
     assert unseen == missing
-    assert "'plan' has values not seen in training, taken as missing: 'gold'" in capsys.readouterr().err
+    assert "in 5 of 5 rows, taken as missing: 'gold'" in capsys.readouterr().err
     del needed["plan"]
     with pytest.raises(trainer.InputError, match="lacks 'plan'"):
         trainer.predict(churn, write_csv(tmp_path / "new.csv", needed))

@@ -45,6 +45,8 @@ def test_the_runs_own_test_split_needs_its_unchanged_data(cli, run, digits, tmp_
     trainer.train(data=labels.parent, logdir=tmp_path / "run", max_steps=1, model="softmax")
     labels.write_bytes(labels.read_bytes()[:-1] + b"\x05")
     assert "has changed since" in cli("evaluate", "--logdir=run").err
+    assert "already finished" in cli("--logdir=run", f"--data={digits}").err
+    assert trainer.evaluate(tmp_path / "run")["loss"] == results(tmp_path / "run")["test"]["loss"]
 
 
 def test_predict_takes_every_form_of_image(cli, run, digits, tmp_path):
@@ -70,6 +72,12 @@ def test_inspect(cli, run):
     assert sizes == {"dense_1": 197 * 32, "output": 33 * 10}
     assert [c["step"] for c in report["checkpoints"] if c["chosen"]] == [results(run)["checkpoint_step"]]
     assert "--hidden_units=32" in cli("inspect", f"--logdir={run}").out
+
+
+def test_python_calls_leave_the_callers_random_state_alone(run, digits):
+    np.random.seed(5)
+    trainer.evaluate(run, digits)
+    assert np.random.random() == np.random.RandomState(5).random()
 
 
 def test_python_calls_raise_our_own_errors(run, tmp_path):

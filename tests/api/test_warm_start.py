@@ -31,7 +31,7 @@ def test_frozen_layers_stay_as_they_were_scored(train, digits, tmp_path, capsys)
     np.savez(tmp_path / "parity.npz", x=images, y=labels % 2)
     model = dict(hidden_units="16,8", batch_norm=True)
     first = train(**model)
-    settings = dict(data=tmp_path / "parity.npz", init_from=first, **model)
+    settings = dict(data=tmp_path / "parity.npz", init_from=first)  # which brings the model's settings along
     with pytest.raises(trainer.InputError, match=r"dense_1/kernel of shape \(196, 5\)"):
         train(**settings | {"hidden_units": "5,8"})
 
@@ -91,5 +91,11 @@ def test_a_users_own_model(train, digits, tmp_path, cli):
     (kernel,) = (value for name, value in tensors(run).items() if name.endswith("dense/kernel"))
     assert np.linalg.norm(kernel, axis=0).max() <= 0.5001
     assert trainer.export(run, tmp_path / "served", model=model)["difference"] < 1e-4
+    images, labels = (read_idx(digits / f"train-{kind}-ubyte") for kind in ("images-idx3", "labels-idx1"))
+    np.savez(tmp_path / "parity.npz", x=images, y=np.array(["even", "odd"])[labels % 2])
+    tuning = dict(data=tmp_path / "parity.npz", model=model, init_from=run)
+    with pytest.raises(trainer.InputError, match="--checkpoint_exclude_scopes=sequential/dense_1"):
+        train(**tuning)
+    assert results(train(**tuning, checkpoint_exclude_scopes="sequential/dense_1"))["status"] == "finished"
     with pytest.raises(trainer.InputError, match=r"mine.py, line 18 failed: ZeroDivisionError"):
         train(model=f"{tmp_path}/mine.py:broken")

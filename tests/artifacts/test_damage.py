@@ -41,6 +41,7 @@ def test_a_damaged_newest_checkpoint_falls_back(cli, original, run, harm, suffix
     assert result.status == 0
     assert f"ckpt-30{suffix} is {'missing' if harm == 'deleted' else 'damaged'}" in result.err
     assert "Resuming at step 20" in result.err
+    assert len(list((run / "checkpoints" / "damaged").iterdir())) == 3 - (harm == "deleted")
     assert_same_bits(tensors(run), tensors(original))
     for split in ("train", "validation", "test"):
         assert curve(run, split, "loss") == curve(original, split, "loss")
@@ -72,6 +73,16 @@ def test_a_damaged_description_is_refused(cli, run, name):
     result = cli(f"--logdir={run}", "--max_steps=40")
     assert (result.status, f"{name} is damaged" in result.err) == (2, True)
     assert snapshot(run) == before
+
+
+def test_lost_checkpoints_and_altered_scores_do_not_pass_unnoticed(cli, original, run):
+    text = (run / "results.json").read_text()
+    (run / "results.json").write_text(text.replace('"examples": 200', '"examples": 201'))
+    assert "results.json is damaged" in cli(f"--logdir={run}").err
+    assert results(run)["test"] == results(original)["test"]
+    shutil.rmtree(run / "checkpoints")
+    result = cli(f"--logdir={run}")
+    assert (result.status, "are missing" in result.err) == (2, True)
 
 
 def test_a_newer_format_is_refused(cli, run):

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trainer.data import roles
+from trainer.data import inputs, roles
 from trainer.data.batches import Examples, Order
 from trainer.data.splits import Split, hold_out
 from trainer.data.table import Column, Table
@@ -42,12 +42,13 @@ def test_counters_and_named_ids_are_left_out_but_distinct_measurements_are_not()
     random = np.random.default_rng(0)
     large = random.choice(10**6, 50, replace=False)
     split = split_of(row=range(1, 51), userId=large, paid=large, year=range(1970, 2020), half=[1, np.nan] * 25)
-    assert roles.useless_columns(split, split.table.columns) == {"row": "identifier", "userId": "identifier"}
+    assert inputs.useless_columns(split, list(split.table.columns)) == {"row": "identifier", "userId": "identifier"}
 
 
 @pytest.mark.parametrize(
     ("values", "task"),
     [([0, 1] * 50, "classification"), (list(range(3, 10)) * 20, "classification"), (range(100), "regression"),
+     (list(range(26)) * 9, "classification"),
      ([0.5, 1.5, 2.5] * 30, "regression")],
 )  # fmt: skip
 def test_the_task_follows_from_the_target(values, task):

@@ -46,7 +46,8 @@ def format_of(path: Path, options: ReadOptions) -> str | None:
     if like.get("one_text") and suffix == ".txt" and not plain.has_columns(head, like):
         return "lines"
     if task == "language_model":
-        return "plain" if like.get("task") or (not options.target and not like) else None
+        whole = like.get("running") if like else options.target in (None, "text") and suffix != ".tsv"
+        return "plain" if whole else None
     return "plain" if prose and suffix in (".txt", ".md") and not (task or options.target or like) else None
 
 

@@ -15,8 +15,9 @@ NO_LABEL = ("", "_", "?")
 
 def looks_like(head: list[str]) -> bool:
     lines = [line for line in head if line.strip()]
-    starts = sum(bool(re.match(r"\s*\([^\s()]*\s*(\(|[^()]+\))", line)) for line in lines)
-    return starts > 0.8 * len(lines) > 0 and lines[0].lstrip().startswith("(") and ")" in lines[0] + lines[-1]
+    text = "\n".join(lines).lstrip()
+    opens = re.match(r"\([^\s()]*\s*(\(|[^()]+\)\s*(\(|$))", text)
+    return bool(opens) and sum(line.lstrip()[0] in "()" for line in lines) > 0.8 * len(lines)
 
 
 def fault(tree: str) -> str | None:

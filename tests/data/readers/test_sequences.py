@@ -1,0 +1,81 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from trainer.config.errors import InputError
+from trainer.data.labels import spell_rows
+from trainer.data.readers import read
+from trainer.data.table import ReadOptions
+
+REST = "\t_" * 6
+CONLLU = f"""# text = I'm in New York
+1-2\tI'm\t_\t_{REST}
+1\tI\tI\tPRON{REST}
+2\t'm\tbe\tAUX{REST}
+2.1\tgone\tgo\tVERB{REST}
+3\tNew York\t_\tPROPN{REST}
+
+1\t#\t#\tSYM{REST}
+"""
+
+
+@pytest.fixture
+def columns(tmp_path):
+    def of(name, text, encoding="utf-8", **options):
+        (tmp_path / name).write_bytes(text.encode(encoding))
+        table = read(str(tmp_path / name), ReadOptions(**options)).train
+        return {name: spell_rows(column) for name, column in table.columns.items()} | {"task": table.layout.get("task")}
+
+    return of
+
+
+@pytest.mark.parametrize(("name", "end", "encoding"), [("a.conllu", "\n", "utf-8"), ("a.txt", "\r\n", "utf-16")])
+def test_conllu(columns, name, end, encoding):
+    found = columns(name, CONLLU.replace("\n", end), encoding)
+    assert (found["text"], found["upos"]) == (["I 'm New\xa0York", "#"], ["PRON AUX PROPN", "SYM"])
+    assert (list(found)[3], found["task"]) == ("upos", "tagging")
+
+
+def test_conll_columns(columns):
+    found = columns("a.txt", '-DOCSTART- -X- O\n\n#tag NN O\nOslo NNP B-LOC\n\t\n\n" . O')
+    assert found == {"text": ["#tag Oslo", '"'], "2": ["NN NNP", "."], "3": ["O B-LOC", "O"], "task": "tagging"}
+    assert columns("b.tsv", "a\tDET\ncat\tNOUN\n\nsat\tVERB\n", task="tagging")["2"] == ["DET NOUN", "VERB"]
+
+
+def test_trees_on_one_line_or_several(columns):
+    found = columns("t.txt", "(3 (2 a) (4 b))\n\n(1\n  (2 c)\n  (0 d))\n(_ (_ e) (_ f))\n")
+    assert found["tree"] == ["(3 (2 a) (4 b))", "(1 (2 c) (0 d))", "(_ (_ e) (_ f))"]
+    assert found["label"] == ["3", "1", ""]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.conll", "a O\nb O\n\nc\n", "line 4 has 1 columns, where each token needs 2"),
+        ("a.conllu", CONLLU + "2\tx\tx\n", "line 9 has 3 columns"),
+        ("a.txt", "(1 (2 a) (2 b))\n(1 (2 a) (2 b)\n(1 (2 a) (2 b))\n", "line 2: the tree has 1 more opening"),
+        ("a.txt", "(1 (2 a) (2 b)))\n", "line 1: the tree has 1 more closing"),
+        ("a.txt", "(1 (2 a)) (2 b)\n", "line 1: the tree goes on"),
+        ("a.txt", "(1 (2 a) (2))\n", "no word or child"),
+    ],
+)
+def test_faults_are_named_with_their_line(columns, name, text, message):
+    with pytest.raises(InputError, match=message):
+        columns(name, text)
+
+
+@pytest.mark.parametrize("text", ["1 2.5\n2 3.5\n\n3 4.5\n", "name\tcity\nAda\tRome\n\nBo\tOslo\n", "a,b\nx,y\nz,w\n"])
+def test_tables_in_txt_files_stay_tables(columns, text):
+    assert columns("t.txt", text)["task"] is None
+
+
+def test_prose_is_a_running_text(columns):
+    assert columns("t.txt", "First Citizen:\nBefore we proceed, hear me.\n\nAll:\nSpeak.\n")["task"] == "language_model"
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(st.lists(st.sampled_from(["word", " ", "\n", "\t", "好", '"', ",", "x" * 1500]), max_size=12))
+def test_a_running_text_is_kept_to_the_letter(tmp_path_factory, parts):
+    path, text = tmp_path_factory.getbasetemp() / "running.txt", "It " + "".join(parts) + "\n"
+    path.write_text(text, encoding="utf-8")
+    assert "".join(spell_rows(read(str(path), ReadOptions(task="language_model")).train.columns["text"])) == text
