@@ -44,6 +44,8 @@ class Encoder(nn.Module):
         steps = torch.arange(text.shape[1])
         turn = torch.where(present, present.sum(1, keepdim=True) - 1 - steps, steps)
         rows, x = torch.arange(len(text))[:, None], self.embedding(text).sum(2)
+        if c.task == "classification":
+            x = functional.dropout1d(x, c.dropout / 2)  # whole tokens
         for forward, backward in self.layers:
             x = drop(x)
             x = torch.cat([forward(x)[0], backward(x[rows, turn])[0][rows, turn]], -1)

@@ -52,7 +52,7 @@ RECIPES = {
         "recurrent": Recipe((64,), 5, 600),
     },
     "text": {
-        "recurrent": Recipe((128,), 3, 300, 64, pace=0.3, dropout=0.5, label_smoothing=0.1, bidirectional=True),
+        "recurrent": Recipe((64,), 3, 300, 64, pace=1.2, dropout=0.5, label_smoothing=0.1, bidirectional=True),
         "convolutional": Recipe((128,), 4, 400, 64, dropout=0.4, label_smoothing=0.1),
         "dense": Recipe((128,), 4, 400, 64, dropout=0.5, label_smoothing=0.1),
     },

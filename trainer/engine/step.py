@@ -30,7 +30,7 @@ class Stepper:
         self._counts = examples.counts
         self._carry = {"carry": tf.Variable(tf.zeros([config.batch_size, task.carried]))} if task.carried else {}
         self._step = tf.function(functools.partial(self.step, shards=config.shards), autograph=False)
-        self._loop = tf.function(self._steps, jit_compile=config.xla, autograph=False)
+        self.loop = tf.function(self._steps, jit_compile=config.xla, autograph=False)
 
     @property
     def variables(self) -> dict[str, tf.Variable]:
@@ -40,7 +40,7 @@ class Stepper:
 
     def run(self, first_step: int, steps: int) -> dict[str, Array]:
         """Takes at most `feed.most_steps` steps, and returns each curve's value at each of them."""
-        table = self._loop(*self.arguments(first_step, steps)).numpy()[:steps]
+        table = self.loop(*self.arguments(first_step, steps)).numpy()[:steps]
         return dict(zip(self.task.curves, table.T, strict=True))
 
     def graph(self) -> tf.Graph:

@@ -115,6 +115,8 @@ def widen(config: Config, schema: Schema) -> Widened:
             x = made.inputs[name] = keras.Input([None, first.ids_per_token], dtype="int32", name=name)
             made.present[name] = Present(name=f"{name}_tokens")(x)
             x = embedding(config, first, f"{name}_embedding")(x[..., :1] if name == "tree" else x)
+            if config.dropout and name != "tree" and config.task in ("classification", "regression"):
+                x = Dropout(config.dropout / 2, whole_steps=True, name=f"{name}_token_dropout")(x)
             made.shaped[name] = Dropout(config.dropout, name=f"{name}_dropout")(x) if config.dropout else x
         else:
             made.inputs[name] = keras.Input(first.shape, dtype=first.dtype, name=name)

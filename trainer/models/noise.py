@@ -40,14 +40,16 @@ class Noise(keras.Layer):
 
 
 class Dropout(Noise):
-    def __init__(self, rate: float, **options: Any) -> None:
+    """With `whole_steps`, it drops all the units of a sequence's step together."""
+
+    def __init__(self, rate: float, whole_steps: bool = False, **options: Any) -> None:
         super().__init__(**options)
-        self.rate = rate
+        self.rate, self.whole_steps = rate, whole_steps
 
     def disturb(self, x: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
         if not self.rate:
             return x
-        kept = random_bits(tf.shape(x), seed) >= int(self.rate * 2**32)
+        kept = random_bits(tf.shape(x[..., :1] if self.whole_steps else x), seed) >= int(self.rate * 2**32)
         return x * (tf.cast(kept, x.dtype) * (1 / (1 - self.rate)))
 
 

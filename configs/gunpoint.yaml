@@ -1,0 +1,4 @@
+# trainer --config=configs/gunpoint.yaml --data=GunPoint_TRAIN.txt --test_data=GunPoint_TEST.txt
+# Series of 150 steps, one per row, from the UCR Time Series Classification Archive.
+target: 1
+model: cnn
