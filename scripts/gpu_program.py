@@ -53,35 +53,39 @@ def write(folder):
         np.savez_compressed(folder / f"{model}.npz", *(x.numpy() for x in inputs), captured=captured, **expected)
 
 
-def run(folder):
+def check(path):
     import jax
     from jax.extend.backend import get_backend
 
-    backend, device = get_backend(), jax.devices()[0]
+    saved, device = np.load(path.with_suffix(".npz")), jax.devices()[0]
+    captured = saved["captured"].tolist()
+    inputs = [saved[f"arr_{n}"] for n in range(sum(name.startswith("arr_") for name in saved))]
+    program = get_backend().compile_and_load(path.read_text(), [device])
+
+    def call(steps):
+        inputs[-len(captured) - 1] = np.int32(steps)
+        with jax.enable_x64(True):
+            arguments = jax.block_until_ready([jax.device_put(x) for x in inputs])
+        started = time.perf_counter()
+        outputs = jax.block_until_ready(program.execute(arguments))
+        seconds = time.perf_counter() - started
+        return list(map(np.asarray, outputs)), seconds
+
+    after = dict(zip(captured, call(CHECKED_STEPS)[0][1:], strict=True))
+    before = dict(zip(captured, inputs[-len(captured) :], strict=True))
+    weights = [name for name in captured if name in saved]
+    error, moved = (np.sqrt(sum(((x[n] - saved[n]) ** 2).sum() for n in weights)) for x in (after, before))
+    (curves, *_), seconds = min((call(TIMED_STEPS) for _ in range(3)), key=lambda result: result[1])
+    print(
+        f"{path.stem} on {device.device_kind}: {seconds / TIMED_STEPS * 1000:.3f} ms per step; after "
+        f"{CHECKED_STEPS} steps the weights differ from the CPU's by {error / moved:.2%} of their movement; "
+        f"loss {curves[0, 0]:.3f} -> {curves[TIMED_STEPS - 1, 0]:.3f}"
+    )
+
+
+def run(folder):
     for path in sorted(folder.glob("*.mlir")):
-        saved = np.load(path.with_suffix(".npz"))
-        captured = saved["captured"].tolist()
-        inputs = [saved[f"arr_{n}"] for n in range(sum(name.startswith("arr_") for name in saved))]
-        program = backend.compile_and_load(path.read_text(), [device])
-
-        def call(steps, inputs=inputs, program=program, count=len(inputs) - len(captured) - 1):
-            with jax.enable_x64():
-                arguments = [jax.device_put(np.int32(steps) if n == count else x) for n, x in enumerate(inputs)]
-            jax.block_until_ready(arguments)
-            started = time.perf_counter()
-            outputs = jax.block_until_ready(program.execute(arguments))
-            return list(map(np.asarray, outputs)), time.perf_counter() - started
-
-        after = dict(zip(captured, call(CHECKED_STEPS)[0][1:], strict=True))
-        before = dict(zip(captured, inputs[-len(captured) :], strict=True))
-        weights = [name for name in captured if name in saved]
-        error, moved = (np.sqrt(sum(((x[n] - saved[n]) ** 2).sum() for n in weights)) for x in (after, before))
-        (curves, *_), seconds = min((call(TIMED_STEPS) for _ in range(3)), key=lambda result: result[1])
-        print(
-            f"{path.stem} on {device.device_kind}: {seconds / TIMED_STEPS * 1000:.3f} ms per step; after "
-            f"{CHECKED_STEPS} steps the weights differ from the CPU's by {error / moved:.2%} of their movement; "
-            f"loss {curves[0, 0]:.3f} -> {curves[TIMED_STEPS - 1, 0]:.3f}"
-        )
+        check(path)
 
 
 if __name__ == "__main__":

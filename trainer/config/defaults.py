@@ -63,7 +63,7 @@ RECIPES = {
         )
     },
     "seq2seq": {"recurrent": Recipe((256,), 6, 1000, pace=0.5, dropout=0.2, label_smoothing=0.1, bidirectional=True)},
-    "language_model": {"recurrent": Recipe((256, 256), 4, 600, 32, pace=0.6, dropout=0.05, embedding_size=64)},
+    "language_model": {"recurrent": Recipe((256, 256), 3, 600, 32, pace=0.6, dropout=0.0, embedding_size=64)},
 }
 DEFAULT_MODELS = {"table": "mlp", "image": "mlp", "series": "cnn", "tree": "tree_lstm"}  # else lstm
 MODEL_PACE = {"rnn": 0.25, "softmax": 2.0}  # a plain recurrence explodes at a gated one's rate

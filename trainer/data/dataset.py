@@ -12,7 +12,7 @@ from trainer.config.errors import InputError
 from trainer.config.settings import Config, ReadingSettings, settings_of
 from trainer.data import inputs, readers, roles, storage
 from trainer.data.inputs import Inputs
-from trainer.data.splits import Split, from_the_end, hold_out, present, strata
+from trainer.data.splits import Split, from_the_ends, hold_out, present, strata
 from trainer.data.table import ReadOptions, Source, Table
 
 log = logging.getLogger(__name__)
@@ -142,7 +142,7 @@ def _divide(config: Config, whole: Split, target: str, task: str, wanted: list[s
             "Add rows, or lower --validation_fraction and --test_fraction."
         )
     if task == "language_model" and column.levels is not None:
-        parts = from_the_end(np.array(list(map(len, column.levels)))[whole.values(target)], list(shares.values()))
+        parts = from_the_ends(np.array(list(map(len, column.levels)))[whole.values(target)], list(shares.values()))
     else:
         parts = hold_out(strata(whole.values(target), task), counts, config.split_seed)
     return {name: Split(whole.table, whole.rows[part]) for name, part in zip([*shares, "train"], parts, strict=True)}

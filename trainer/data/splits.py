@@ -58,11 +58,11 @@ def hold_out(groups: Array, counts: list[int], seed: int) -> list[Array]:
     return [np.sort(part) for part in np.split(line, np.cumsum(counts, dtype=int))]
 
 
-def from_the_end(lengths: Array, shares: list[float]) -> list[Array]:
-    """As `hold_out`, for the pieces of a running text: each part is one stretch, and the first is its end."""
-    ends, stop, parts = np.cumsum(lengths), len(lengths), []
-    for left, share in zip(range(len(shares), 0, -1), np.cumsum(shares), strict=True):
-        start = int(np.clip(np.searchsorted(ends, (1 - share) * ends[-1], "right"), left, stop - 1))
-        parts.append(np.arange(start, stop))
-        stop = start
-    return [*parts, np.arange(stop)]
+def from_the_ends(lengths: Array, shares: list[float]) -> list[Array]:
+    """As `hold_out`, for the pieces of a running text, by their length. The first part is the text's end and
+    any second its start, so that each borders on the rest as the other does."""
+    ends, count = np.cumsum(lengths), len(lengths)
+    last, first = [*shares, 0, 0][:2]
+    stop = int(np.clip(np.searchsorted(ends, (1 - last) * ends[-1], "right"), 2, count - 1)) if last else count
+    start = int(np.clip(np.searchsorted(ends, first * ends[-1], "right"), 1, stop - 1)) if first else 0
+    return [*[np.arange(stop, count), np.arange(start)][: len(shares)], np.arange(start, stop)]
