@@ -61,7 +61,7 @@ def test_an_extension_that_does_harm_keeps_the_first_model(train):
         max_steps=60, eval_every=50, optimizer="sgd", lr_schedule="piecewise", lr_boundaries=60, lr_values="0.2,30"
     )
     first = results(run)
-    assert trainer.train(logdir=run, max_steps=300, lr_boundaries=59)["test"] == first["test"]
+    assert trainer.train(logdir=run, max_steps=300, lr_boundaries=58)["test"] == first["test"]
 
 
 def test_a_finished_run_trains_nothing(train, cli, digits):

@@ -78,7 +78,7 @@ PROBLEMS = {
     "classification": (write_reviews, ["two one", "", "qqq zzz", "five four one two three three three five"]),
     "tagging": (write_tags, ["one Zyxwv two", "", "Qq", "one two three four five one two"]),
     "seq2seq": (write_pairs, ["three one", "", "qqq", "five four three two one"]),
-    "language_model": (write_story, ["c...", "", "好", "a...a\n" * 30 + "b..."]),
+    "language_model": (write_story, ["a...a\nc...", "", "好", "a...a\n" * 30 + "b..."]),
     "trees": (write_trees, ["(_ (_ one) (_ two))", "(_ qqq)", "(0 (0 (0 two) (0 zero)) (0 (0 zero) (0 one)))"]),
 }
 
@@ -179,6 +179,12 @@ def test_seq2seq_is_scored_on_free_decoding(trained, tmp_path):
     assert scores["bleu"] == pytest.approx(sacrebleu.corpus_bleu(answers, [truth]).score)
 
 
+def test_a_column_of_words_is_a_source_even_beside_others(tmp_path):
+    words = [f"w{n % 80}x" for n in range(100)]
+    data = write_csv(tmp_path / "t.csv", {"word_id": range(100), "lemma": words, "n": ["sg", "pl"] * 50, "form": words})
+    assert trainer.inspect(data, target="form", task="seq2seq")["left_out"] == {"word_id": "identifier"}
+
+
 def test_one_to_many_from_a_category_and_from_an_image(train, tmp_path):
     kinds = np.arange(120) % 3
     names = np.array(NUMBERS)[kinds]
@@ -197,10 +203,12 @@ def test_a_language_model_carries_its_state_and_counts_every_token(trained, cli)
     assert trainer.evaluate(run, settings["data"])["examples"] == 1500 * 6
     assert trainer.predict(run, PROBLEMS["language_model"][1])["prediction"][::3] == ["c", "b"]
 
-    printed = cli("generate", f"--logdir={run}", "--prompt=d.", "--length=64", "--top_k=4", "--temperature=0.5").out
-    assert printed == trainer.generate(run, "d.", length=64, top_k=4, temperature=0.5) + "\n"
+    printed = cli(
+        "generate", f"--logdir={run}", "--prompt=a...a\nd.", "--length=64", "--top_k=4", "--temperature=0.5"
+    ).out
+    assert printed == trainer.generate(run, "a...a\nd.", length=64, top_k=4, temperature=0.5) + "\n"
     assert [line for line in printed.split() if line != f"{line[0]}...{line[0]}"] == []
-    assert trainer.generate(run, "d.", length=64, top_k=4, temperature=0.5, seed=2) + "\n" != printed
+    assert trainer.generate(run, "a...a\nd.", length=64, top_k=4, temperature=0.5, seed=2) + "\n" != printed
 
 
 def test_training_hands_each_lanes_state_to_its_next_batch(train, tmp_path):

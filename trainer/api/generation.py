@@ -29,6 +29,7 @@ def generate(
 
             assert isinstance(model.task, LanguageModel)
             length, pieces = sampling.pop("length"), []
+            prompt = prompt if model.config.tokenizer == "char" else prompt.rstrip(" ")  # a word brings its own
             drawn = model.task.generate(model.network, {}, prompt, **sampling)
             for piece in itertools.chain([prompt], itertools.islice(drawn, length)):
                 on_text(piece)

@@ -17,6 +17,7 @@ from trainer.config.request import Request, config_from
 from trainer.config.settings import Config, TextSettings, settings_of
 from trainer.data import dataset, readers, shape, vectors
 from trainer.data.description import announce
+from trainer.data.inputs import LONE_TEXT
 from trainer.engine import runtime
 
 log = logging.getLogger(__name__)
@@ -37,6 +38,7 @@ def train(config: str | Path | None = None, **settings: Any) -> dict[str, Any]:
             folder.check_free()
 
         data = load_data(wanted, folder)
+        _check_related(None if record else wanted.init_from, data.task)
         wanted = replace(wanted, task=data.task, target=wanted.target or data.target)
         if wanted.embeddings and not wanted.embedding_size:
             wanted = replace(wanted, embedding_size=vectors.width(wanted.embeddings))
@@ -66,6 +68,12 @@ def load_data(config: Config, folder: RunFolder | None) -> dataset.Dataset:
         layout = earlier.fitted()["layout"]
         like = layout if "image" in layout["kinds"].values() else None
     return dataset.load(config, readers.read(config.data, dataset.read_options(config, like)))
+
+
+def _check_related(init_from: str | None, task: str) -> None:
+    earlier = RunFolder(init_from).record().config.task if init_from else task
+    if earlier != task and {earlier, task} & LONE_TEXT.keys():
+        raise InputError(f"--init_from={init_from} is a {earlier} run, which reads text in another way than {task}.")
 
 
 def _check_needs(config: Config, typed: frozenset[str], data: dataset.Dataset, resuming: bool) -> None:

@@ -52,8 +52,17 @@ def _run_saved_model(path: Path, inputs: Arrays) -> Arrays:
 def _write_onnx(model: Servable, path: Path) -> None:
     import tf2onnx
 
+    def erfc(graph: Any, node: Any, name: str, arguments: Any) -> Any:
+        """ONNX lacks this operation, which GELU is made of."""
+        one = graph.make_const(f"{name}/one", np.float32(1)).output[0]
+        node.type = "Sub"
+        graph.replace_inputs(node, [one, graph.make_node("Erf", node.input).output[0]])
+        return node
+
     function = model.module().serve
-    converted, _ = tf2onnx.convert.from_function(function, function.input_signature, opset=17)
+    converted, _ = tf2onnx.convert.from_function(
+        function, function.input_signature, opset=17, custom_op_handlers={"Erfc": (erfc, [])}
+    )
     converted.metadata_props.add(key="trainer", value=json.dumps(model.description))
     path.write_bytes(converted.SerializeToString())
 

@@ -1,5 +1,6 @@
 """The entry point: picks the command, and turns failures into a message and an exit status."""
 
+import io
 import os
 import signal
 import sys
@@ -55,6 +56,8 @@ def _dispatch(arguments: list[str]) -> None:
 def run() -> NoReturn:
     """Leaves without Python's teardown, which takes most of a second once TensorFlow is loaded."""
     signal.signal(signal.SIGTERM, _terminate)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     status = main(sys.argv[1:])
     with suppress(OSError):
         sys.stdout.flush()

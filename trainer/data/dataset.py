@@ -110,6 +110,8 @@ def _target(config: Config, source: Source) -> str:
     raise InputError(
         f"Say which column of {source.train.source} to predict, as in --target={names[-1]}. "
         f"Its columns are: {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}."
+        + " For a running text, give --task=language_model."
+        * (".txt" in source.train.source)
     )
 
 

@@ -43,6 +43,11 @@ def choose(config: Config, train: Split, target: str, task: str) -> Inputs:
         readings = {name: "step" for name in names if name not in identifiers}  # even a step that never varies
     else:
         readings = {name: table.columns[name].kind for name in names if name not in useless}
+    if task == "seq2seq":  # where a column of many different words is one to spell from
+        sources = [
+            name for name in names if name not in kept and not _ID_NAME.search(name) and _has_many_words(train, name)
+        ]
+        readings |= dict.fromkeys(sources, "text")
     if not readings and "file" not in identifiers:
         # Single words that never repeat, such as names, look like identifiers, but are all there is to read.
         words = [name for name in names if name in identifiers and table.columns[name].kind == "category"]
@@ -61,6 +66,12 @@ def choose(config: Config, train: Split, target: str, task: str) -> Inputs:
             "To keep a column, name it in --column_types."
         )
     return Inputs(readings, left_out, [name for name in identifiers if name in left_out])
+
+
+def _has_many_words(train: Split, name: str) -> bool:
+    return train.table.columns[name].kind == "category" and len(np.unique(train.values(name))) > max(
+        50, len(train) / 20
+    )
 
 
 def _lone_text(config: Config, train: Split, usable: dict[str, str], task: str, trees: bool) -> str:

@@ -19,7 +19,7 @@ CHUNK = 20_000  # texts tokenized at once
 
 # Scripts that are written without spaces give one token per character, as punctuation and symbols do.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-_ALONE = rf"(▁?(?:[{_UNSPACED}]|[^\p{{L}}\p{{N}}\p{{M}}\s▁])\p{{M}}*)"
+_ALONE = rf"(▁?(?:[{_UNSPACED}]|[^\p{{L}}\p{{N}}\p{{M}}\s▁\x{{200c}}\x{{200d}}])\p{{M}}*)"
 _replace = tf.strings.regex_replace
 
 

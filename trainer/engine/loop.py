@@ -143,10 +143,7 @@ class Loop:
         self._saving.result()
         whole = self.folder.checkpoints.whole
         kept = f"The last good checkpoint, at step {whole[-1].step:,}, is kept." if whole else "Nothing was saved yet."
-        return RunError(
-            f"{what}. {kept} Start a new run with a --learning_rate below {self.config.learning_rate:g}, "
-            "or with --clip_norm=1."
-        )
+        return RunError(f"{what}. {kept} Start a new run with a lower --learning_rate, or with --clip_norm=1.")
 
     def _attend(self) -> None:
         config = self.config

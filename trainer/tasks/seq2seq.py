@@ -16,7 +16,7 @@ from trainer.data.batches import Examples
 from trainer.data.dataset import Dataset
 from trainer.data.splits import Split
 from trainer.data.table import Array
-from trainer.data.tokens import BOUNDARY, PAD, Vocabulary
+from trainer.data.tokens import BOUNDARY, PAD, UNKNOWN, Vocabulary
 from trainer.models import assembly, beam
 from trainer.models.decoder import Decoder
 from trainer.models.network import Network, Values
@@ -64,6 +64,9 @@ class Seq2Seq(Task):
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(self.target["words"])
 
+    def inherited_target(self, earlier: Mapping[str, Any]) -> dict[str, Any] | None:
+        return {**earlier, "column": self.target["column"], "longest": max(earlier["longest"], self.target["longest"])}
+
     def describe(self) -> str:
         return f"{self.target['column']}, from {len(self.vocabulary):,} tokens"
 
@@ -73,6 +76,14 @@ class Seq2Seq(Task):
         if cut := np.count_nonzero(ids.row_lengths() > limit):
             log.warning(
                 "%s: %d targets are cut to --max_length=%d tokens for the loss.", split.table.source, cut, limit
+            )
+        if unknown := np.count_nonzero(ids.flat_values == UNKNOWN):
+            say = log.warning if unknown > len(ids.flat_values) / 5 else log.debug
+            say(
+                "%s: %d of %d target tokens are outside the vocabulary.",
+                split.table.source,
+                unknown,
+                len(ids.flat_values),
             )
         ended = tf.concat([ids[:, :limit], tf.fill([len(split), 1], BOUNDARY)], axis=1).to_tensor().numpy()
         target = np.zeros((len(split.table), ended.shape[1]), np.int32)

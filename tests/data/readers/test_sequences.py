@@ -42,6 +42,51 @@ def test_conll_columns(columns):
     assert columns("b.tsv", "a\tDET\ncat\tNOUN\n\nsat\tVERB\n", task="tagging")["2"] == ["DET NOUN", "VERB"]
 
 
+def test_conll_with_numbers_comments_or_plain_tags(columns):
+    found = columns("a.tsv", "# sent_id = 1\n1\tOslo\tB-LOC\n2\t#\tO\n\n# id 7\n1\tYes\tO\n")
+    assert (found["text"], found["3"]) == (["Oslo #", "Yes"], ["B-LOC O", "O"])
+    assert columns("b.txt", "the DET\ncat NOUN\nsat VERB\n\n" * 5, target="2")["2"] == ["DET NOUN VERB"] * 5
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("t.jsonl", '{"tokens": ["a", "dog"], "tags": ["O", "B-A"]}\n{"tokens": ["it", "ran"], "tags": ["O", "O"]}\n'),
+        ("t.tsv", "tokens\ttags\na dog\tO B-A\n\nit ran\tO O\n"),
+    ],
+)
+def test_tagging_from_a_table(columns, name, text):
+    found = columns(name, text, task="tagging", header=True)
+    assert (found["tokens"], found["tags"]) == (["a dog", "it ran"], ["O B-A", "O O"])
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "task", "expected"),
+    [
+        ("p.txt", "the dog runs\n\na cat sleeps\n", "tagging", ["the dog runs", "", "a cat sleeps"]),
+        ("p.txt", "the\ndog\n\ncats\n", "tagging", ["the dog", "cats"]),
+        ("p.md", "text, call or write\nyes\nno\n", "language_model", ["text, call or write", "yes", "no"]),
+        ("p.txt", "big dog;joy\nsmall cat;fear\n", "classification", ["big dog", "small cat"]),
+        ("p.txt", "text\nbig dog\n", "classification", ["big dog"]),
+    ],
+)
+def test_files_to_predict_from(columns, name, text, task, expected):
+    like = {
+        "kinds": {"text": "text", "y": None},
+        "names": ["text", "y"],
+        "target": "y",
+        "delimiter": ";",
+        "header": False,
+    }
+    assert columns(name, text, like=like | {"task": task, "one_text": "text"})["text"] == expected
+
+
+def test_other_spellings_of_trees(columns):
+    found = columns("t.txt", "( (S (N a) (V b)) )\n( 1 ( 2 c ) ( 3 d ) )\n(0\n  (1 a)\n)\n")
+    assert found["label"] == ["S", "1", "0"]
+    assert found["tree"][1] == "(1 (2 c ) (3 d ) )"
+
+
 def test_trees_on_one_line_or_several(columns):
     found = columns("t.txt", "(3 (2 a) (4 b))\n\n(1\n  (2 c)\n  (0 d))\n(_ (_ e) (_ f))\n")
     assert found["tree"] == ["(3 (2 a) (4 b))", "(1 (2 c) (0 d))", "(_ (_ e) (_ f))"]
@@ -64,7 +109,9 @@ def test_faults_are_named_with_their_line(columns, name, text, message):
         columns(name, text)
 
 
-@pytest.mark.parametrize("text", ["1 2.5\n2 3.5\n\n3 4.5\n", "name\tcity\nAda\tRome\n\nBo\tOslo\n", "a,b\nx,y\nz,w\n"])
+@pytest.mark.parametrize(
+    "text", ["1 2.5\n2 3.5\n\n3 4.5\n", "name\tcity\nAda\tRome\n\nBo\tOslo\n", 'text,b\n"so, so",y\nfine,w\n']
+)
 def test_tables_in_txt_files_stay_tables(columns, text):
     assert columns("t.txt", text)["task"] is None
 

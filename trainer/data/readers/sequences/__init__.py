@@ -38,17 +38,19 @@ def format_of(path: Path, options: ReadOptions) -> str | None:
     task = options.task or like.get("task")
     if suffix == ".conllu" or conll.looks_like_conllu(head):
         return "conllu"
-    if trees.looks_like(head) and task != "language_model":
+    if trees.looks_like(head) and task != "language_model" and (not like or like.get("inputs") == ["tree"]):
         return "trees"
-    prose = suffix != ".tsv" and plain.looks_like(head)
-    if suffix in (".conll", ".iob", ".bio") or conll.looks_like_columns(head, expected=task == "tagging"):
+    # In a .txt file to predict from, lines of words may well be sentences, however alike in length.
+    expected = task == "tagging" and not (like.get("one_text") and suffix == ".txt" and " " in "".join(head).strip())
+    if suffix in (".conll", ".iob", ".bio") or conll.looks_like_columns(head, expected, guess=not (task or like)):
         return "conll"
-    if like.get("one_text") and suffix == ".txt" and not plain.has_columns(head, like):
-        return "lines"
+    if suffix == ".tsv" or plain.has_columns(head, like.get("one_text") or options.target, like):
+        return None
+    if like:
+        return "lines" if like.get("one_text") else "plain" if like.get("running") else None
     if task == "language_model":
-        whole = like.get("running") if like else options.target in (None, "text") and suffix != ".tsv"
-        return "plain" if whole else None
-    return "plain" if prose and suffix in (".txt", ".md") and not (task or options.target or like) else None
+        return "plain" if options.target in (None, "text") else None
+    return "plain" if suffix in (".txt", ".md") and not (task or options.target) and plain.looks_like(head) else None
 
 
 def read(name: str, paths: Sequence[Path], options: ReadOptions) -> Table:

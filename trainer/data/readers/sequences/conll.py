@@ -8,6 +8,7 @@ from trainer.data.readers.sequences import rows
 from trainer.data.table import ReadOptions, Table
 
 CONLLU = ("id", "text", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
+_COMMENT = re.compile(r"-DOCSTART-|# ([\w.]+ ?=|id\b|new(doc|par)\b)|#\thttps?:")
 Lines = Iterable[tuple[str, str]]
 
 
@@ -22,14 +23,18 @@ def looks_like_conllu(head: list[str]) -> bool:
     return numbered > 1 and "" in head and all(len(f) == len(CONLLU) and f[0][:1].isdigit() for f in words[:3])
 
 
-def looks_like_columns(head: list[str], expected: bool) -> bool:
-    """Blocks between blank lines, and either BIO tags or the user's word that this is tagging."""
-    words = [fields for line in head if (fields := _fields(line))]
-    if not words or all(map(_fields, "\n".join(head).strip().split("\n"))):
+def looks_like_columns(head: list[str], expected: bool, guess: bool) -> bool:
+    """Blocks of single words between blank lines, with BIO tags or because this is tagging. With `guess`, also
+    several blocks that end in a few repeated tags."""
+    words = [fields for line in head if not _COMMENT.match(line) and (fields := _fields(line))]
+    blocks = len(re.split(r"\n\s*\n", "\n".join(head).strip()))
+    if blocks < 2 or sum(" " in fields[0] for fields in words) > len(words) / 4:
         return False
-    bio = sum(bool(re.fullmatch(r"O|[BIES]-\S+", fields[-1])) and len(fields) > 1 for fields in words)
-    alike = sum(len(fields) == len(words[0]) for fields in words)
-    return bio > 0.9 * len(words) or (expected and alike > 0.6 * len(words))
+    tags = [fields[-1] for fields in words if len(fields) > 1]
+    bio = sum(bool(re.fullmatch(r"O|[BIES]-\S+", tag)) for tag in tags) > 0.9 * len(words)
+    alike = sum(len(fields) == len(words[0]) for fields in words) / max(len(words), 1)
+    repeated = sum(tag.isupper() for tag in tags) > 0.6 * len(words) and len(set(tags)) < len(words) / 3
+    return bio or (expected and alike > 0.6) or (guess and blocks > 3 and alike == 1 and repeated)
 
 
 def _sentences(lines: Iterable[tuple[str, list[str]]], width: int | None) -> Iterator[list[list[str]]]:
@@ -53,10 +58,7 @@ def _sentences(lines: Iterable[tuple[str, list[str]]], width: int | None) -> Ite
 def _table(source: str, sentences: list[list[list[str]]], names: Iterable[str], target: str | None) -> Table:
     if not sentences:
         raise InputError(f"{source} holds no sentences. Check the file.")
-    # A space inside a token becomes a no-break space, which no tokenizer of tags splits at.
-    joined = [
-        ["\t".join(cells).replace(" ", "\xa0").replace("\t", " ") for cells in zip(*s, strict=True)] for s in sentences
-    ]
+    joined = [list(map(rows.spaced, zip(*words, strict=True))) for words in sentences]
     columns = dict(zip(names, map(rows.text_column, zip(*joined, strict=True)), strict=True))
     made = rows.table(source, {"text": columns["text"]} | columns, "tagging", target)
     return Table(source, columns, made.layout)  # in the file's order, for --target=N
@@ -69,8 +71,9 @@ def read_conllu(source: str, lines: Lines, options: ReadOptions) -> Table:
 
 
 def read_columns(source: str, lines: Lines, options: ReadOptions) -> Table:
-    """The token comes first. A line that starts with # is a token too."""
-    words = ((place, _fields(line)) for place, line in lines if not line.startswith("-DOCSTART-"))
-    sentences = list(_sentences(words, None))
-    names = ["text", *map(str, range(2, len(sentences[0][0]) + 1))] if sentences else []
-    return _table(source, sentences, names, names[-1] if len(names) > 1 else None)
+    """The token comes first, or second after its number. A line that starts with # may be a token too."""
+    sentences = list(_sentences(((place, _fields(line)) for place, line in lines if not _COMMENT.match(line)), None))
+    width = len(sentences[0][0]) if sentences else 0
+    numbered = width > 1 and all(word[0] == str(n) for words in sentences for n, word in enumerate(words, 1))
+    names = ["text" if position == 1 + numbered else str(position) for position in range(1, width + 1)]
+    return _table(source, sentences, names, names[-1] if width > 1 + numbered else None)

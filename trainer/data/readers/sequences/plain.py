@@ -1,5 +1,6 @@
 """Plain text: one running text for a language model, or one text per line to predict from."""
 
+import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -8,28 +9,39 @@ from typing import Any
 from trainer.data.readers.sequences import rows
 from trainer.data.table import ReadOptions, Table
 
-PIECE = 1000  # characters; splits fall between rows, so a longer line makes several
+PIECE = 200  # characters; splits fall between rows, so a longer line makes several
+
+
+def _usual_width(lines: list[str], delimiter: str) -> int:
+    """The number of cells that nearly all lines have, or 0."""
+    widths = Counter(map(len, csv.reader(filter(None, map(str.strip, lines)), delimiter=delimiter)))
+    return next((width for width, seen in widths.items() if seen > 0.8 * widths.total()), 0)
 
 
 def looks_like(head: list[str]) -> bool:
-    """Mostly letters, with no delimiter that cuts most lines alike."""
-    lines, text = [line for line in head if line.strip()], "".join(head).replace(" ", "")
-    for delimiter in "\t,;| ":
-        counts = Counter(line.strip().count(delimiter) for line in lines)
-        if len(lines) > 1 and any(cuts and seen > 0.8 * len(lines) for cuts, seen in counts.items()):
-            return False
-    return sum(map(str.isalpha, text)) > 0.6 * len(text)
+    """Mostly letters, with no delimiter that cuts most lines alike, and no fastText labels."""
+    text = "".join(head).replace(" ", "")
+    columns = len(head) > 1 and any(_usual_width(head, delimiter) > 1 for delimiter in "\t,;| ")
+    return not columns and not text.startswith("__label__") and sum(map(str.isalpha, text)) > 0.6 * len(text)
 
 
-def has_columns(head: list[str], like: Mapping[str, Any]) -> bool:
-    """Whether a file to predict from is a table after all: it has tabs, or starts with the training header."""
-    names = {name.strip(' "') for name in re.split("[,;|]", head[0])} if head else set()
-    return any("\t" in line for line in head[:1]) or like["one_text"] in names
+def has_columns(head: list[str], name: str | None, like: Mapping[str, Any]) -> bool:
+    """Whether the first line is a header with that column, or the lines are cut as the training table's were."""
+    for delimiter in "\t,;|":
+        width = _usual_width(head, delimiter)
+        first = [cell.strip() for cell in next(csv.reader(head[:1], delimiter=delimiter), [])]
+        if name in first and (len(first) == width or first == [name]):
+            return True
+        if width > 1 and (
+            delimiter == "\t" or (delimiter, width) == (like.get("delimiter"), len(like.get("kinds", ())))
+        ):
+            return bool(like) and not like.get("running")
+    return False
 
 
 def read_running(source: str, lines: Iterable[tuple[str, str]], options: ReadOptions) -> Table:
     """The rows, joined with nothing between them, are the text."""
-    pieces = [piece for _, line in lines for piece in re.findall(rf"(?s).{{1,{PIECE}}}\S{{0,{PIECE}}}\s?", line + "\n")]
+    pieces = [piece for _, line in lines for piece in re.findall(rf"(?s).{{1,{PIECE}}}\S{{0,{PIECE}}}", line + "\n")]
     table = rows.table(source, {"text": rows.text_column(pieces)}, "language_model", "text")
     return Table(source, table.columns, table.layout | {"running": True})
 

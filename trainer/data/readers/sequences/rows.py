@@ -1,6 +1,8 @@
 """Makes a table of columns of text."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +14,26 @@ def text_column(texts: Sequence[str]) -> Column:
     levels = sorted(set(texts) - {""})
     position = {level: index for index, level in enumerate(levels)}
     return Column("text", np.array([position.get(text, -1) for text in texts], np.int32), np.array(levels, object))
+
+
+def spaced(tokens: Iterable[object]) -> str:
+    """A space inside a token becomes a no-break space, at which nothing splits a tagger's text."""
+    return " ".join(str(token).replace(" ", "\xa0") for token in tokens)
+
+
+def with_lists_joined(table: Table) -> Table:
+    """Turns cells such as ["a", "dog"], as JSON Lines holds tokens and tags, into `a dog`."""
+    columns = dict(table.columns)
+    for name, column in table.columns.items():
+        if column.levels is not None and all(level[:1] + level[-1:] == "[]" for level in column.levels):
+            try:
+                texts = [*(spaced(json.loads(level)) for level in column.levels), ""]
+            except ValueError:
+                raise InputError(
+                    f"{table.source}: write the lists in {name!r} as JSON, or with spaces between."
+                ) from None
+            columns[name] = text_column([texts[code] for code in column.values])
+    return replace(table, columns=columns)
 
 
 def table(source: str, columns: Mapping[str, Column], task: str, target: str | None) -> Table:

@@ -16,7 +16,7 @@ NO_LABEL = ("", "_", "?")
 def looks_like(head: list[str]) -> bool:
     lines = [line for line in head if line.strip()]
     text = "\n".join(lines).lstrip()
-    opens = re.match(r"\([^\s()]*\s*(\(|[^()]+\)\s*(\(|$))", text)
+    opens = re.match(r"\( ?[^\s()]*\s*(\(|[^()]+\)\s*(\(|$))", text)
     return bool(opens) and sum(line.lstrip()[0] in "()" for line in lines) > 0.8 * len(lines)
 
 
@@ -33,22 +33,22 @@ def fault(tree: str) -> str | None:
 
 
 def read(source: str, lines: Iterable[tuple[str, str]], options: ReadOptions) -> Table:
-    """A line that is not indented starts a new tree."""
+    """A line that starts with an opening bracket starts a new tree."""
     found: list[tuple[str, list[str]]] = []
     unclosed = 0
     for place, line in lines:
         if words := re.findall("[^ \t]+", line):
-            if not (unclosed > 0 and line[0] in " \t"):
+            if not (unclosed > 0 and line[0] in " \t)"):
                 found.append((place, []))
                 unclosed = 0
             found[-1][1].extend(words)
             unclosed += line.count("(") - line.count(")")
-    trees = [" ".join(words) for _, words in found]
+    trees = [re.sub(r"\( (?=[^(])", "(", " ".join(words)) for _, words in found]
     for (place, _), tree in zip(found, trees, strict=True):
         if problem := fault(tree):
             raise InputError(
                 f"{place}: the tree {problem}. Mend its brackets; write those in words as -LRB- and -RRB-."
             )
-    roots = [re.split("[ ()]", tree)[1] for tree in trees]
+    roots = [re.split("[ ()]", tree.lstrip("( "))[0] for tree in trees]  # a bare outer bracket is no root
     labels = columns.coded(np.arange(len(trees)), [None if root in NO_LABEL else root for root in roots])
     return rows.table(source, {"tree": rows.text_column(trees), "label": labels}, "classification", "label")
