@@ -27,6 +27,6 @@ x, y = random.random((batch_size * steps, 28, 28, 1), np.float32), random.intege
 model = keras.Sequential([keras.Input((28, 28, 1)), *MODELS[name](), layers.Dense(10)])
 model.compile(optimizer, keras.losses.SparseCategoricalCrossentropy(from_logits=True), metrics=["accuracy"])
 ends = []  # of each step, so that neither tracing nor setting up the data is counted
-timer = keras.callbacks.LambdaCallback(on_train_batch_end=lambda *_: ends.append(time.perf_counter()))
+timer = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: ends.append(time.perf_counter()))
 model.fit(x, y, batch_size, callbacks=[timer], verbose=0)
 print((ends[-1] - ends[4]) / (steps - 5) * 1000)
