@@ -11,9 +11,9 @@ import numpy as np
 from trainer import terminal
 from trainer.api.trained import Model, Trained
 from trainer.artifacts import files
+from trainer.config.commands import EXPORT_FORMAT
 from trainer.config.errors import InputError, RunError
 from trainer.config.request import parse
-from trainer.config.settings import EXPORT_FORMAT
 from trainer.data.batches import Examples
 from trainer.data.table import Array
 from trainer.engine import runtime

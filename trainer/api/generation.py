@@ -7,9 +7,9 @@ from typing import Any
 
 from trainer import terminal
 from trainer.api.trained import Trained
+from trainer.config.commands import SAMPLING
 from trainer.config.errors import InputError
 from trainer.config.request import parse
-from trainer.config.settings import SAMPLING
 
 
 def generate(

@@ -12,9 +12,10 @@ from trainer.api.settings import check_code
 from trainer.artifacts.checkpoints import Checkpoint, best
 from trainer.artifacts.folder import RunFolder
 from trainer.config import models
+from trainer.config.commands import USE_SETTINGS
 from trainer.config.errors import InputError
 from trainer.config.request import config_from, parse, why_moot
-from trainer.config.settings import SETTINGS, USE_SETTINGS, Config
+from trainer.config.settings import SETTINGS, Config
 from trainer.data import dataset, readers
 from trainer.data.batches import Examples
 from trainer.data.readers.sequences.rows import text_column

@@ -315,28 +315,3 @@ def settings_of(group: Any) -> dict[str, Setting]:
 
 
 SETTINGS = settings_of(Config)
-# Those that `evaluate`, `predict` and `export` take, for a run that exists.
-USE_SETTINGS = (
-    "model",
-    "weights",
-    "beam_size",
-    "device",
-    "threads",
-    "header",
-    "encoding",
-    "delimiter",
-    "decimal",
-    "date_order",
-    "sheet",
-)
-EXPORT_FORMAT = Setting(
-    None,
-    choice(("saved_model", "onnx", "litert")),
-    "If unset, .onnx and .tflite choose theirs; else saved_model.",
-)
-SAMPLING = {
-    "length": Setting(500, integer(0), "How many tokens to draw."),
-    "temperature": Setting(0.8, number(0), "Higher is more varied; 0 always takes the likeliest token."),
-    "top_k": Setting(0, integer(0), "Draw among this many of the likeliest; 0 for all."),
-    "seed": Setting(1, SEED, "The same seed draws the same text."),
-}

@@ -4,19 +4,16 @@ import numpy as np
 
 from trainer.config.errors import InputError, suggest
 from trainer.data.splits import Split, present
-from trainer.data.table import Array, Table
+from trainer.data.table import Array, Table, by_position
 
 MOST_INFERRED_CLASSES = 20  # a column of more distinct whole numbers than this is a quantity
 
 
 def find_column(table: Table, name: str, flag: str) -> str:
     """By its name, or else by its position from 1."""
-    names = list(table.columns)
-    if name in names:
-        return name
-    if name.isdecimal() and 1 <= int(name) <= len(names):
-        return names[int(name) - 1]
-    raise InputError(f"{flag}: {table.source} has no column {name!r}. {suggest(name, names)}")
+    if found := by_position(table.columns).get(name):
+        return found
+    raise InputError(f"{flag}: {table.source} has no column {name!r}. {suggest(name, table.columns)}")
 
 
 def infer_task(table: Table, target: str) -> str:

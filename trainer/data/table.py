@@ -1,9 +1,10 @@
 """What every reader returns: named, typed columns of equal length, and the splits that a source has."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import numpy as np
 import numpy.typing as npt
 
 Array = npt.NDArray[Any]
@@ -63,3 +64,20 @@ class ReadOptions:
     task: str | None = None  # with `target`, tells plain text and CoNLL from tables
     target: str | None = None  # by name, or by position from 1
     like: Mapping[str, Any] | None = None  # the training table's layout, for test and prediction files
+
+
+def is_verbatim(name: str, options: ReadOptions) -> bool:
+    """Whether the column is only echoed beside predictions, and so keeps the file's spelling."""
+    return name in (options.like or {}).get("verbatim", ())
+
+
+def by_position(names: Collection[str]) -> dict[str, str]:
+    """Each name, under itself and under its position from 1."""
+    return {str(position): name for position, name in enumerate(names, 1)} | {name: name for name in names}
+
+
+def is_empty(column: Column) -> bool:
+    if column.levels is not None:
+        return not len(column.levels)
+    values = column.values
+    return values.ndim == 1 and bool(np.isnan(values[:100]).all() and np.isnan(values).all())

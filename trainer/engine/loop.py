@@ -150,16 +150,12 @@ class Loop:
         improved = False
         if self._saving.done():
             self._saving.result()  # raises if it failed
-        if (
-            "validation" in self.learner.examples
-            and not self.evaluation
-            and (self._due(config.eval_every) or self._ended())
-        ):
+        splits = self.learner.examples
+        if "validation" in splits and not self.evaluation and (self._due(config.eval_every) or self._ended()):
             improved = self._validate()
-        if "test" in self.learner.examples and self._due(config.test_every):
-            self.events.add(
-                "test", self.step, self._score(self.learner.state(self.step), "test", self.progress.temperature)[0]
-            )
+        if "test" in splits and self._due(config.test_every):
+            scores, _ = self._score(self.learner.state(self.step), "test", self.progress.temperature)
+            self.events.add("test", self.step, scores)
         overdue = time.monotonic() - self._saved_at >= config.save_interval_secs
         if improved or overdue or self._due(config.save_every) or self._ended():
             self._save("running")

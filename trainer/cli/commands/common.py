@@ -1,7 +1,8 @@
 """Flags that several commands share."""
 
+from trainer.config.commands import USE_SETTINGS
 from trainer.config.kinds import BOOLEAN, PATH
-from trainer.config.settings import SETTINGS, USE_SETTINGS, Setting
+from trainer.config.settings import SETTINGS, Setting
 
 CONFIG = {"config": Setting(None, PATH, "A YAML file of settings. Flags override it.")}
 LOGDIR = {"logdir": Setting(None, PATH, "The run's folder.")}

@@ -5,8 +5,9 @@ from typing import Any
 import trainer
 from trainer.cli import output as show
 from trainer.cli.commands import common
+from trainer.config.commands import EXPORT_FORMAT
 from trainer.config.kinds import PATH
-from trainer.config.settings import EXPORT_FORMAT, Setting
+from trainer.config.settings import Setting
 
 USAGE = "trainer export --logdir=RUN --output=PATH [--format=saved_model|onnx|litert]"
 FLAGS = {

@@ -4,8 +4,9 @@ from typing import Any
 
 import trainer
 from trainer.cli.commands import common
+from trainer.config.commands import SAMPLING
 from trainer.config.kinds import TEXT
-from trainer.config.settings import SAMPLING, Setting
+from trainer.config.settings import Setting
 
 USAGE = "trainer generate --logdir=RUN [--prompt=TEXT]"
 FLAGS = {

@@ -8,7 +8,8 @@ import numpy as np
 
 from trainer.config.errors import InputError, suggest
 from trainer.data import storage
-from trainer.data.table import Array, Column, Kind, ReadOptions, Table
+from trainer.data.labels import spell_number
+from trainer.data.table import Array, Column, Kind, ReadOptions, Table, by_position, is_verbatim
 
 LABEL = "label"
 NAMING_KINDS = ("category", "boolean", "text")
@@ -26,36 +27,15 @@ def wanted_kind(name: str, options: ReadOptions) -> Kind | None:
     return (options.like or {}).get("kinds", {}).get(name) or options.column_types.get(name)
 
 
-def is_verbatim(name: str, options: ReadOptions) -> bool:
-    """Whether the column is only echoed beside predictions, and so keeps the file's spelling."""
-    return name in (options.like or {}).get("verbatim", ())
-
-
-def by_position(names: Collection[str]) -> dict[str, str]:
-    """Each name, under itself and under its position from 1."""
-    return {str(position): name for position, name in enumerate(names, 1)} | {name: name for name in names}
-
-
 def with_types_by_name(names: Collection[str], options: ReadOptions) -> ReadOptions:
     known = by_position(names)
     return replace(options, column_types={known.get(name, name): kind for name, kind in options.column_types.items()})
-
-
-def is_empty(column: Column) -> bool:
-    if column.levels is not None:
-        return not len(column.levels)
-    values = column.values
-    return values.ndim == 1 and bool(np.isnan(values[:100]).all() and np.isnan(values).all())
 
 
 def chunks(values: Array) -> Iterator[slice]:
     """Runs of rows that are small enough to copy."""
     rows = max(1, CHUNK_BYTES // max(1, values[:1].size * 8))
     return (slice(start, start + rows) for start in range(0, len(values), rows))
-
-
-def spell(number: float) -> str:
-    return str(int(number)) if float(number).is_integer() else str(number)
 
 
 def coded(codes: Array, names: Sequence[str | None], kind: Kind = "category", trim: bool = True) -> Column:
@@ -71,7 +51,7 @@ def classes(values: Array, kind: Kind = "category") -> Column:
     """Numbers or strings as the names of classes."""
     distinct, codes = np.unique(values, return_inverse=True)
     if values.dtype.kind in "iuf":
-        return coded(codes, [None if np.isnan(value) else spell(value) for value in distinct], kind)
+        return coded(codes, [None if np.isnan(value) else spell_number(float(value)) for value in distinct], kind)
     return coded(codes, distinct.astype(str).tolist(), kind)
 
 

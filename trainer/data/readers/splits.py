@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from trainer.config.errors import InputError
-from trainer.data.readers.columns import by_position, is_empty, target_name
+from trainer.data.readers.columns import target_name
 from trainer.data.readers.files import describe
-from trainer.data.table import ReadOptions, Source, Table
+from trainer.data.table import ReadOptions, Source, Table, by_position, is_empty
 
 log = logging.getLogger(__name__)
 Part = TypeVar("Part")
