@@ -7,6 +7,7 @@ Every other kill is aimed at a save: it comes the moment that a new file shows i
 
 import argparse
 import json
+import logging
 import random
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from pathlib import Path
 from tensorboard.backend.event_processing import data_provider, plugin_event_multiplexer
 from tensorboard.context import RequestContext
 from tensorboard.data import server_ingester
+from tensorboard.util.grpc_util import ChannelCredsType
 
 RECIPES = {
     "mlp": "--model=mlp --hidden_units=256,128 --dropout=0.2 --lr_schedule=exponential --moving_average_decay=0.99",
@@ -68,7 +70,11 @@ def curves(run: Path, fast: bool) -> Curves:
     if fast:
         binary = server_ingester.get_server_binary()
         server = server_ingester.SubprocessServerDataIngester(
-            binary, str(run), reload_interval=0, channel_creds_type=_local(), samples_per_plugin={"scalars": 0}
+            binary,
+            str(run),
+            reload_interval=0,
+            channel_creds_type=ChannelCredsType.LOCAL,
+            samples_per_plugin={"scalars": 0},
         )
         server.start()
         provider = server.data_provider
@@ -89,12 +95,6 @@ def curves(run: Path, fast: bool) -> Curves:
             break
         time.sleep(0.1 * fast)
     return found
-
-
-def _local() -> object:
-    from tensorboard.util import grpc_util
-
-    return grpc_util.ChannelCredsType.LOCAL
 
 
 def assert_same(run: Path, unbroken: Path) -> None:
@@ -132,6 +132,7 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
+    logging.getLogger("tensorboard").setLevel(logging.ERROR)  # it reports each point that a resume replaces
     common = (
         "--max_steps=600 --save_every=15 --eval_every=100 --test_every=300 --log_every=4 --validation_fraction=0.02"
     )
