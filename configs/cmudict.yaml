@@ -2,6 +2,7 @@
 # trainer --config=configs/cmudict.yaml --data=cmudict.tsv
 # A word's letters to its phonemes. The word error is 1 - exact_match.
 # cmudict.dict is the CMU Pronouncing Dictionary, from github.com/cmusphinx/cmudict.
+# Expect about a word error of 32%.
 target: phonemes
 task: seq2seq
 tokenizer: char

@@ -213,7 +213,7 @@ def test_a_language_model_carries_its_state_and_counts_every_token(trained, cli)
 
 def test_training_hands_each_lanes_state_to_its_next_batch(train, tmp_path):
     """With the weights held still, twelve batches of one token end in the state of one batch of twelve."""
-    settings = SMALL | write_story(tmp_path) | dict(learning_rate=1e-20, moving_average_decay=0, batch_size=2)
+    settings = SMALL | write_story(tmp_path) | dict(learning_rate=1e-20, precision="float32", batch_size=2)
     stepwise, at_once = (
         tensors(train(**settings | dict(sequence_length=length, max_steps=12 // length)))["carry"] for length in (1, 12)
     )
