@@ -18,9 +18,9 @@ from scripts.measuring import PEERS, ROOT, TRAINER, measure, train
 # name: (optimizer, batch size, steps, the flags that make our model the same as in peers/keras_fit.py)
 STEPS = {
     "softmax": ("sgd", 100, 1000, ""),
-    "mlp": ("adam", 128, 500, "--hidden_units=512,256 --activation=relu"),
-    "cnn": ("adam", 128, 100, "--dropout=0"),
-    "lstm": ("adam", 128, 150, "--clip_norm=0"),
+    "mlp": ("adam", 128, 300, "--hidden_units=512,256 --activation=relu"),
+    "cnn": ("adam", 128, 45, "--dropout=0"),
+    "lstm": ("adam", 128, 70, "--clip_norm=0"),
 }
 BARE = "--moving_average_decay=0 --label_smoothing=0 --precision=float32 --validation_fraction=0"
 
@@ -63,7 +63,7 @@ def steps(rounds):
         for _ in range(rounds):
             ours.append(1000 * batch_size / train(*own.split())[1]["examples_per_second"])
             peer = measure(sys.executable, PEERS / "keras_fit.py", name, optimizer, batch_size, count)
-            theirs.append(float(peer.printed.split()[-1]))
+            theirs.append(float(peer.printed))
         ratio = statistics.median(theirs) / statistics.median(ours)
         print(f"| {name} | {spread(ours)} | {spread(theirs)} | {ratio:.1f} |", flush=True)
 

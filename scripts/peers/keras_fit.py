@@ -28,5 +28,5 @@ model = keras.Sequential([keras.Input((28, 28, 1)), *MODELS[name](), layers.Dens
 model.compile(optimizer, keras.losses.SparseCategoricalCrossentropy(from_logits=True), metrics=["accuracy"])
 ends = []  # of each step, so that neither tracing nor setting up the data is counted
 timer = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: ends.append(time.perf_counter()))
-model.fit(x, y, batch_size, callbacks=[timer])
+model.fit(x, y, batch_size, callbacks=[timer], verbose=0)
 print((ends[-1] - ends[4]) / (steps - 5) * 1000)

@@ -185,6 +185,18 @@ def test_a_column_of_words_is_a_source_even_beside_others(tmp_path):
     assert trainer.inspect(data, target="form", task="seq2seq")["left_out"] == {"word_id": "identifier"}
 
 
+@pytest.mark.parametrize("task", ["seq2seq", "language_model"])
+def test_a_large_vocabulary_starts_out_knowing_its_common_words(train, tmp_path, task):
+    shares = 1 / np.arange(1, 601)
+    words = np.random.default_rng(0).choice(600, (1000, 12), p=shares / shares.sum())
+    columns = {"kind": ["a", "b"] * 500, "text": [" ".join(f"w{n}" for n in row) for row in words]}
+    own = {"tokenizer": "space"} if task == "language_model" else {}
+    run = train(
+        data=write_csv(tmp_path / "t.csv", columns), target="text", task=task, max_steps=1, hidden_units=4, **own
+    )
+    assert results(run)["test"]["perplexity"] < 200, "guessing evenly gives about 600"
+
+
 def test_one_to_many_from_a_category_and_from_an_image(train, tmp_path):
     kinds = np.arange(120) % 3
     names = np.array(NUMBERS)[kinds]

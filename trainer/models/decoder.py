@@ -15,6 +15,11 @@ from trainer.models.recurrent import Direction, default_starts
 from trainer.models.sequences import Embedding
 
 
+def token_scores(config: Config, size: int, name: str) -> keras.Layer:
+    starts = initializers.for_tokens(config.initializer, config.bias_initializer, size)
+    return keras.layers.Dense(size, name=name, **starts)
+
+
 class Stateful(keras.Layer):
     """The config's recurrent layers, forward only. All their states lie side by side in one [batch, width]."""
 
@@ -65,7 +70,8 @@ class Decoder(keras.Layer):
         self.embedding = Embedding(vocabulary.tokens, config.embedding_size, start, name="embedding")
         self.bridge = dense("bridge", sum(self.recurrence.sizes), activation="tanh")
         self.keys, self.values = dense("keys", units, use_bias=False), dense("values", units, use_bias=False)
-        self.combine, self.logits = dense("combine", units), dense("logits", len(vocabulary))
+        self.combine = dense("combine", units)
+        self.logits = token_scores(config, len(vocabulary), "logits")
         self.dropout = Dropout(config.dropout)
         self._widths = config.embedding_size, units
 

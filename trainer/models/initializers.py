@@ -5,7 +5,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import keras
+import numpy as np
 from keras import initializers
+
+MANY_TOKENS = 256
 
 
 @keras.saving.register_keras_serializable("trainer")
@@ -46,6 +49,18 @@ def create(spec: Mapping[str, Any]) -> Any:
 
 def for_layer(initializer: Mapping[str, Any], bias_initializer: Mapping[str, Any]) -> dict[str, Any]:
     return {"kernel_initializer": create(initializer), "bias_initializer": create(bias_initializer)}
+
+
+def for_tokens(initializer: Mapping[str, Any], bias_initializer: Mapping[str, Any], size: int) -> dict[str, Any]:
+    """For a layer that scores a vocabulary, whose tokens are sorted by frequency after its three special ones.
+
+    With many tokens, zero biases give way to Zipf's law. Else the layers below saturate in learning how common
+    each token is, and a translator is left blind to its source.
+    """
+    starts = for_layer(initializer, bias_initializer)
+    if size > MANY_TOKENS and bias_initializer["type"] == "zeros":
+        starts["bias_initializer"] = lambda shape, dtype: -np.log(np.maximum(np.arange(size, dtype=dtype) - 2, 1))
+    return starts
 
 
 def for_embedding(initializer: Mapping[str, Any]) -> Any:

@@ -18,7 +18,7 @@ from trainer.data.table import Array
 from trainer.data.texts import Prompt
 from trainer.data.tokens import BOUNDARY, PAD, UNKNOWN
 from trainer.models import assembly
-from trainer.models.decoder import Stateful
+from trainer.models.decoder import Stateful, token_scores
 from trainer.models.inputs import embedding
 from trainer.models.network import Network, Values
 from trainer.models.noise import Dropout
@@ -88,7 +88,7 @@ class LanguageModel(Task):
         carry = keras.Input([self.carried], name="carry")
         x = Dropout(config.dropout, name="dropout")(embedding(config, self.text, "embedding")(text))
         x, after = recurrence(x, carry)
-        logits = assembly.output_layer(config, len(self.text.words))(x)
+        logits = token_scores(config, len(self.text.words), "output")(x)
         return assembly.finish({"text": text, "carry": carry}, {"logits": logits, "carry": after})
 
     def losses(self, outputs: Values, batch: Values) -> Losses:
