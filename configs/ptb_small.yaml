@@ -2,6 +2,7 @@
 # The "small" word model of Zaremba et al. 2014, as TensorFlow's ptb_word_lm.py trained it.
 # FOLDER holds ptb.train.txt, ptb.valid.txt and ptb.test.txt: the Penn Treebank as prepared by Tomas Mikolov,
 # in simple-examples.tgz from his RNNLM toolkit.
+# Expect a test perplexity of about 115.
 task: language_model
 tokenizer: space
 min_token_count: 1
