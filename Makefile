@@ -13,7 +13,7 @@ $(BIN)/python:
 
 # One stamp per set of extras, so that each is installed once, and again when setup.cfg changes.
 EXTRAS.gpu := [gpu]
-EXTRAS.dev := [dev,onnx,litert]
+EXTRAS.dev := [dev,onnx,litert,profile,sweep]
 .PRECIOUS: .venv/installed-%
 .venv/installed-%: setup.cfg | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.$(EXTRAS.$*)'

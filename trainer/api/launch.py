@@ -20,6 +20,7 @@ from trainer.data.schema import Schema
 from trainer.engine import devices, plan
 from trainer.engine.learner import Learner
 from trainer.engine.loop import Loop
+from trainer.engine.oversight import Oversight
 from trainer.models import custom
 from trainer.models.network import Network
 from trainer.optimizers.schedules import learning_rates
@@ -38,7 +39,7 @@ class Launch:
     folder: RunFolder | None
     record: Record | None  # of the run that is resumed
 
-    def run(self, held: ExitStack, transcript: Transcript) -> dict[str, Any]:
+    def run(self, held: ExitStack, transcript: Transcript, oversight: Oversight) -> dict[str, Any]:
         """The folder is made last, so that bad input leaves nothing behind."""
         planned = plan.resume(self.config, self.record.config if self.record else None, devices.machine())
         self.config = held.enter_context(devices.running(planned))
@@ -53,7 +54,7 @@ class Launch:
         transcript.file_in(folder.path / LOG)
         if start and self.record:
             start = _extend(folder, start, self.record.config, self.config)
-        loop = Loop(learner, folder, start)
+        loop = Loop(learner, folder, start, oversight)
         if not start:
             loop.events.write("train", graph_def=graph.as_graph_def().SerializeToString())
             loop.events.flush()

@@ -1,7 +1,7 @@
 """Trains a new run, or resumes one: all that can be settled before TensorFlow loads."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -19,12 +19,23 @@ from trainer.data import dataset, readers, shape, vectors
 from trainer.data.description import announce
 from trainer.data.inputs import LONE_TEXT
 from trainer.engine import runtime
+from trainer.engine.oversight import Oversight
 
 log = logging.getLogger(__name__)
 
 
 def train(config: str | Path | None = None, **settings: Any) -> dict[str, Any]:
     """Returns what results.json holds, and the `logdir`. `config` is a YAML file; `settings` are the flags."""
+    return run(config, settings, load_data, Oversight())
+
+
+def run(
+    config: str | Path | None,
+    settings: Mapping[str, Any],
+    load: Callable[[Config, RunFolder | None], dataset.Dataset],
+    oversight: Oversight,
+) -> dict[str, Any]:
+    """As `train`, for a caller that holds the data already, or has a say in the run."""
     with terminal.reporting() as transcript, ExitStack() as held:
         request, record = gather(config, settings)
         folder = RunFolder(request.given.logdir) if request.given.logdir else None
@@ -37,7 +48,7 @@ def train(config: str | Path | None = None, **settings: Any) -> dict[str, Any]:
         elif folder:
             folder.check_free()
 
-        data = load_data(wanted, folder)
+        data = load(wanted, folder)
         _check_related(None if record else wanted.init_from, data.task)
         wanted = replace(wanted, task=data.task, target=wanted.target or data.target)
         if wanted.embeddings and not wanted.embedding_size:
@@ -47,7 +58,7 @@ def train(config: str | Path | None = None, **settings: Any) -> dict[str, Any]:
         fingerprints = data.fingerprints()
         if folder and record:
             _check_resumable(wanted, fingerprints, record, folder)
-            if results := _finished(wanted, record, folder):
+            if results := _finished(wanted, folder, oversight.scores_test and "test" in data.splits):
                 _note_moved_data(wanted, record, folder)
                 folder.checkpoints.prune(wanted.keep_checkpoints)
                 return results | {"logdir": str(folder)}
@@ -56,7 +67,7 @@ def train(config: str | Path | None = None, **settings: Any) -> dict[str, Any]:
         runtime.load()
         from trainer.api.launch import Launch
 
-        return Launch(request, wanted, data, fingerprints, folder, record).run(held, transcript)
+        return Launch(request, wanted, data, fingerprints, folder, record).run(held, transcript, oversight)
 
 
 def load_data(config: Config, folder: RunFolder | None) -> dataset.Dataset:
@@ -104,10 +115,10 @@ def _check_resumable(config: Config, fingerprints: Mapping[str, str], record: Re
         )
 
 
-def _finished(config: Config, record: Record, folder: RunFolder) -> dict[str, Any] | None:
+def _finished(config: Config, folder: RunFolder, tested: bool) -> dict[str, Any] | None:
     """The stored results, if the run has nothing left to do and its checkpoints still bear them out."""
     results, whole = folder.results(), folder.checkpoints.whole
-    if not (results and whole and results["status"] == "finished"):
+    if not (results and whole and results["status"] == "finished") or (tested and "test" not in results):
         return None
     if (results["step"], results.get("checkpoint_step")) != (whole[-1].step, best(whole).step):
         return None

@@ -19,6 +19,7 @@ from trainer.config.errors import Interrupted, RunError
 from trainer.data.table import Array
 from trainer.engine import signals
 from trainer.engine.learner import Learner
+from trainer.engine.oversight import Oversight
 from trainer.models.network import Values
 from trainer.optimizers.schedules import learning_rates
 from trainer.tasks.base import Scores
@@ -46,7 +47,8 @@ class _SignalError(Exception):
 
 
 class Loop:
-    def __init__(self, learner: Learner, folder: RunFolder, start: Checkpoint | None) -> None:
+    def __init__(self, learner: Learner, folder: RunFolder, start: Checkpoint | None, oversight: Oversight) -> None:
+        self._oversight, self._dropped = oversight, False
         self.learner, self.folder, self.config = learner, folder, learner.config
         self.step = start.step if start else 0
         self.evaluation = start.evaluation if start else None  # of the current step
@@ -96,7 +98,7 @@ class Loop:
         with terminal.progress("step", self.config.max_steps, self.step) as show:
             if self.step:
                 self._attend()  # a signal may have cut short what was due
-            while not self._ended():
+            while not (self._ended() or self._dropped):
                 self._check_signals()
                 self._advance()
                 show(self.step, f"loss {self._loss:.4f}  {self._speed():,.0f} examples/s")
@@ -157,7 +159,7 @@ class Loop:
             scores, _ = self._score(self.learner.state(self.step), "test", self.progress.temperature)
             self.events.add("test", self.step, scores)
         overdue = time.monotonic() - self._saved_at >= config.save_interval_secs
-        if improved or overdue or self._due(config.save_every) or self._ended():
+        if improved or overdue or self._dropped or self._due(config.save_every) or self._ended():
             self._save("running")
 
     def _score(self, state: Values, split: str, temperature: float | None) -> tuple[Scores, float]:
@@ -178,6 +180,7 @@ class Loop:
         self.evaluation = Evaluation(scores, merit, temperature, self._due(self.config.eval_every))
         progress.temperature = temperature
         self.events.add("validation", self.step, scores)
+        self._dropped = not self._oversight.goes_on(self.step, self.config.max_steps, scores) and not self._ended()
         record = self._record
         if self.evaluation.scheduled:
             self._record, progress.stale = max(merit, record), 0 if merit > record else progress.stale + 1
@@ -204,10 +207,12 @@ class Loop:
         self._saved_at = time.monotonic()
 
     def _finish(self) -> dict[str, Any]:
+        self._saving.result()
+        if self._dropped:
+            return self._report(self._results("interrupted"))
         if self.step < self.config.max_steps:
             log.info("Stopped early at step %d: %d evaluations brought no gain.", self.step, self.progress.stale)
-        self._saving.result()
-        if "test" not in self.learner.examples:
+        if "test" not in self.learner.examples or not self._oversight.scores_test:
             return self._report(self._results("finished"))
         chosen = best(self.folder.checkpoints.whole)
         state = self.learner.state(self.step) if chosen.step == self.step else self.folder.checkpoints.read(chosen)
