@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 from trainer.config.errors import InputError, Interrupted, RunError, TrainerError
 
 if TYPE_CHECKING:
+    from trainer.api.comparison import compare as compare
     from trainer.api.conversion import convert as convert
     from trainer.api.evaluation import evaluate as evaluate
     from trainer.api.exporting import export as export
     from trainer.api.generation import generate as generate
     from trainer.api.inspection import inspect as inspect
     from trainer.api.prediction import predict as predict
+    from trainer.api.sweeping import sweep as sweep
     from trainer.api.training import train as train
 
 __version__ = "0.1.0"
@@ -19,12 +21,14 @@ __all__ = ["InputError", "Interrupted", "RunError", "TrainerError"]
 
 # Loaded on first use, so that `trainer --help` pays for none of them.
 _MODULES = {
+    "compare": "comparison",
     "convert": "conversion",
     "evaluate": "evaluation",
     "export": "exporting",
     "generate": "generation",
     "inspect": "inspection",
     "predict": "prediction",
+    "sweep": "sweeping",
     "train": "training",
 }
 

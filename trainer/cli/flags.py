@@ -6,6 +6,7 @@ from typing import Any
 
 from absl import flags
 
+from trainer.config.commands import REPEATED
 from trainer.config.errors import InputError, suggest
 from trainer.config.kinds import BOOLEAN
 from trainer.config.request import parse
@@ -48,6 +49,6 @@ def read(arguments: Sequence[str], table: Mapping[str, Setting]) -> tuple[dict[s
     for name, argument in uses:
         if str(argument).startswith("--"):
             raise InputError(f"--{name} needs a value, but is followed by {argument}. Write --{name}=VALUE.")
-        given.pop(name, None)
-        given[name] = parse(name, argument, table)
+        earlier, value = given.pop(name, ()), parse(name, argument, table)
+        given[name] = earlier + value if table[name].kind is REPEATED else value
     return given, words

@@ -45,12 +45,12 @@ def _dispatch(arguments: list[str]) -> None:
     else:
         table = {flag: setting for group in command.FLAGS.values() for flag, setting in group.items()}
         given, words = flags.read(arguments, table)
-        if words:
+        if words and not getattr(command, "TAKES_WORDS", False):
             raise InputError(
                 f"Unexpected word {words[0]!r}. The command comes first, and flags take the form "
                 f"--name=value: {command.USAGE}"
             )
-        command.run(**given)
+        command.run(*words, **given)
 
 
 def run() -> NoReturn:

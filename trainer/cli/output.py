@@ -1,14 +1,19 @@
 """Results as text for standard output."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+
+from trainer.config.spaces import label
 
 SHARES = ("accuracy", "exact_match")
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2, ensure_ascii=False))
+    """Other scripts stay readable, and what a terminal might obey is escaped."""
+    text = json.dumps(value, indent=2, ensure_ascii=False)
+    print(re.sub(r"[^\n -~]", lambda match: match[0] if match[0].isprintable() else json.dumps(match[0])[1:-1], text))
 
 
 def printable(text: str, most: int = 60) -> str:
@@ -27,6 +32,24 @@ def number(name: str, value: Any) -> str:
             else f"{value:#.4g}".rstrip(".")
         )
     return "" if value is None else f"{value:,}" if type(value) is int else str(value)
+
+
+def setting(name: str, value: Any) -> str:
+    """As one would type it, or a dash where it does not apply."""
+    if value is None or value in ([], ()):
+        return "-"
+    if name == "layers":
+        return " ".join(":".join(map(str, layer.values())) for layer in value)
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return label(name, tuple(value) if isinstance(value, list) else value)
+
+
+def headline(metric: str, scores: Iterable[Mapping[str, Any]]) -> list[str]:
+    """The scores that a table of many runs has room for: the one that ranks them, and each task's plainest."""
+    plainest = ("accuracy", "bleu", "rmse", "perplexity")
+    names = {next((name for name in plainest if name in row), metric) for row in scores}
+    return [metric, *sorted(names - {metric})]
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]], text_columns: int = 1) -> str:

@@ -1,7 +1,7 @@
-"""The settings of the commands that use a run, rather than train one."""
+"""The settings of the commands other than `train`."""
 
-from trainer.config.kinds import choice, integer, number
-from trainer.config.settings import SEED, Setting
+from trainer.config.kinds import BOOLEAN, COUNT, Kind, choice, integer, number
+from trainer.config.settings import SEED, SETTINGS, Setting
 
 # Those that `evaluate`, `predict` and `export` take, for a run that exists.
 USE_SETTINGS = (
@@ -27,4 +27,27 @@ SAMPLING = {
     "temperature": Setting(0.8, number(0), "Higher is more varied; 0 always takes the likeliest token."),
     "top_k": Setting(0, integer(0), "Draw among this many of the likeliest; 0 for all."),
     "seed": Setting(1, SEED, "The same seed draws the same text."),
+}
+REPEATED = Kind(lambda text: (text,), "NAME=SPACE")  # each use of the flag adds to the others
+SWEEP = {
+    "search": Setting(
+        None,
+        REPEATED,
+        "A setting to vary; repeat it for more. SPACE is a,b,c (512,256/128 for lists), 0.0:0.5 or 1e-4:1e-2:log.",
+    ),
+    "trials": Setting(None, COUNT, "The total number of trials. If unset, a grid's every point, else 20."),
+    "sampler": Setting(
+        None,
+        choice(("grid", "random", "tpe")),
+        "If unset, grid where every space is a list and --trials covers them, else tpe.",
+    ),
+    "prune": Setting(None, BOOLEAN, "Stop the trials that fall behind. On, but for a grid."),
+    "search_seed": Setting(0, SEED, "Draws the values to try."),
+}
+COMPARE = {
+    "metric": Setting(
+        None, SETTINGS["best_metric"].kind, "The validation score to rank by. If unset, the runs' own best_metric."
+    ),
+    "group": Setting(True, BOOLEAN, "Show runs that differ only in seed as one row."),
+    "curves": Setting(5, integer(0, 9), "How many of the best rows to draw."),
 }

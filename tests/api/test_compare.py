@@ -1,0 +1,136 @@
+"""`trainer compare`, on real runs and on copies of them that have come to harm."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import trainer
+from tests.support import curve, results
+from trainer.artifacts import curves
+from trainer.artifacts.events import Events
+from trainer.artifacts.folder import RunFolder
+
+
+@pytest.fixture(scope="module")
+def trained(digits, tmp_path_factory):
+    top = tmp_path_factory.mktemp("trained")
+    runs = {"a": {}, "deep/b": {"seed": 2}, "slow": {"learning_rate": 1e-5}, "other": {"split_seed": 1}}
+    for name, settings in runs.items():
+        trainer.train(
+            logdir=top / name, data=digits, model="softmax", max_steps=20, eval_every=5, xla=False, **settings
+        )
+    return top
+
+
+@pytest.fixture
+def runs(trained, tmp_path):
+    return shutil.copytree(trained, tmp_path / "runs")
+
+
+def rewrite(run, **changes):
+    RunFolder(run).write_results(RunFolder(run).results() | changes)
+
+
+def test_seeds_are_grouped_and_only_differences_shown(runs):
+    report = trainer.compare(runs / "slow", runs / "a", runs / "deep", runs / "deep" / "b")
+    group, slow = report["runs"]
+    assert (report["differ"], report["warnings"]) == (["learning_rate", "seed"], [])
+    assert (group["seeds"], slow["settings"]["learning_rate"]) == ([1, 2], 1e-5)
+    losses = [results(runs / name)["validation"]["loss"] for name in ("a", "deep/b")]
+    assert group["validation"]["loss"] == pytest.approx(np.mean(losses))
+    assert group["spread"]["validation"]["loss"] == pytest.approx(np.std(losses, ddof=1))
+    assert slow["curve"]["points"] == curve(runs / "slow", "validation", "loss")
+    assert len(trainer.compare(runs / "a", runs / "deep", group=False)["runs"]) == 2
+
+
+@pytest.mark.parametrize("metric", ["loss", "accuracy"])
+def test_the_test_split_never_ranks(runs, metric):
+    rewrite(runs / "slow", test={"loss": 0.0, "accuracy": 1.0})
+    assert [row["name"] for row in trainer.compare(runs / "slow", runs / "a", metric=metric)["runs"]] == ["a", "slow"]
+
+
+def test_other_data_is_set_apart(runs, cli):
+    assert [(row["name"], row["data"]) for row in json.loads(cli("compare", "--json").out)["runs"]] == [
+        ("a", "A"),
+        ("slow", "A"),
+        ("other", "B"),
+    ]
+    assert "scored on different data" in cli("compare", "runs").err
+
+
+def test_runs_in_every_state(runs, cli):
+    for name in ("running", "killed", "failed", "starting", "no record", "bad record", "bad results", "bad events"):
+        shutil.copytree(runs / "a", runs / "all" / name)
+    every = runs / "all"
+    rewrite(every / "running", status="running")
+    rewrite(every / "killed", status="running")
+    rewrite(every / "failed", status="failed", error="The loss became nan. More.")
+    (every / "starting" / "results.json").unlink()
+    (every / "no record" / "run.json").unlink()
+    (every / "bad record" / "run.json").write_text("[")
+    (every / "bad results" / "results.json").write_text("{}")
+    (events,) = (every / "bad events" / "validation").iterdir()
+    events.write_bytes(events.read_bytes()[:-9])
+    (every / "loop").symlink_to(every)
+    with RunFolder(every / "running").locked(), RunFolder(every / "starting").locked():
+        statuses = {row["name"]: row["status"] for row in trainer.compare(every)["runs"]}
+        done = cli("compare", every)
+    assert statuses == {
+        **{name: name for name in ("running", "killed", "failed")},
+        **dict.fromkeys(("no record", "bad record", "bad results"), "damaged"),
+        "starting": "running",
+        "bad events": "finished",
+    }
+    assert list(statuses.values())[-4:] == ["failed", "damaged", "damaged", "damaged"]
+    assert "failed: The loss became nan.\n" in done.out
+    assert curves.read(every / "bad events", "validation", "loss")[:3] == curve(runs / "a", "validation", "loss")[:3]
+    assert cli("compare", every / "bad record").status == 0
+
+
+def test_a_curve_drops_what_a_killed_launch_wrote_past_its_checkpoint(tmp_path):
+    for written, points in (({}, {1: 1.0, 2: 2.0, 3: 3.0, 4: 4.0}), ({"validation": 2}, {3: 9.0})):
+        events = Events(tmp_path, written)
+        for step, loss in points.items():
+            events.add("validation", step, {"loss": loss, "accuracy": 0.5})
+        events.close()
+    assert curves.read(tmp_path, "validation", "loss") == [(1, 1), (2, 2), (3, 9)]
+
+
+def test_colour_and_users_text(runs, cli, monkeypatch):
+    name = "\x1b[2J\x9b\u202e[red]\n\udcff模型"
+    (runs / "a").rename(runs / name)
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    assert "\x1b[32m" in cli("compare").out
+    monkeypatch.setenv("NO_COLOR", "1")
+    text, as_json = cli("compare").out, cli("compare", "--json").out
+    assert "[red]" in text
+    assert (text + as_json).replace("\n", "").isprintable()
+    assert str(runs / name) in json.loads(as_json)["runs"][0]["logdirs"]
+
+
+def test_the_chart_has_each_curve_at_its_height(runs, cli):
+    lines = [line[8:] for line in cli("compare", runs / "a", runs / "slow").out.splitlines() if set("│┤") & set(line)]
+    assert lines[-1].endswith("1")
+    assert "2" in lines[0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [("nowhere", "is not a folder"), ("runs/a/train", "holds no run"), ("--metric=bleu", "loss, accuracy")],
+)
+def test_bad_input(runs, cli, arguments, message):
+    done = cli("compare", arguments)
+    assert done.status == 2
+    assert message in done.err
+
+
+def test_it_loads_no_numerical_library(trained):
+    arguments = ["compare", str(trained)]
+    code = f"import sys; from trainer.cli.main import main; sys.exit(main({arguments}) or 'numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0

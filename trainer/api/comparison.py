@@ -1,0 +1,177 @@
+"""Sets runs side by side. Quick: it loads no numerical library."""
+
+import json
+import os
+import statistics
+import string
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from trainer.artifacts import survey
+from trainer.artifacts.folder import Record
+from trainer.artifacts.survey import Standing
+from trainer.config.commands import COMPARE
+from trainer.config.errors import InputError
+from trainer.config.request import parse, why_moot
+from trainer.config.scores import merit
+from trainer.config.settings import SETTINGS, Config
+
+Row = dict[str, Any]
+
+SPLITS = ("validation", "test")
+SHOWN_IF_DERIVED = ("model", "learning_rate")  # the others that no run was given only echo what they follow from
+
+
+def compare(
+    *folders: str | Path, metric: str | None = None, group: bool = True, curves: int | None = None
+) -> dict[str, Any]:
+    """Returns the `runs`, best first by the validation `metric`; the settings that `differ`; and any `warnings`.
+
+    Each folder is a run or has runs below it. Finished runs that differ only in seed make one entry, with their
+    mean scores and the standard deviation as `spread`. The first few entries have their `curve`.
+    """
+    metric, curves = parse("metric", metric, COMPARE), parse("curves", curves, COMPARE)
+    runs = _find(folders or ["runs"])
+    metric = _metric(runs, metric)
+    differences = _differences({run.path: run.record for run in runs if run.record})
+    top = Path(os.path.commonpath([run.path.parent for run in runs]))
+    rows = [_row(run, top, differences.get(run.path, {})) for run in runs]
+    rows = _ranked(_grouped(rows) if group else rows, metric)
+    _add_curves(rows, metric, curves)
+    differ = [name for name in SETTINGS if any(name in row["settings"] for row in rows)]
+    return {"metric": metric, "differ": differ, "runs": rows, "warnings": _warnings(rows, metric)}
+
+
+def _find(folders: Sequence[str | Path]) -> list[Standing]:
+    paths: dict[str, Path] = {}
+    for folder in folders:
+        top = Path(parse("logdir", folder))
+        if not (found := list(survey.find(top, set()))):
+            problem = "holds no run" if os.path.isdir(top) else "is not a folder"  # noqa: PTH112 - never raises
+            raise InputError(f"{str(folder)!r} {problem}. Give runs' folders, or a folder with runs below it.")
+        for path in found:
+            paths.setdefault(os.path.realpath(path), path)
+    return list(map(survey.read, paths.values()))
+
+
+def _metric(runs: Sequence[Standing], asked: str | None) -> str:
+    """The runs' own if they agree, else the loss, which every task has."""
+    scored = [run for run in runs if "validation" in run.results]
+    if asked and scored and not any(asked in run.results["validation"] for run in scored):
+        known = [name for name in COMPARE["metric"].kind.choices if name in scored[0].results["validation"]]
+        raise InputError(f"No run has a validation {asked}. Choose --metric from: {', '.join(known)}.")
+    own = {run.record.settings["best_metric"] for run in scored if run.record}
+    return asked or (own.pop() if len(own) == 1 else "loss")
+
+
+def _differences(records: Mapping[Path, Record]) -> dict[Path, dict[str, Any]]:
+    """Each run's values of the settings that set the runs apart; None where one does not apply."""
+    defaults = json.loads(json.dumps({name: parse(name, None) for name in SETTINGS}))  # for runs older than a setting
+    configs = {
+        path: Config(**{name: record.settings.get(name, default) for name, default in defaults.items()})
+        for path, record in records.items()
+    }
+    differences: dict[Path, dict[str, Any]] = {path: {} for path in records}
+    for name, default in defaults.items():
+        values = {path: getattr(config, name) for path, config in configs.items()}
+        given = [record.given.get(name) for record in records.values()]
+        if not _vary(list(values.values())) or (name not in SHOWN_IF_DERIVED and given.count(None) == len(given)):
+            continue
+        applying = {path: value for path, value in values.items() if not why_moot(name, configs[path])}
+        chosen = any(records[path].given.get(name) not in (None, default) for path in applying)
+        if _vary(list(applying.values())) or chosen:
+            for path in records:
+                differences[path][name] = applying.get(path)
+    return differences
+
+
+def _vary(values: Sequence[Any]) -> bool:
+    return any(value != values[0] for value in values)
+
+
+def _row(run: Standing, top: Path, settings: dict[str, Any]) -> Row:
+    row = {
+        "name": str(run.path.relative_to(top)),
+        "logdirs": [str(run.path)],
+        "status": run.status,
+        "settings": settings,
+        "seeds": [run.record.settings["seed"]] if run.record else [],
+        "data": tuple(map(run.record.fingerprints.get, SPLITS)) if run.record else None,
+        "step": run.results.get("step"),
+        "training_seconds": run.results.get("training_seconds"),
+    }
+    scores = {split: survey.numbers(run.results[split]) for split in SPLITS if split in run.results}
+    return row | scores | ({"error": run.problem} if run.problem else {})
+
+
+def _grouped(rows: Sequence[Row]) -> list[Row]:
+    """A seed counts once in a group: its repeat is no new evidence."""
+    groups: dict[tuple[str, int], list[Row]] = defaultdict(list)
+    repeats: Counter[tuple[str, int]] = Counter()
+    for row in rows:
+        if row["status"] == "finished":
+            key = json.dumps([row["settings"] | {"seed": None}, row["data"]], sort_keys=True)
+            repeats[key, row["seeds"][0]] += 1
+            groups[key, repeats[key, row["seeds"][0]]].append(row)
+    merged = [_mean(members) if len(members) > 1 else members[0] for members in groups.values()]
+    return merged + [row for row in rows if row["status"] != "finished"]
+
+
+def _mean(members: Sequence[Row]) -> Row:
+    """A score that only some have is left out, as the test score of a sweep's winner would flatter its group."""
+    row: Row = {name: value for name, value in members[0].items() if name not in SPLITS} | {
+        "logdirs": [member["logdirs"][0] for member in members],
+        "seeds": [member["seeds"][0] for member in members],
+        "settings": {name: value for name, value in members[0]["settings"].items() if name != "seed"},
+        "step": round(statistics.fmean(member["step"] for member in members)),
+        "training_seconds": statistics.fmean(member["training_seconds"] for member in members),
+        "spread": {},
+    }
+    for split in SPLITS:
+        scores = [member.get(split, {}) for member in members]
+        if columns := {name: [s[name] for s in scores] for name in scores[0] if all(name in s for s in scores)}:
+            row[split] = {name: statistics.mean(column) for name, column in columns.items()}
+            row["spread"][split] = {name: statistics.stdev(column) for name, column in columns.items()}
+    return row
+
+
+def _ranked(rows: Sequence[Row], metric: str) -> list[Row]:
+    """Runs with the same validation examples stay together, the most numerous first. Gives `data` as a letter."""
+    shared = Counter(row["data"][0] for row in rows if row["data"] and row["data"][0] for _ in row["logdirs"])
+    order = {fingerprint: place for place, (fingerprint, _) in enumerate(shared.most_common())}
+
+    def rank(row: Row) -> tuple[Any, ...]:
+        score = row.get("validation", {}).get(metric)
+        data = order.get(row["data"] and row["data"][0], len(order))
+        return row["status"] == "damaged", data, row["status"] == "failed", score is None, -merit(metric, score or 0)
+
+    rows, letters = sorted(rows, key=rank), string.ascii_uppercase
+    sets = list(dict.fromkeys(row["data"] for row in rows if row["data"]))
+    names = {data: letters[place % 26] + str(place // 26 or "") for place, data in enumerate(sets)}
+    return [row | {"data": names.get(row["data"])} for row in rows]
+
+
+def _add_curves(rows: Sequence[Row], metric: str, count: int) -> None:
+    """For the best rows on the first row's data. A group's curve is its first run's."""
+    if count:
+        from trainer.artifacts import curves
+
+        split, tag = ("validation", metric) if "validation" in rows[0] else ("train", "loss")
+        for row in rows[:count]:
+            if row["data"] == rows[0]["data"] and (points := curves.read(Path(row["logdirs"][0]), split, tag)):
+                row["curve"] = {"split": split, "tag": tag, "points": points}
+
+
+def _warnings(rows: Sequence[Row], metric: str) -> list[str]:
+    warnings = []
+    if len(sets := {row["data"] for row in rows if row["data"]}) > 1:
+        warnings.append(
+            f"These runs were scored on different data, in {len(sets)} sets. "
+            "Compare scores only within the set of one letter."
+        )
+    if unranked := [row for row in rows if row["status"] == "finished" and metric not in row.get("validation", {})]:
+        names = ", ".join(row["name"] for row in unranked[:3]) + ", ..." * (len(unranked) > 3)
+        warnings.append(f"Not ranked, for want of a validation {metric}: {names}. Test scores never rank runs.")
+    return warnings

@@ -1,0 +1,38 @@
+"""Reads a curve back from a run's event files, without TensorFlow."""
+
+import math
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import google_crc32c
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+
+
+def _masked_crc(content: bytes) -> bytes:
+    crc: int = google_crc32c.value(content)
+    return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+
+
+def _records(path: Path) -> Iterator[bytes]:
+    """Those before the first that is damaged or still being written."""
+    with suppress(OSError), path.open("rb") as file:
+        while (header := file.read(12))[8:] == _masked_crc(header[:8]):
+            content = file.read(int.from_bytes(header[:8], "little"))
+            if file.read(4) != _masked_crc(content):
+                return
+            yield content
+
+
+def read(run: Path, split: str, tag: str) -> list[tuple[int, float]]:
+    """(step, value) pairs, less those that a killed launch wrote past the checkpoint that the next went on from."""
+    points: dict[int, float] = {}
+    for path in sorted((run / split).glob("events.out.tfevents.*")):
+        for event in map(Event.FromString, _records(path)):
+            if event.session_log.status == SessionLog.START:
+                points = {step: value for step, value in points.items() if step < event.step}
+            for value in event.summary.value:
+                if value.tag == tag and value.HasField("simple_value") and math.isfinite(value.simple_value):
+                    points[event.step] = value.simple_value
+    return sorted(points.items())
