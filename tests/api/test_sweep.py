@@ -1,6 +1,7 @@
 """`trainer sweep`, on real runs and processes."""
 
 import json
+import os
 import re
 import shutil
 import signal
@@ -222,7 +223,9 @@ def test_a_trial_that_keeps_killing_its_process_is_given_up(tmp_path):
 
 
 def wait_for(path, process):
+    deadline = time.monotonic() + 200
     while not list(path.parent.glob(path.name)):
+        assert time.monotonic() < deadline, f"{path} never came"
         assert process.poll() is None, process.stderr.read()
         time.sleep(0.01)
 
@@ -239,11 +242,13 @@ def test_processes_share_a_sweep_and_take_over_from_one_that_is_killed_or_stoppe
 
     try:
         first = start("trial-002")
-        first.send_signal(signal.SIGSTOP)  # alive, and so its trial stays its own
+        with SweepFolder(tmp_path / "s").locked():  # so that it is not frozen with the journal in hand
+            first.send_signal(signal.SIGSTOP)  # alive, and so its trial stays its own
+            os.waitpid(first.pid, os.WUNTRACED)
         finished = snapshot(tmp_path / "s" / "trial-001")
         second = start("trial-003")
         second.send_signal(signal.SIGINT)
-        assert second.wait() == 130
+        assert second.wait(200) == 130
         assert re.search("To go on: trainer sweep --logdir=.*/s$", second.stderr.read())
         assert trainer.compare(tmp_path / "s" / "trial-002")["runs"][0]["status"] == "running"
     finally:
