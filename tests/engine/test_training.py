@@ -40,7 +40,7 @@ def test_models_learn(train, settings):
 
 def test_weights_follow_from_the_seed_alone(train, monkeypatch):
     first = tensors(train(**NOISY))
-    monkeypatch.setattr(feed, "RESIDENT_BYTES", 0)  # streamed, as data larger than memory is
+    monkeypatch.setitem(feed.RESIDENT_BYTES, "CPU", 0)  # streamed, as data larger than memory is
     assert_same_bits(first, tensors(train(**NOISY, log_every=1, save_every=7, eval_every=4, test_every=9)))
     assert not np.array_equal(first["output/kernel"], tensors(train(**NOISY, seed=2))["output/kernel"])
 

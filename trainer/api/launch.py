@@ -9,18 +9,21 @@ from typing import Any
 import numpy as np
 
 from trainer.api import warm_start
-from trainer.api.settings import as_stored, code_checksum
+from trainer.api.settings import as_stored, code_checksum, terms
 from trainer.artifacts.checkpoints import Checkpoint
 from trainer.artifacts.folder import LOG, Record, RunFolder
+from trainer.config.cluster import Cluster
 from trainer.config.errors import InputError, TrainerError
 from trainer.config.request import Request
 from trainer.config.settings import Config
 from trainer.data.dataset import Dataset
 from trainer.data.schema import Schema
-from trainer.engine import devices, plan
+from trainer.engine import devices, placement, plan, profiling
+from trainer.engine.journal import Journal
 from trainer.engine.learner import Learner
 from trainer.engine.loop import Loop
 from trainer.engine.oversight import Oversight
+from trainer.engine.team import Team
 from trainer.models import custom
 from trainer.models.network import Network
 from trainer.optimizers.schedules import learning_rates
@@ -39,32 +42,45 @@ class Launch:
     folder: RunFolder | None
     record: Record | None  # of the run that is resumed
 
-    def run(self, held: ExitStack, transcript: Transcript, oversight: Oversight) -> dict[str, Any]:
+    def run(
+        self, held: ExitStack, transcript: Transcript, oversight: Oversight, cluster: Cluster | None
+    ) -> dict[str, Any]:
         """The folder is made last, so that bad input leaves nothing behind."""
-        planned = plan.resume(self.config, self.record.config if self.record else None, devices.machine())
-        self.config = held.enter_context(devices.running(planned))
-        whole = self.folder.checkpoints.whole if self.folder else []
-        start = whole[-1] if whole else None
-        learner = self._learner(start)
+        shared, workers = terms(self.config, self.fingerprints), len(cluster.addresses) if cluster else 1
+        before = self.record.config if self.record else None
+        planned = plan.resume(self.config, before, devices.machine(self.config), workers)
+        self.config, team = held.enter_context(devices.running(planned, cluster))
+        _check_alike(team, shared)
+        start, fitted = team.from_chief(self._resumed)
+        learner = self._learner(team, start, fitted)
         with custom.blamed(self.config.model):
-            graph = learner.stepper.graph()
+            learner.stepper.single(0)
         self._announce(learner, start)
 
-        folder = self._open_folder(held, learner, fresh=start is None)
-        transcript.file_in(folder.path / LOG)
-        if start and self.record:
-            start = _extend(folder, start, self.record.config, self.config)
-        loop = Loop(learner, folder, start, oversight)
-        if not start:
-            loop.events.write("train", graph_def=graph.as_graph_def().SerializeToString())
-            loop.events.flush()
+        journal = None
+        if team.rank == 0:
+            self.folder = self._open_folder(held, learner, fresh=start is None)
+            transcript.file_in(self.folder.path / LOG)
+            if start and before:
+                start = _extend(self.folder, start, before, self.config)
+            journal = Journal(learner, self.data, self.folder, start)
+            held.enter_context(journal.kept_open())
         try:
-            results = loop.run()
+            with devices.explained(self.config, team):
+                start = team.from_chief(lambda: start)
+                _look_inside(learner, start.step if start else 0, journal)
+                results = Loop(learner, start, journal, oversight).run()
         except TrainerError as error:
             transcript.note(str(error))
             raise
         transcript.note(str(results))
-        return results | {"logdir": str(folder)}
+        return results | {"logdir": str(self.folder or "")}
+
+    def _resumed(self) -> tuple[Checkpoint | None, dict[str, Any] | None]:
+        """The checkpoint to go on from, and what was fitted to the data."""
+        if self.folder and self.folder.checkpoints.whole:
+            return self.folder.checkpoints.whole[-1], self.folder.fitted()
+        return None, None
 
     def _task(self, fitted: dict[str, Any] | None) -> Task:
         kind = task_of(self.config)
@@ -77,14 +93,19 @@ class Launch:
             return kind(self.config, Schema.from_json(fitted["features"]), fitted["target"])
         return kind(self.config, Schema.fit(self.config, self.data), kind.fit_target(self.config, self.data))
 
-    def _learner(self, start: Checkpoint | None) -> Learner:
+    def _learner(self, team: Team, start: Checkpoint | None, fitted: dict[str, Any] | None) -> Learner:
         config = self.config
-        task = self._task(self.folder.fitted() if self.folder and start else None)
+        task = self._task(fitted)
         earlier = RunFolder(config.init_from) if config.init_from and not start else None
         if earlier:
             task = warm_start.inherit(task, earlier)
         examples = task.examples(self.data.splits)
-        network = Network(task.build, config.seed)
+        with team.scope():
+            network = Network(task.build, config.seed)
+        if config.strategy == "model_parallel":
+            placement.place(config, network, team.names)
+        if team.replicas > 1:
+            network.share_statistics()
         if config.trainable_scopes:
             network.freeze_outside(config.trainable_scopes)
         if config.device[0].startswith("gpu"):
@@ -95,10 +116,15 @@ class Launch:
             warm_start.load(task, network, earlier)
         if frozen := [name for name in network.layer_names() if name not in network.layer_names(network.trainable)]:
             log.info("frozen     %s", ", ".join(frozen))
-        learner = Learner(config, network, task, examples)
-        if self.folder and start:
-            learner.restore(self.folder.checkpoints.read(start))
+        learner = Learner(config, network, task, examples, team)
+        if start or team.size > 1:
+            learner.restore(team.from_chief(lambda: self._first_state(learner, start)))
         return learner
+
+    def _first_state(self, learner: Learner, start: Checkpoint | None) -> dict[str, Any]:
+        if self.folder and start:
+            return self.folder.checkpoints.read(start)
+        return {name: variable.numpy() for name, variable in learner.stepper.variables.items()}
 
     def _announce(self, learner: Learner, start: Checkpoint | None) -> None:
         c = self.config
@@ -111,12 +137,10 @@ class Launch:
         )
         rate = f"{c.lr_values[0] if c.lr_values else c.learning_rate:g}, {c.lr_schedule}"
         log.info("training   %s at %s; %s steps of %s", c.optimizer, rate, f"{c.max_steps:,}", f"{c.batch_size:,}")
-        log.info("device     %s", devices.describe(c))
-        if not (start and self.record):
-            return
-        log.info("Resuming at step %s.", f"{start.step:,}")
-        before = self.record.config
-        if devices.describe(before) != devices.describe(c) or before.op_threads != c.op_threads:
+        log.info("device     %s", device := devices.describe(c, learner.team))
+        if start:
+            log.info("Resuming at step %s.", f"{start.step:,}")
+        if start and self.record and (self.record.device, self.record.config.op_threads) != (device, c.op_threads):
             log.info("It ran on %s before, so the last bits may differ from an unbroken run's.", self.record.device)
 
     def _open_folder(self, held: ExitStack, learner: Learner, fresh: bool) -> RunFolder:
@@ -125,7 +149,7 @@ class Launch:
         if not self.record:
             held.enter_context(folder.locked())
             folder.check_free()
-        outline, device = learner.network.outline(), devices.describe(config)
+        outline, device = learner.network.outline(), devices.describe(config, learner.team)
         record = Record(as_stored(self.request.given), as_stored(config), self.fingerprints, outline, device)
         folder.describe(record, self.request.as_yaml(config))
         if fresh:
@@ -134,6 +158,32 @@ class Launch:
         folder.checkpoints.prune(config.keep_checkpoints)
         log.info("logdir     %s", folder)
         return folder
+
+
+def _check_alike(team: Team, own: dict[str, Any]) -> None:
+    everyones = team.gather(own)
+
+    def compare() -> None:
+        for rank, theirs in enumerate(everyones):
+            if team.cluster and (names := [name for name in own | theirs if own.get(name) != theirs.get(name)]):
+                raise InputError(
+                    f"{team.cluster.name(0)} and {team.cluster.name(rank)} differ in {', '.join(names[:8])}. "
+                    "Give every worker the same command and the same data."
+                )
+
+    team.from_chief(compare)
+
+
+def _look_inside(learner: Learner, step: int, journal: Journal | None) -> None:
+    """What is asked for before the first step. None of it changes a weight."""
+    config = learner.config
+    if config.log_device_placement:
+        profiling.log_placement(learner, step)
+    if config.profile:
+        profiling.profile(learner, step, journal.events if journal else None)
+    if journal and config.summaries and not step:
+        state = learner.state(step)
+        journal.later(lambda: journal.views.begin(state))  # while the loop compiles
 
 
 def _extend(folder: RunFolder, start: Checkpoint, before: Config, after: Config) -> Checkpoint:

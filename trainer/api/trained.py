@@ -23,6 +23,7 @@ from trainer.data.table import Array, Table
 from trainer.engine import plan, runtime
 
 if TYPE_CHECKING:
+    from trainer.engine.team import Team
     from trainer.models.network import Network
     from trainer.tasks import Task
 
@@ -44,6 +45,7 @@ class Model:
     config: Config
     task: "Task"
     network: "Network"
+    team: "Team"
     step: int
     temperature: float
 
@@ -52,7 +54,8 @@ class Model:
 
         values = {name: variable.read_value() for name, variable in self.network.variables.items()}
         with terminal.progress("examples", len(examples)) as show:
-            return Inference(self.config, self.network, self.task)(values, examples, lambda done: show(done, ""))
+            inference = Inference(self.config, self.network, self.task, self.team)
+            return inference(values, examples, lambda done: show(done, ""))
 
 
 class Trained:
@@ -63,6 +66,8 @@ class Trained:
             raise InputError("Say which run to use, with --logdir.")
         allowed = {name: SETTINGS[name] for name in USE_SETTINGS}
         self._given = {name: parse(name, value, allowed) for name, value in settings.items() if value is not None}
+        if len(self._given.get("device", ())) > 1:
+            raise InputError("Only training uses several devices. Give one --device.")
         self.folder = RunFolder(parse("logdir", logdir))
         self.record = self.folder.record()
         self.config = self.record.config
@@ -114,13 +119,13 @@ class Trained:
         from trainer.models.network import Network
         from trainer.tasks import task_of
 
-        unplanned = {name: parse(name, None) for name in plan.PLANNED}
+        unplanned = {name: parse(name, None) for name in plan.PLANNED} | {"strategy": "single"}
         wanted = replace(self.config, **unplanned | self._given | forced)
-        with devices.running(plan.choose(wanted, devices.machine())) as config:
+        with devices.running(plan.choose(wanted, devices.machine(wanted))) as (config, team):
             task = task_of(config)(config, Schema.from_json(self.fitted["features"]), self.fitted["target"])
             network = Network(task.build, config.seed)
             if config.device[0].startswith("gpu"):
                 network.use_cudnn()
             checkpoint, state = read_best(self.folder)
             assign_all(network.variables, chosen_weights(state, config.weights))
-            yield Model(config, task, network, checkpoint.step, checkpoint.temperature)
+            yield Model(config, task, network, team, checkpoint.step, checkpoint.temperature)

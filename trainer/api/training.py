@@ -1,6 +1,7 @@
 """Trains a new run, or resumes one: all that can be settled before TensorFlow loads."""
 
 import logging
+import os
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
@@ -11,6 +12,7 @@ from trainer import terminal
 from trainer.api.settings import check_code, conflict, continuing, gather
 from trainer.artifacts.checkpoints import best
 from trainer.artifacts.folder import Record, RunFolder
+from trainer.config.cluster import Cluster
 from trainer.config.defaults import derive
 from trainer.config.errors import InputError
 from trainer.config.request import Request, config_from
@@ -40,12 +42,15 @@ def run(
         request, record = gather(config, settings)
         folder = RunFolder(request.given.logdir) if request.given.logdir else None
         wanted = request.given
+        cluster = _cluster(wanted)
+        chief = not (cluster and cluster.rank)  # the other workers write nothing, and need not see the folder
         if folder and record:
-            held.enter_context(folder.locked())
+            if chief:
+                held.enter_context(folder.locked())
             wanted = continuing(request, folder.record(), folder)
             if folder.scan():
                 check_code(wanted.model, folder)
-        elif folder:
+        elif folder and chief:
             folder.check_free()
 
         data = load(wanted, folder)
@@ -58,7 +63,9 @@ def run(
         fingerprints = data.fingerprints()
         if folder and record:
             _check_resumable(wanted, fingerprints, record, folder)
-            if results := _finished(wanted, folder, oversight.scores_test and "test" in data.splits):
+            tested = oversight.scores_test and "test" in data.splits
+            curious = any(getattr(wanted, name) for name in request.typed & {"profile", "log_device_placement"})
+            if not (cluster or curious) and (results := _finished(wanted, folder, tested)):
                 _note_moved_data(wanted, record, folder)
                 folder.checkpoints.prune(wanted.keep_checkpoints)
                 return results | {"logdir": str(folder)}
@@ -67,7 +74,15 @@ def run(
         runtime.load()
         from trainer.api.launch import Launch
 
-        return Launch(request, wanted, data, fingerprints, folder, record).run(held, transcript, oversight)
+        return Launch(request, wanted, data, fingerprints, folder, record).run(held, transcript, oversight, cluster)
+
+
+def _cluster(config: Config) -> Cluster | None:
+    if config.strategy == "multi_worker":
+        return Cluster.from_environment()
+    if config.strategy is None and '"cluster"' in os.environ.get("TF_CONFIG", ""):
+        log.warning("TF_CONFIG lists a cluster, but this process trains alone. To join it: --strategy=multi_worker.")
+    return None
 
 
 def load_data(config: Config, folder: RunFolder | None) -> dataset.Dataset:

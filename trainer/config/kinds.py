@@ -122,7 +122,15 @@ def _size(value: Any) -> tuple[int, int]:
     return sides[0], sides[-1]
 
 
+def _device(value: Any) -> str:
+    name = _text(value).strip().lower().removeprefix("/").removeprefix("device:")
+    if not re.fullmatch(r"auto|(cpu|gpu)(:(0|[1-9][0-9]{0,3}))?", name):
+        raise ValueError(f"must be auto, cpu, gpu or a numbered device such as gpu:1, not {value!r}.")
+    return name
+
+
 SIZE = Kind(_size, "HxW")
+DEVICE = Kind(_device, "DEVICE")
 
 
 def parse_keys(given: Mapping[str, Any], kinds: Mapping[str, Kind]) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Every setting, declared once. Each is a flag, a YAML key, a line of help and a row of the reference."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -10,6 +9,7 @@ from trainer.config import kinds, models
 from trainer.config.kinds import (
     BOOLEAN,
     COUNT,
+    DEVICE,
     PATH,
     SHARE,
     SIZE,
@@ -43,13 +43,6 @@ def _data(value: Any) -> str:
     name: str = TEXT.parse(value)
     named = name.lower() in ("mnist", "fashion_mnist", "cifar10") and (name.islower() or not Path(name).exists())
     return name.lower() if named else str(PATH.parse(name))
-
-
-def _device(value: Any) -> str:
-    name: str = TEXT.parse(value).strip().lower().removeprefix("/").removeprefix("device:")
-    if not re.fullmatch(r"auto|(cpu|gpu)(:\d+)?", name):
-        raise ValueError(f"must be auto, cpu, gpu or a numbered device such as gpu:1, not {value!r}.")
-    return name
 
 
 def _class_weight(value: Any) -> Any:
@@ -254,6 +247,8 @@ class RunSettings:
     log_every: int = setting(AUTO, COUNT, "Steps between points of the training curves.", free=True)
     eval_every: int = setting(AUTO, COUNT, "Steps between scores on the validation data.")
     test_every: int = setting(0, STEPS, "Steps between points of a test curve; 0 for none.", free=True)
+    summaries: bool = setting(True, BOOLEAN, "Give TensorBoard more than curves: graph, images and so on.", free=True)
+    profile: bool = setting(False, BOOLEAN, "Record each operation's time and memory over a few steps.", free=True)
     save_every: int = setting(AUTO, COUNT, "Steps between checkpoints.", free=True)
     save_interval_secs: float = setting(60.0, POSITIVE, "The longest time between checkpoints.", free=True)
     keep_checkpoints: int = setting(3, COUNT, "How many of the latest to keep, beside the best.", free=True)
@@ -272,10 +267,21 @@ class RunSettings:
 class DeviceSettings:
     """Devices"""
 
-    device: tuple[str, ...] = setting("auto", several(Kind(_device, "DEVICE")), "auto, cpu, gpu or gpu:1.", free=True)
+    device: tuple[str, ...] = setting("auto", several(DEVICE), "auto, cpu, gpu, gpu:1, or a list.", free=True)
+    strategy: str = setting(
+        AUTO,
+        choice(("single", "mirrored", "multi_worker", "model_parallel")),
+        "How devices share the work; mirrored if several are listed.",
+        free=True,
+    )
+    virtual_devices: int = setting(1, integer(1, 64), "Splits the CPU into cpu:0, cpu:1 and so on.", free=True)
+    worker_timeout: float = setting(
+        45.0, number(above=0, most=3000), "Seconds that a multi_worker run waits for all its workers.", free=True
+    )
+    log_device_placement: bool = setting(False, BOOLEAN, "Print the device of each operation of a step.", free=True)
     threads: int = setting(AUTO, integer(1, 1024), "Processor cores to use; all if unset.", free=True)
     precision: str = setting(
-        "auto", choice(("auto", "float32", "bfloat16")), "The type of training's products.", free=True
+        "auto", choice(("auto", "float32", "bfloat16", "float16")), "The type of training's products.", free=True
     )
     xla: bool = setting(AUTO, BOOLEAN, "Compile the training loop with XLA.", free=True)
     shards: int = setting(AUTO, integer(1, 64), "Parts of a batch that run side by side.", free=True)

@@ -1,47 +1,98 @@
 """Starts TensorFlow's runtime on the devices and threads of a plan."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import tensorflow as tf
 
+from trainer.config.cluster import Cluster
 from trainer.config.errors import RunError
 from trainer.config.settings import Config
-from trainer.engine import plan, runtime
+from trainer.engine import runtime
+from trainer.engine.machine import Machine, why_no_gpu
+from trainer.engine.team import Team
+from trainer.engine.workers import Workers
+
+log = logging.getLogger(__name__)
 
 
-def machine() -> plan.Machine:
-    return plan.Machine.here(len(tf.config.list_physical_devices("GPU")))
+def machine(config: Config) -> Machine:
+    gpus = len(tf.config.list_physical_devices("GPU"))
+    if not gpus and config.device == ("auto",) and (reason := why_no_gpu()):
+        log.warning("Running on the CPU. %s", reason)
+    return Machine.here(gpus)
 
 
-@contextmanager
-def running(config: Config) -> Iterator[Config]:
-    """Yields the config with the threads in force: a runtime that has already started keeps its own."""
-    gpus = tf.config.list_physical_devices("GPU")
+def logical_names(chosen: Sequence[str], visible: Sequence[int]) -> dict[str, str]:
+    """TensorFlow's name for each chosen device. It numbers the `visible` GPUs anew, from 0."""
+    gpus = {f"gpu:{number}": f"gpu:{place}" for place, number in enumerate(sorted(visible))}
+    return {name: f"/device:{gpus.get(name, name).upper()}" for name in chosen}
+
+
+def _configure(config: Config) -> dict[str, str]:
+    """A runtime that has already started keeps its devices and threads. Returns the `logical_names`."""
+    gpus, cpu = tf.config.list_physical_devices("GPU"), tf.config.list_physical_devices("CPU")[0]
     chosen = [gpus[int(name[4:])] for name in config.device if name.startswith("gpu")]
-    threading = tf.config.threading
     with suppress(RuntimeError):
-        threading.set_intra_op_parallelism_threads(config.op_threads)
-        threading.set_inter_op_parallelism_threads(config.threads)
+        tf.config.threading.set_intra_op_parallelism_threads(config.op_threads)
+        tf.config.threading.set_inter_op_parallelism_threads(config.threads)
         tf.config.set_visible_devices(chosen, "GPU")
         for gpu in chosen:
             tf.config.experimental.set_memory_growth(gpu, True)
-    with runtime.quietly():
-        tf.config.list_logical_devices()
-    visible = tf.config.get_visible_devices("GPU")
-    if any(gpu not in visible for gpu in chosen):
-        raise RunError(f"TensorFlow started in this process without {config.device[0]}. Use a new process.")
+        if config.virtual_devices > 1:
+            parts = [tf.config.LogicalDeviceConfiguration()] * config.virtual_devices
+            tf.config.set_logical_device_configuration(cpu, parts)
+    visible = [gpus.index(gpu) for gpu in tf.config.get_visible_devices("GPU")]
+    cpus = len(tf.config.get_logical_device_configuration(cpu) or [cpu])
+    started = [*(f"gpu:{number}" for number in visible), *(f"cpu:{number}" for number in range(cpus))]
+    if absent := [name for name in config.device if name not in started]:
+        raise RunError(f"TensorFlow started in this process without {', '.join(absent)}. Use a new process.")
+    return logical_names(config.device, visible)
+
+
+@contextmanager
+def running(config: Config, cluster: Cluster | None = None) -> Iterator[tuple[Config, Team]]:
+    """Yields the config with the threads in force, and the devices and workers that carry it out."""
+    names = _configure(config)
+    if cluster:
+        team: Team = Workers(names, cluster, config.worker_timeout)
+    else:
+        with runtime.quietly():
+            tf.config.list_logical_devices()
+        mirrors = config.strategy == "mirrored" and len(names) > 1
+        team = Team(names, tf.distribute.MirroredStrategy(list(names.values())) if mirrors else None)
+    op_threads = tf.config.threading.get_intra_op_parallelism_threads() or Machine.here(0).cores
     try:
-        with tf.device(f"/gpu:{visible.index(chosen[0])}" if chosen else "/cpu:0"):
-            yield replace(config, op_threads=threading.get_intra_op_parallelism_threads() or machine().cores)
-    except tf.errors.ResourceExhaustedError as error:
-        raise RunError(
-            f"{config.device[0]} ran out of memory. Use a --batch_size below {config.batch_size}, or a smaller model."
-        ) from error
+        with explained(config, team), tf.device(names[config.device[0]]):
+            yield replace(config, op_threads=op_threads), team
+    finally:
+        team.part()
 
 
-def describe(config: Config) -> str:
-    how = "one XLA loop" if config.xla else f"{config.shards} shards side by side" if config.shards > 1 else "a graph"
+@contextmanager
+def explained(config: Config, team: Team) -> Iterator[None]:
+    """Turns a failure of the devices or of another worker into a RunError."""
+    with team.together():
+        try:
+            yield
+        except tf.errors.ResourceExhaustedError as error:
+            raise RunError(
+                f"{' or '.join(config.device)} ran out of memory. Use a --batch_size below {config.batch_size}, "
+                "or a smaller model."
+            ) from error
+
+
+def describe(config: Config, team: Team) -> str:
+    compiled = "one XLA loop" if team.replicas == 1 else "XLA"
+    how = compiled if config.xla else f"{config.shards} shards side by side" if config.shards > 1 else "a graph"
     threads = f"{config.threads} thread{'s' * (config.threads > 1)}"
-    return f"{', '.join(config.device)}, {threads}, {config.precision}, {how}"
+    where = ", ".join(config.device)
+    if config.strategy != "single":
+        where = (
+            f"{team.size} worker{'s' * (team.size > 1)} with {where}"
+            if team.cluster
+            else f"{config.strategy} on {where}"
+        )
+    return f"{where}, {threads}, {config.precision}, {how}"

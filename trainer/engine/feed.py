@@ -7,7 +7,7 @@ from trainer.data import storage
 from trainer.data.batches import Examples
 from trainer.data.table import Array
 
-RESIDENT_BYTES = 256 << 20  # up to this size the examples are copied to the device once
+RESIDENT_BYTES = {"CPU": 256 << 20, "GPU": 1 << 30}  # up to this size the examples are copied to the device once
 STREAMED_BYTES = 16 << 20  # past it, this much goes with each call
 MOST_STEPS, MOST_ROWS = 512, 1 << 18  # per call
 
@@ -18,21 +18,25 @@ def padded(array: Array, length: int) -> tf.Tensor:
 
 
 class Feed:
-    def __init__(self, examples: Examples, batch_size: int) -> None:
-        self._examples, self._resident = examples, None
-        rows = MOST_ROWS
-        if sum(array.nbytes for array in examples.arrays.values()) <= RESIDENT_BYTES:
-            self._resident = {name: tf.constant(array) for name, array in examples.arrays.items()}
+    """For one device. `batch_size` is that of all devices together."""
+
+    def __init__(self, examples: Examples, batch_size: int, device: str) -> None:
+        self._examples, self._device, self._resident = examples, device, None
+        rows, kind = MOST_ROWS, tf.DeviceSpec.from_string(device).device_type
+        if sum(array.nbytes for array in examples.arrays.values()) <= RESIDENT_BYTES[kind]:
+            with tf.device(device):
+                self._resident = {name: tf.identity(array) for name, array in examples.arrays.items()}
         else:
             rows = min(rows, STREAMED_BYTES // sum(array[0].nbytes for array in examples.arrays.values()))
         self.most_steps = max(1, min(MOST_STEPS, rows // batch_size))
 
     def __call__(self, rows: Array) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
-        """`rows` is [steps, batch_size]."""
+        """`rows` is [steps, this device's share of the batch]."""
         if self._resident is not None:
             return self._resident, padded(rows, self.most_steps)
         taken = self._examples.take(rows.ravel())
         for array in self._examples.arrays.values():
             storage.release(array)
-        arrays = {name: padded(array, self.most_steps * rows.shape[1]) for name, array in taken.items()}
+        with tf.device(self._device):
+            arrays = {name: tf.identity(padded(a, self.most_steps * rows.shape[1])) for name, a in taken.items()}
         return arrays, padded(np.arange(rows.size, dtype=np.int32).reshape(rows.shape), self.most_steps)

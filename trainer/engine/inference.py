@@ -1,4 +1,4 @@
-"""Runs a model over every example of a split, in float32."""
+"""Runs a model over every example of a split, in float32. Workers take turns with the batches."""
 
 import functools
 from collections.abc import Callable
@@ -12,18 +12,19 @@ from trainer.config.settings import Config
 from trainer.data import storage
 from trainer.data.batches import Examples
 from trainer.data.table import Array
+from trainer.engine.team import Team
 from trainer.models.network import Network, Values
 from trainer.tasks import Task
 
 
 class Inference:
-    def __init__(self, config: Config, network: Network, task: Task) -> None:
+    def __init__(self, config: Config, network: Network, task: Task, team: Team) -> None:
         self._function = tf.function(functools.partial(task.infer, network), autograph=False)
-        self._network = network
+        self._network, self._team = network, team
         self._concrete: Callable[..., dict[str, tf.Tensor]] | None = None
         dense = models.family(config) == "dense" and not config.tokenizer
         self._batch_size = task.scoring_batch or max(config.batch_size, 1024 if dense else 64)
-        self._workers = min(config.threads, 8) if config.device[0].startswith("cpu") else 1
+        self._threads = min(config.threads, 8) if config.device[0].startswith("cpu") else 1
 
     def __call__(
         self, values: Values, examples: Examples, between: Callable[[int], None] = lambda done: None
@@ -44,18 +45,22 @@ class Inference:
         order = np.arange(len(examples)) if lengths is None else np.argsort(lengths[examples.rows], kind="stable")
 
         def infer(start: int) -> dict[str, Array]:
+            if start >= len(examples):
+                return {}
             batch = examples.take(examples.rows[order[start : start + self._batch_size]])
             outputs = function(values, {name: tf.constant(array) for name, array in batch.items()})
             return {name: output.numpy() for name, output in outputs.items()}
 
-        parts = []
-        pool = ThreadPoolExecutor(self._workers)
+        own, stride = [], self._batch_size * self._team.size
+        starts = [start + self._batch_size * self._team.rank for start in range(0, len(examples), stride)]
+        pool = ThreadPoolExecutor(self._threads)
         try:
-            for part in pool.map(infer, range(0, len(examples), self._batch_size)):
-                parts.append(part)
-                between(min(len(examples), len(parts) * self._batch_size))
+            for part in pool.map(infer, starts):
+                own.append(part)
+                between(min(len(examples), len(own) * stride))
         finally:
             pool.shutdown(cancel_futures=True)
+        parts = [part for turn in zip(*self._team.gather(own), strict=True) for part in turn if part]
         for array in examples.arrays.values():
             storage.release(array)
         outputs = {name: storage.stacked([part[name] for part in parts]) for name in parts[0]}

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import tensorflow as tf
@@ -12,11 +13,26 @@ from trainer.data.batches import Examples
 from trainer.data.table import Array
 from trainer.engine.inference import Inference
 from trainer.engine.step import Stepper
+from trainer.engine.team import Team
 from trainer.models.network import Network, Values
 from trainer.optimizers.averaging import SUFFIX
+from trainer.optimizers.scaling import CALM, FACTOR
 from trainer.tasks import Task
+from trainer.tasks.base import Outputs, Scores
 
 STATISTICS_EXAMPLES, MOST_STATISTICS_BATCHES = 2048, 32
+
+
+class DivergedError(Exception):
+    """Says what became NaN or infinite, and when."""
+
+
+@dataclass(frozen=True)
+class Scored:
+    weights: Values
+    outputs: Outputs
+    scores: Scores
+    temperature: float
 
 
 def chosen_weights(state: Mapping[str, Array], weights: str) -> dict[str, Array]:
@@ -35,10 +51,12 @@ def assign_all(variables: Mapping[str, tf.Variable], state: Mapping[str, Array])
 
 
 class Learner:
-    def __init__(self, config: Config, network: Network, task: Task, examples: Mapping[str, Examples]) -> None:
+    def __init__(
+        self, config: Config, network: Network, task: Task, examples: Mapping[str, Examples], team: Team
+    ) -> None:
         self.config, self.network, self.task, self.examples = config, network, task, examples
-        self.stepper = Stepper(config, network, task, examples["train"])
-        self._inference = Inference(config, network, task)
+        self.stepper = Stepper(config, network, task, examples["train"], team)
+        self.team, self.inference = team, Inference(config, network, task, team)
         self._measure = tf.function(self._batch_statistics, autograph=False)
         self._statistics: tuple[int, dict[str, tf.Tensor]] = (-1, {})
 
@@ -47,19 +65,33 @@ class Learner:
         state = {name: variable.read_value() for name, variable in self.stepper.variables.items()}
         if self.stepper.average and self.network.batch_statistics():
             if self._statistics[0] != step:
-                self._statistics = step, self._statistics_for(self._weights(state, "average"), step)
+                self._statistics = step, self._statistics_for(self.weights(state, "average"), step)
             state |= {name + SUFFIX: value for name, value in self._statistics[1].items()}
         return state
 
     def restore(self, state: Mapping[str, Array]) -> None:
-        assign_all(self.stepper.variables, state)
+        """A run that takes up float16 starts with a fresh loss scale."""
+        fresh = {FACTOR, CALM} - state.keys()
+        assign_all({name: v for name, v in self.stepper.variables.items() if name not in fresh}, state)
 
-    def _weights(self, state: Values, weights: str) -> dict[str, tf.Tensor]:
+    def weights(self, state: Values, weights: str) -> dict[str, tf.Tensor]:
         chosen = chosen_weights(state, weights)
         return {name: tf.convert_to_tensor(chosen[name]) for name in self.network.variables}
 
-    def outputs(self, state: Values, split: str, between: Callable[[int], None]) -> dict[str, Array]:
-        return self._inference(self._weights(state, self.config.weights), self.examples[split], between)
+    def score(
+        self, state: Values, weights: str, split: str, temperature: float | None, between: Callable[[int], None]
+    ) -> Scored | None:
+        """None if an output is not finite. Without a `temperature`, one is fitted."""
+        task, examples, values = self.task, self.examples[split], self.weights(state, weights)
+        outputs = self.inference(values, examples, between)
+        if not all(np.isfinite(output).all() for output in outputs.values()):
+            return None
+
+        def judge() -> tuple[Scores, float]:
+            fitted = temperature or task.calibrate(outputs, examples)
+            return task.score(outputs, examples, fitted), fitted
+
+        return Scored(values, outputs, *self.team.from_chief(judge))
 
     def _statistics_for(self, weights: Values, step: int) -> dict[str, tf.Tensor]:
         """Measures batch normalization's statistics under the averaged weights, which no step ever ran with."""

@@ -1,98 +1,106 @@
-"""Chooses how a step runs, from the model's family and what the machine can do. Needs no TensorFlow."""
+"""Chooses where and how a step runs, from the model's family and what the machine can do. Needs no TensorFlow."""
 
-import os
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
 from trainer.config import models
 from trainer.config.errors import InputError
-from trainer.config.settings import Config
+from trainer.config.settings import Config, DeviceSettings, settings_of
+from trainer.engine.machine import Machine, why_no_gpu
 
-PLANNED = ("device", "threads", "xla", "shards", "op_threads", "precision")
+PLANNED = tuple(settings_of(DeviceSettings))
 LEAST_SHARD = 16  # examples; below this a core spends its time starting operations
 
 
-@dataclass(frozen=True)
-class Machine:
-    cores: int
-    bfloat16: bool  # whether the processor multiplies it natively
-    gpus: int = 0
-
-    @classmethod
-    def here(cls, gpus: int) -> "Machine":
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        with suppress(OSError, ValueError):  # a container's quota; "max" where there is none
-            quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-            cores = max(1, min(cores, round(quota / period)))
-        features: set[str] = set()
-        with suppress(OSError):
-            features = set(Path("/proc/cpuinfo").read_text().split())
-        return cls(cores, bool(features & {"avx512_bf16", "amx_bf16"}), gpus)
-
-
-def choose_devices(config: Config, machine: Machine) -> tuple[str, ...]:
-    """Numbered names, such as gpu:0."""
-    present = ["cpu:0", *(f"gpu:{number}" for number in range(machine.gpus))]
-    if config.device == ("auto",):
-        return ("gpu:0" if machine.gpus else "cpu:0",)
-    chosen = tuple(name if ":" in name else f"{name}:0" for name in config.device)
+def choose_devices(config: Config, machine: Machine) -> tuple[str, tuple[str, ...]]:
+    """The strategy, and numbered names such as gpu:0."""
+    placed = any("device" in layer for layer in config.layers or ())
+    strategy = config.strategy or ("model_parallel" if placed else "mirrored" if len(config.device) > 1 else "single")
+    counts = {"cpu": config.virtual_devices, "gpu": machine.gpus}
+    present = [f"{kind}:{number}" for kind, count in counts.items() for number in range(count)]
+    chosen: list[str] = []
+    for name in config.device:
+        kind = ("gpu" if machine.gpus else "cpu") if name == "auto" else name
+        every = [device for device in present if device.startswith(f"{kind}:")] or [kind]
+        chosen += every[:1] if strategy == "single" else every
     if absent := [name for name in chosen if name not in present]:
+        reason = why_no_gpu() if absent[0].startswith("gpu") and not machine.gpus else None
+        remedy = "--virtual_devices splits the CPU." if absent[0].startswith("cpu") else "Or use --device=auto."
         raise InputError(
-            f"--device asks for {', '.join(absent)}, but the devices here are: {', '.join(present)}. "
-            "Choose one of them, or --device=auto."
+            f"--device asks for {', '.join(absent)}. Choose from the devices here: {', '.join(present)}. "
+            + (reason or remedy)
         )
-    if len(chosen) > 1:
-        raise InputError("--device takes one device.")
-    return chosen
+    _check_devices(strategy, chosen)
+    return strategy, tuple(chosen)
 
 
-def choose(config: Config, machine: Machine) -> Config:
+def _check_devices(strategy: str, chosen: list[str]) -> None:
+    kinds = {name[:3] for name in chosen}
+    if len(set(chosen)) < len(chosen):
+        raise InputError("--device lists a device twice.")
+    if strategy == "single" and len(chosen) > 1:
+        raise InputError("--strategy=single takes one --device. For several, use mirrored or model_parallel.")
+    if strategy == "model_parallel" and len(chosen) == 1:
+        raise InputError(
+            f"Placing layers needs several devices, and there is only {chosen[0]}. "
+            "Use --strategy=single, or split the CPU with --virtual_devices=2."
+        )
+    if strategy in ("mirrored", "multi_worker") and len(kinds) > 1:
+        raise InputError(f"--strategy={strategy} takes CPUs or GPUs, not both: each step would wait for the CPU.")
+    if strategy == "multi_worker" and kinds == {"cpu"} and chosen != ["cpu:0"]:
+        raise InputError("A worker of --strategy=multi_worker has one CPU device. Remove --virtual_devices.")
+
+
+def choose(config: Config, machine: Machine, workers: int = 1) -> Config:
     """Fills in the PLANNED settings where they were left open.
 
-    - Dense models run as one XLA loop, which shares out each product among the cores.
+    - Dense models run under XLA, which shares out each product among the cores.
     - On a CPU, XLA is slow at convolutions and at the small products of a recurrence. They run as a plain
       graph on oneDNN, each core with its own shard of the batch. Batch normalization needs the whole batch.
+    - On a GPU, XLA takes convolutions too, and recurrences go to cuDNN.
     """
-    device = choose_devices(config, machine)
-    on_cpu, family = device[0].startswith("cpu"), models.family(config)
+    strategy, device = choose_devices(config, machine)
+    on_cpu, family = all(name.startswith("cpu") for name in device), models.family(config)
     threads = config.threads or machine.cores
+    local = 1 if strategy == "model_parallel" else len(device)  # this process's replicas
+    if not (share := config.batch_size // (local * workers)):
+        raise InputError(f"A batch of {config.batch_size} cannot feed {local * workers} devices. Raise --batch_size.")
     own_code = models.is_code(config.model)
     normalizes = any(layer["type"] == "batch_norm" for layer in models.layers_of(config))
     if (config.shards or 1) > 1 and normalizes:
         raise InputError("Batch normalization needs the whole batch at once. Remove --shards.")
     shardable = on_cpu and family != "dense" and not normalizes and not own_code and not config.xla
-    shards = config.shards or (max(1, min(threads, config.batch_size // LEAST_SHARD)) if shardable else 1)
-    ragged = bool(config.tokenizer or config.target_tokenizer)  # XLA would compile each length anew
-    if ragged and config.xla:
-        raise InputError("--xla needs batches of one shape, and texts differ in length. Remove it.")
-    compiles = (
-        shards == 1
-        and not own_code
-        and not ragged
-        and (family == "dense" or (family == "convolutional" and not on_cpu))
-    )
+    shards = min(share, config.shards or (max(1, min(threads // local, share // LEAST_SHARD)) if shardable else 1))
+    obstacles = {
+        "batches of one shape, and texts differ in length": config.tokenizer or config.target_tokenizer,
+        "the whole model on one device": strategy == "model_parallel",
+        "replicas that work alone, and batch normalization shares statistics": normalizes and local * workers > 1,
+    }
+    obstacle = next((what for what, applies in obstacles.items() if applies), None)
+    if obstacle and config.xla:
+        raise InputError(f"--xla needs {obstacle}. Remove it.")
+    suits_xla = shards == 1 and not own_code and (family == "dense" or (family == "convolutional" and not on_cpu))
     faster_in_bfloat16 = on_cpu and machine.bfloat16 and family != "dense" and not own_code
     automatic = "bfloat16" if faster_in_bfloat16 else "float32"
     return replace(
         config,
+        strategy=strategy,
         device=device,
         threads=threads,
-        shards=min(shards, config.batch_size),
-        xla=compiles if config.xla is None else config.xla,
-        op_threads=config.op_threads or (1 if shards >= threads else threads),
+        shards=shards,
+        xla=suits_xla and not obstacle if config.xla is None else config.xla,
+        op_threads=config.op_threads or (1 if shards * local >= threads else threads),
         precision=automatic if config.precision == "auto" else config.precision,
     )
 
 
-def resume(config: Config, before: Config | None, machine: Machine) -> Config:
+def resume(config: Config, before: Config | None, machine: Machine, workers: int = 1) -> Config:
     """As `choose`, but a resumed run keeps its first plan while its devices and threads stay the same."""
     if before is None:
-        return choose(config, machine)
+        return choose(config, machine, workers)
     config = replace(config, threads=config.threads or min(before.threads, machine.cores))
-    if (choose_devices(config, machine), config.threads) == (before.device, before.threads):
+    if (*choose_devices(config, machine), config.threads) == (before.strategy, before.device, before.threads):
         unset = [name for name in ("xla", "shards", "op_threads") if getattr(config, name) is None]
         config = replace(config, **{name: getattr(before, name) for name in unset})
         if config.precision == "auto" and (before.precision == "float32" or machine.bfloat16):
             config = replace(config, precision=before.precision)
-    return choose(config, machine)
+    return choose(config, machine, workers)

@@ -1,7 +1,11 @@
-"""The training step, written once, and the compiled loop that takes many of them in one call."""
+"""The training step, written once, and the compiled loop that takes many of them in one call.
 
-import functools
-from typing import Any
+A batch is shared out among the replicas, and each replica's share among its shards.
+"""
+
+import itertools
+from contextlib import nullcontext
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -11,118 +15,189 @@ from trainer.config.settings import Config
 from trainer.data.batches import Examples, Order
 from trainer.data.table import Array
 from trainer.engine.feed import Feed, padded
+from trainer.engine.team import Team
 from trainer.models.network import Network, Values
 from trainer.optimizers.averaging import MovingAverage
+from trainer.optimizers.scaling import FACTOR, LossScale
 from trainer.optimizers.schedules import learning_rates
 from trainer.optimizers.updates import Optimizer, Tensors, assign, clip
 from trainer.tasks import Task
 
+ByReplica = dict[int, Any]
+
+
+class Derived(NamedTuple):
+    """What one shard's pass gives."""
+
+    gradients: Tensors  # its share of them
+    curves: tf.Tensor  # their sums
+    statistics: Tensors  # new values of what the layers update themselves
+    carry: Tensors  # the state for the next batch, if the task has one
+    activations: Tensors
+
+
+def divide(count: int, parts: int) -> list[slice]:
+    return [slice(*ends) for ends in itertools.pairwise(-(-count * part // parts) for part in range(parts + 1))]
+
 
 class Stepper:
-    def __init__(self, config: Config, network: Network, task: Task, examples: Examples) -> None:
-        if config.shards > 1 and network.batch_statistics():
-            raise InputError("Batch normalization needs the whole batch at once. Remove --shards.")
-        self.config, self.network, self.task = config, network, task
+    def __init__(self, config: Config, network: Network, task: Task, examples: Examples, team: Team) -> None:
+        self._synchronized = team.replicas > 1 and bool(network.batch_statistics())
+        if network.batch_statistics() and (config.shards > 1 or (self._synchronized and config.xla)):
+            raise InputError("Batch normalization needs the whole batch at once. Remove --shards and --xla.")
+        self.config, self.network, self.task, self.team = config, network, task, team
+        self.curves = (*task.curves, "gradient_norm")
         self.order = Order(examples, config.batch_size, config.seed)
-        self.feed = Feed(examples, config.batch_size)
-        self.optimizer = Optimizer(config, network.trainable)
-        self.average = MovingAverage(config, network.trainable) if config.moving_average_decay else None
-        self._counts = examples.counts
-        self._carry = {"carry": tf.Variable(tf.zeros([config.batch_size, task.carried]))} if task.carried else {}
-        self._step = tf.function(functools.partial(self.step, shards=config.shards), autograph=False)
-        self.loop = tf.function(self._steps, jit_compile=config.xla, autograph=False)
+        self._examples, self._shares = examples, divide(config.batch_size, team.replicas)
+        self._feeds = {replica: Feed(examples, config.batch_size, device) for replica, device in team.own.items()}
+        self.most_steps = self._feeds[min(team.own)].most_steps
+        with team.scope():
+            self.optimizer = Optimizer(config, network.trainable)
+            self.average = MovingAverage(config, network.trainable) if config.moving_average_decay else None
+            self._scale = LossScale() if config.precision == "float16" else None
+            self._carry = {"carry": tf.Variable(tf.zeros([config.batch_size, task.carried]))} if task.carried else {}
+        # Shards of one size share a trace. XLA cannot span replicas, so there it compiles each one's pass alone.
+        alone = team.replicas == 1
+        self._derive = tf.function(self.derive, jit_compile=config.xla and not alone, autograph=False)
+        self._step = tf.function(self._step_on_all, autograph=False)
+        self.loop = tf.function(self._steps, jit_compile=config.xla and alone, autograph=False)
 
     @property
     def variables(self) -> dict[str, tf.Variable]:
         """All that training changes, by name."""
-        averages = self.average.variables if self.average else {}
-        return self.network.variables | self.optimizer.variables | averages | self._carry
+        parts = [part.variables for part in (self.network, self.optimizer, self.average, self._scale) if part]
+        return {name: variable for part in (*parts, self._carry) for name, variable in part.items()}
 
     def run(self, first_step: int, steps: int) -> dict[str, Array]:
-        """Takes at most `feed.most_steps` steps, and returns each curve's value at each of them."""
+        """Takes at most `most_steps` steps, and returns each curve's value at each of them."""
         table = self.loop(*self.arguments(first_step, steps)).numpy()[:steps]
-        return dict(zip(self.task.curves, table.T, strict=True))
+        return dict(zip(self.curves, table.T, strict=True))
 
-    def graph(self) -> tf.Graph:
-        """That of one step. Tracing it is the first time that the model really runs."""
-        arrays, per_step, first_step, _ = self.arguments(0, 1)
-        return self._step.get_concrete_function(arrays, *(values[0] for values in per_step), first_step).graph
+    def single(self, step: int) -> tuple[Any, tuple[Any, ...]]:
+        """One step as a plain graph, and its arguments. Tracing it is the first time that the model really runs."""
+        arrays, per_step, first_step, _ = self.arguments(step, 1)
+        arguments = arrays, *tf.nest.map_structure(lambda values: values[0], per_step), first_step
+        return self._step.get_concrete_function(*arguments), arguments
 
     def arguments(self, first_step: int, steps: int) -> tuple[Any, ...]:
         order = self.order.rows(first_step, steps)
-        counts = np.full(steps, self.config.batch_size) if self._counts is None else self._counts[order].sum(axis=1)
         rates = learning_rates(self.config, np.arange(first_step, first_step + steps))
-        arrays, rows = self.feed(order)
-        per_step = rows, padded(rates, len(rows)), padded(np.maximum(counts, 1).astype(np.float32), len(rows))
+        fed = {replica: feed(order[:, self._shares[replica]]) for replica, feed in self._feeds.items()}
+        arrays, rows = ({replica: pair[side] for replica, pair in fed.items()} for side in (0, 1))
+        per_step = rows, padded(rates, self.most_steps), padded(self._count(order), self.most_steps)
         return arrays, per_step, tf.constant(first_step, tf.int64), tf.constant(steps)
 
-    def _steps(
-        self, arrays: Values, per_step: tuple[tf.Tensor, ...], first_step: tf.Tensor, steps: tf.Tensor
-    ) -> tf.Tensor:
+    def _count(self, rows: Array) -> Array:
+        """The number of examples, or of tokens, that each batch's loss is the sum of."""
+        counts = self._examples.counts
+        return np.asarray(np.maximum((np.ones_like(rows) if counts is None else counts[rows]).sum(-1), 1), np.float32)
+
+    def _steps(self, arrays: ByReplica, per_step: tuple[Any, ...], first_step: tf.Tensor, steps: tf.Tensor) -> Any:
         def body(i: tf.Tensor, table: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            curves = self._step(arrays, *(values[i] for values in per_step), first_step + tf.cast(i, tf.int64))
+            own = tf.nest.map_structure(lambda values: values[i], per_step)
+            curves = self._step(arrays, *own, first_step + tf.cast(i, tf.int64))
             return i + 1, tf.tensor_scatter_nd_update(table, [[i]], [curves])
 
-        table = tf.zeros([self.feed.most_steps, len(self.task.curves)])
+        table = tf.zeros([self.most_steps, len(self.curves)])
         return tf.while_loop(lambda i, _: i < steps, body, (0, table), parallel_iterations=1)[1]
 
+    def _step_on_all(self, arrays: ByReplica, rows: ByReplica, rate: Any, count: Any, step: Any) -> tf.Tensor:
+        with self.network.computing_in(self.config.precision):
+            return self.team.run(lambda replica: self.step(arrays[replica], rows[replica], rate, count, step, replica))
+
     def step(
-        self, arrays: Values, rows: tf.Tensor, rate: tf.Tensor, count: tf.Tensor, step: tf.Tensor, shards: int = 1
+        self, arrays: Values, rows: tf.Tensor, rate: tf.Tensor, count: tf.Tensor, step: tf.Tensor, replica: int
     ) -> tf.Tensor:
-        """`count` is the number of examples, or of tokens, that the batch's loss is the sum of."""
-        values = {name: variable.read_value() for name, variable in self.network.variables.items()}
-        scale = 1.0 if self.config.loss_reduction == "sum" else 1 / count
-        parts, carries = [], []
-        for shard, places in enumerate(np.array_split(range(rows.shape[0]), shards)):
-            with tf.name_scope("input"):
-                own = slice(places[0], places[-1] + 1)
-                batch = {name: tf.gather(array, rows[own]) for name, array in arrays.items()}
-                batch |= {name: variable[own] for name, variable in self._carry.items()}
-            outputs, *part = self.differentiate(values, batch, scale, self.seed(step, shard))
-            parts.append(part)
-            carries += [outputs[name] for name in self._carry]
-        gradients, statistics, curves = tf.nest.map_structure(_total, *parts)
-        if carries:
-            assign(self._carry["carry"], tf.concat(carries, 0))
+        """One replica's part. Returns the `curves`."""
+        values = {}
+        for name, variable in self.network.variables.items():
+            with tf.name_scope(name):
+                values[name] = variable.read_value()
+        boost = self._scale.factor.read_value() if self._scale else tf.constant(1.0, name="loss/scale")
+        derive = self.derive if self._synchronized else self._derive  # replicas cannot meet inside a function
+        share, parts = self._shares[replica], []
+        for shard, own in enumerate(divide(rows.shape[0], self.config.shards)):
+            with tf.name_scope(f"shard_{shard}") if shard else nullcontext():
+                with tf.name_scope("input"):
+                    batch = {name: tf.gather(array, rows[own]) for name, array in arrays.items()}
+                    batch |= {name: variable[share][own] for name, variable in self._carry.items()}
+                    seed = self.seed(step, replica * self.config.shards + shard)
+                parts.append(derive(values, batch, count, boost, seed))
+        with tf.name_scope("gradients"):
+            gradients = {
+                name: _total(weight, [part.gradients[name] for part in parts])
+                for name, weight in self.network.trainable.items()
+            }
+            curves = tf.add_n([part.curves for part in parts])
+            around = [[share.start, self.config.batch_size - share.stop], [0, 0]]
+            carry = {name: tf.pad(tf.concat([p.carry[name] for p in parts], 0), around) for name in self._carry}
+        gradients, curves, carry = self.team.total((gradients, curves, carry))
+        for name, value in carry.items():
+            assign(self._carry[name], value)
         with tf.name_scope("optimizer"):
+            if self._scale:
+                gradients = {name: gradient / boost for name, gradient in gradients.items()}
             gradients = self.optimizer.penalized(gradients)
+            norm = tf.linalg.global_norm(list(gradients.values()))
+
+        def update() -> None:
+            self._update(gradients, norm, parts[0].statistics, rate, step)
+
+        if self._scale:
+            norm = self._scale.guarded(norm, update)
+        else:
+            update()
+        with tf.name_scope("loss"):
+            return tf.concat([curves / count, [norm]], 0)
+
+    def _update(self, gradients: Tensors, norm: tf.Tensor, statistics: Tensors, rate: Any, step: Any) -> None:
+        network = self.network
+        with tf.name_scope("optimizer"):
             if self.config.clip_norm:
-                gradients = clip(gradients, self.config.clip_norm)
+                gradients = clip(gradients, self.config.clip_norm, norm)
             self.optimizer.apply(gradients, rate, step + 1)
-            statistics |= {name: keep(self.network.variables[name]) for name, keep in self.network.constraints.items()}
-            for name, value in statistics.items():
-                assign(self.network.variables[name], value)
+            constrained = {name: keep(network.variables[name]) for name, keep in network.constraints.items()}
+            for name, value in (statistics | constrained).items():
+                assign(network.variables[name], value)
         if self.average:
             with tf.name_scope("moving_average"):
                 self.average.update(step + 1)
-        return curves / count
 
     def seed(self, step: tf.Tensor | int, shard: int = 0) -> tf.Tensor:
         start = np.random.SeedSequence([self.config.seed, shard]).generate_state(1)[0]
         return tf.stack([tf.constant(start >> 1, tf.int64), tf.cast(step, tf.int64) * 64])
 
-    def differentiate(
-        self, values: Values, batch: Values, scale: tf.Tensor | float, seed: tf.Tensor
-    ) -> tuple[Any, Tensors, Tensors, tf.Tensor]:
-        """One shard's outputs, its share of the gradients, the layers' new statistics, and the curves' sums."""
-        weights = {name: values[name] for name in self.network.trainable}
-        with tf.GradientTape() as tape:
-            tape.watch(weights)
-            forward = self.network.train(values, batch, seed, self.config.precision)
-            with tf.name_scope("loss"):
-                losses = self.task.losses(forward.outputs, batch)
-                objective = losses.objective * scale
-                if forward.penalty is not None:
-                    objective += forward.penalty * (batch["target"].shape[0] / self.config.batch_size)
-                curves = tf.stack([losses.curves[name] for name in self.task.curves])
-        with tf.name_scope("gradients"):
-            gradients = tape.gradient(objective, weights, unconnected_gradients="zero")
-        return forward.outputs, gradients, forward.statistics, curves
+    def derive(self, values: Values, batch: Values, count: tf.Tensor, boost: tf.Tensor, seed: tf.Tensor) -> Derived:
+        """`count` is the whole batch's, and `boost` the loss scale."""
+        forward = self.network.train(values, batch, seed)
+        with tf.name_scope("loss"):
+            losses = self.task.losses(forward.outputs, batch)
+            objective = losses.objective if self.config.loss_reduction == "sum" else losses.objective * (1 / count)
+            if forward.penalty is not None:
+                objective += forward.penalty * (batch["target"].shape[0] / self.config.batch_size)
+            curves = tf.stack([losses.curves[name] for name in self.task.curves])
+        names = list(self.network.trainable)
+        # Unlike a tape, this keeps each layer's way back on that layer's device.
+        gradients = tf.gradients(objective, [values[name] for name in names], boost, unconnected_gradients="zero")
+        carry = {name: forward.outputs[name] for name in self._carry}
+        return Derived(dict(zip(names, gradients, strict=True)), curves, forward.statistics, carry, forward.activations)
+
+    def probe(self, state: Values, step: int) -> Derived:
+        """The first shard's pass over the batch of `step`, from the checkpoint `state`. It changes nothing."""
+        own = divide(self._shares[0].stop, self.config.shards)[0]
+        rows = self.order.rows(step, 1)[0, own]
+        batch = {name: tf.constant(array) for name, array in self._examples.take(rows).items()}
+        batch |= {name: state[name][own] for name in self._carry}
+        boost = state.get(FACTOR, tf.constant(1.0))
+        values = {name: state[name] for name in self.network.variables}
+        derived: Derived = self._derive(values, batch, tf.constant(self._count(rows)), boost, self.seed(step))
+        return derived._replace(gradients={n: tf.convert_to_tensor(g) / boost for n, g in derived.gradients.items()})
 
 
-def _total(*parts: tf.Tensor | tf.IndexedSlices) -> tf.Tensor:
+def _total(weight: tf.Variable, parts: list[Any]) -> tf.Tensor:
     """The shards' sum. An embedding's gradient comes as rows, which are joined before they are spread out."""
-    if all(isinstance(part, tf.IndexedSlices) for part in parts):
-        values, rows = tf.concat([p.values for p in parts], 0), tf.concat([p.indices for p in parts], 0)
-        return tf.math.unsorted_segment_sum(values, rows, parts[0].dense_shape[0])
-    return parts[0] if len(parts) == 1 else tf.add_n(parts)
+    with tf.device(weight.device):
+        if all(isinstance(part, tf.IndexedSlices) for part in parts):
+            values, rows = tf.concat([p.values for p in parts], 0), tf.concat([p.indices for p in parts], 0)
+            return tf.math.unsorted_segment_sum(values, rows, weight.shape[0])
+        return tf.add_n(parts)

@@ -151,13 +151,21 @@ def _name(value: Any) -> str:
     return str(value)
 
 
+def _device(value: Any) -> str:
+    name: str = kinds.DEVICE.parse(value)
+    return name if ":" in name else f"{name}:0"
+
+
+_ANY_LAYER = {"name": Kind(_name, "NAME"), "device": Kind(_device, "DEVICE")}
+
+
 def _parse(position: int, spec: Layer) -> Layer:
     given = dict(spec)
     name = given.pop("type")
     if name not in LAYERS:
         raise InputError(f"Layer {position} has the unknown type {name!r}. {suggest(name, LAYERS)}")
     try:
-        parsed = kinds.parse_keys(given, {**LAYERS[name].parameters, "name": Kind(_name, "NAME")})
+        parsed = kinds.parse_keys(given, {**LAYERS[name].parameters, **_ANY_LAYER})
     except ValueError as error:
         raise InputError(f"Layer {position} ({name}) {error}") from None
     if missing := [key for key in LAYERS[name].required if key not in parsed]:
@@ -165,21 +173,29 @@ def _parse(position: int, spec: Layer) -> Layer:
     return {"type": name, **parsed}
 
 
+def named(specs: Sequence[Layer]) -> list[tuple[str, Layer]]:
+    """The layers, checked. They are named by type and count: dense_1, dropout_1, dense_2."""
+    counts: Counter[str] = Counter()
+    layers = []
+    for position, spec in enumerate(specs, 1):
+        layer = _parse(position, spec)
+        counts[layer["type"]] += 1
+        layers.append((layer.pop("name", f"{layer['type']}_{counts[layer['type']]}"), layer))
+    return layers
+
+
 def stack(
     config: Config, x: Any, specs: Sequence[Layer], prefix: str = "", present: Any = None, steps: bool = False
 ) -> Any:
-    """Applies the layers in turn. They are named by type and count: dense_1, dropout_1, dense_2.
+    """Applies the layers in turn.
 
     `present` marks the tokens of a text. With `steps`, the result must still have an output for each step.
     """
-    layers = [_parse(position, spec) for position, spec in enumerate(specs, 1)]
-    counts: Counter[str] = Counter()
-    for position, layer in enumerate(layers, 1):
-        kind = layer["type"]
-        counts[kind] += 1
-        name = prefix + layer.get("name", f"{kind}_{counts[kind]}")
-        parameters = {key: value for key, value in layer.items() if key != "type"} | {"name": name}
-        wanted = steps or any(LAYERS[later["type"]].reads_steps for later in layers[position:])
+    layers = named(specs)
+    for position, (bare, layer) in enumerate(layers, 1):
+        kind, name = layer["type"], prefix + bare
+        parameters = {key: value for key, value in layer.items() if key not in ("type", "device")} | {"name": name}
+        wanted = steps or any(LAYERS[later["type"]].reads_steps for _, later in layers[position:])
         place = Place(config, len(x.shape) - 2, wanted, present if len(x.shape) == 3 else None)
         try:
             if x.shape[-1] * parameters.get("units", 1) > MOST_PARAMETERS:

@@ -3,6 +3,7 @@
 So one model serves raw and averaged weights and any number of shards, and its noise follows from a seed.
 """
 
+import functools
 import logging
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -29,6 +30,7 @@ class Pass:
     """One forward pass in training."""
 
     outputs: Any
+    activations: dict[str, tf.Tensor]  # by layer
     statistics: dict[str, tf.Tensor]  # new values of the variables that layers update themselves
     penalty: tf.Tensor | None  # from the regularizers of a user's model
 
@@ -44,6 +46,10 @@ def check_scopes(flag: str, scopes: Sequence[str], names: Sequence[str]) -> None
         if not any(in_scope(name, [scope]) for name in names):
             layers = dict.fromkeys(name.rpartition("/")[0] for name in names)
             raise InputError(f"--{flag}: no weights are under {scope!r}. {suggest(scope, layers)}")
+
+
+def _output(layer: keras.Layer) -> Any:
+    return tf.nest.flatten(layer._inbound_nodes[-1].outputs)[0]
 
 
 class Network:
@@ -64,6 +70,9 @@ class Network:
                 name += "_"
             self._variables[name] = variable
         self._seeds = [variable for variable in self.model.variables if variable.name == "seed_generator_state"]
+        hidden = [layer for layer in self.model.layers if not isinstance(layer, keras.layers.InputLayer)]
+        floats = {layer.name: y for layer in hidden if "float" in (y := _output(layer)).dtype}
+        self._opened = keras.Model(self.model.input, [self.model.output, floats], name="model")
 
     @property
     def variables(self) -> dict[str, tf.Variable]:
@@ -99,7 +108,7 @@ class Network:
         return [
             {
                 "name": layer.name,
-                "shape": list(tf.nest.flatten(layer._inbound_nodes[-1].outputs)[0].shape[1:]),
+                "shape": list(_output(layer).shape[1:]),
                 "scopes": self.layer_names(self.names_in(layer)),
                 "parameters": sum(int(np.prod(weight.shape)) for weight in layer.weights),
             }
@@ -114,6 +123,33 @@ class Network:
         for layer in self.layers:
             if isinstance(layer, Direction):
                 layer.native = True
+
+    def share_statistics(self) -> None:
+        """Makes batch normalization see the batch of all replicas."""
+        for layer in self.layers:
+            if isinstance(layer, keras.layers.BatchNormalization):
+                layer.synchronized = True
+
+    def parts(self, whole: Any = None) -> list[keras.Layer]:
+        """The layers that can each go on a device, in their order. Models and recurrent stacks are opened up."""
+        whole = whole or self.model
+        if not (inner := whole.layers if isinstance(whole, keras.Model) else getattr(whole, "stack", None)):
+            return [] if isinstance(whole, keras.layers.InputLayer) else [whole]
+        return [part for layer in inner for part in self.parts(layer)]
+
+    def move(self, layer: keras.Layer, device: str) -> None:
+        """Puts a layer's weights and operations on a device."""
+        call = layer.call
+
+        @functools.wraps(call)
+        def call_there(*arguments: Any, **options: Any) -> Any:
+            with tf.device(device):
+                return call(*arguments, **options)
+
+        layer.call = call_there
+        with tf.device(device):
+            for variable in layer.weights:
+                variable._initialize(variable.numpy())
 
     def load_vectors(self, path: str) -> None:
         """Starts each embedding from a file's vectors, for the tokens that it has."""
@@ -157,19 +193,30 @@ class Network:
         with self.using(values):
             return self.model(self.inputs(batch), training=False)
 
-    def train(self, values: Values, batch: Values, seed: tf.Tensor, precision: str = "float32") -> Pass:
-        with self._computing_in(precision), self.using(values, seed) as scope:
-            outputs = self.model(self.inputs(batch), training=True)
+    def activations(self, values: Values, batch: Values) -> dict[str, tf.Tensor]:
+        with self.using(values):
+            return dict(self._opened(self.inputs(batch), training=False)[1])
+
+    def last_hidden(self) -> tuple[str, int] | None:
+        """The name and width of the last layer before the output that gives one vector per example."""
+        shapes = [(layer.name, _output(layer).shape) for layer in self.model.layers[:-1]]
+        flat = [(name, shape[1]) for name, shape in shapes if len(shape) == 2 and name in self._opened.output[1]]
+        return flat[-1] if flat else None
+
+    def train(self, values: Values, batch: Values, seed: tf.Tensor) -> Pass:
+        with self.using(values, seed) as scope:
+            outputs, activations = self._opened(self.inputs(batch), training=True)
             penalties = [tf.cast(loss, tf.float32) for loss in self.model.losses]
         now = {name: scope.get_current_value(v) for name, v in self._variables.items() if not v.trainable}
         return Pass(
             tf.nest.map_structure(lambda output: tf.cast(output, tf.float32), outputs),
+            activations,
             {name: value for name, value in now.items() if value is not None and value is not values.get(name)},
             tf.add_n(penalties) if penalties else None,
         )
 
     @contextmanager
-    def _computing_in(self, precision: str) -> Iterator[None]:
+    def computing_in(self, precision: str) -> Iterator[None]:
         layers = self.layers if precision != "float32" else []
         policies = [layer.dtype_policy for layer in layers]
         for layer in layers:

@@ -36,4 +36,5 @@ class MovingAverage:
         mass = self._mass + share * (1 - self._mass)
         assign(self._mass, mass)
         for name, shadow in self.shadows.items():
-            descend(shadow, share / mass, shadow - self._weights[name])
+            with tf.device(shadow.device), tf.name_scope(name):
+                descend(shadow, share / mass, shadow - self._weights[name])

@@ -25,8 +25,8 @@ def beside(variable: tf.Variable, value: tf.Tensor) -> tf.Variable:
         return tf.Variable(value, trainable=False)
 
 
-def clip(gradients: Tensors, norm: float) -> Tensors:
-    return dict(zip(gradients, tf.clip_by_global_norm(list(gradients.values()), norm)[0], strict=True))
+def clip(gradients: Tensors, most: float, norm: tf.Tensor) -> Tensors:
+    return dict(zip(gradients, tf.clip_by_global_norm(list(gradients.values()), most, norm)[0], strict=True))
 
 
 class Optimizer:
@@ -60,8 +60,11 @@ class Optimizer:
         """Adds the gradient of the L2 penalty, weight_decay / 2 * sum(w ** 2)."""
         if self._config.optimizer == "adamw":
             return gradients
-        decay = self._config.weight_decay
-        return {name: g + decay * self._weights[name] if self._decays(name) else g for name, g in gradients.items()}
+        penalized = dict(gradients)
+        for name in filter(self._decays, gradients):
+            with tf.device(self._weights[name].device):
+                penalized[name] += self._config.weight_decay * self._weights[name]
+        return penalized
 
     def apply(self, gradients: Tensors, rate: tf.Tensor, count: tf.Tensor) -> None:
         """`count` is the number of this update, from 1, as an int64."""
@@ -70,9 +73,10 @@ class Optimizer:
             count = tf.cast(count, tf.float32)
         for name, gradient in gradients.items():
             weight = self._weights[name]
-            if self._config.optimizer == "adamw" and self._decays(name):
-                descend(weight, rate * self._config.weight_decay, weight)
-            handles = {slot: variable.handle for slot, variable in ({"var": weight} | self._slots[name]).items()}
-            kernel(**handles, **self._rule.arguments(self._config, rate, gradient, count))
-            if name in self._origins:
-                assign(weight, self._origins[name] + self._slots[name]["var"])
+            with tf.device(weight.device), tf.name_scope(name):
+                if self._config.optimizer == "adamw" and self._decays(name):
+                    descend(weight, rate * self._config.weight_decay, weight)
+                handles = {slot: variable.handle for slot, variable in ({"var": weight} | self._slots[name]).items()}
+                kernel(**handles, **self._rule.arguments(self._config, rate, gradient, count))
+                if name in self._origins:
+                    assign(weight, self._origins[name] + self._slots[name]["var"])

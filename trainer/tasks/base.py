@@ -28,6 +28,16 @@ class Losses:
     curves: dict[str, tf.Tensor]  # `loss`, without smoothing or weights, and any other training curve
 
 
+@dataclass(frozen=True)
+class Review:
+    """How a split was answered, for TensorBoard."""
+
+    errors: Array  # per example, more for a worse answer and 0 for a right one
+    truth: Array | None = None  # where there are classes, per example or token; negative for an unseen one
+    predicted: Array | None = None
+    probabilities: Array | None = None  # [examples, classes]
+
+
 class Task(ABC):
     metrics: ClassVar[tuple[str, ...]]  # the choices of --best_metric
     curves: ClassVar[tuple[str, ...]] = ("loss",)  # those of `Losses`
@@ -73,6 +83,14 @@ class Task(ABC):
     def calibrate(self, outputs: Outputs, examples: Examples) -> float:
         """The temperature that suits the validation split."""
         return 1.0
+
+    def review(self, outputs: Outputs, examples: Examples, temperature: float) -> Review | None:
+        """None where examples have no answers to be read one by one."""
+        return None
+
+    def compose(self, network: Network, values: Values) -> str | None:
+        """A text of the model's own, if it writes any."""
+        return None
 
     def columns(self, answer: Outputs) -> dict[str, Array]:
         """What `predict` writes."""

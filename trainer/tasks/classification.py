@@ -20,7 +20,7 @@ from trainer.data.table import Array
 from trainer.models import assembly
 from trainer.models.network import Values
 from trainer.tasks import losses, metrics
-from trainer.tasks.base import Losses, Outputs, Scores, Task
+from trainer.tasks.base import Losses, Outputs, Review, Scores, Task
 
 log = logging.getLogger(__name__)
 
@@ -147,6 +147,12 @@ class Classification(Task):
         if len(known) < len(ids):
             scores["unseen_labels"] = len(ids) - len(known)
         return scores | by_class(self.labels, ids, predicted) if detail else scores
+
+    def review(self, outputs: Outputs, examples: Examples, temperature: float) -> Review:
+        log_p, ids = metrics.log_softmax(outputs["output"] / np.float32(temperature)), examples["target"]
+        predicted = log_p.argmax(axis=1)
+        errors = np.where(predicted == ids, 0, 1 - log_p[np.arange(len(ids)), ids] * (ids >= 0))
+        return Review(errors, ids, predicted, np.exp(log_p))
 
     def answer(self, outputs: Values, temperature: float) -> dict[str, tf.Tensor]:
         whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in self.labels)

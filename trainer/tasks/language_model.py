@@ -1,5 +1,6 @@
 """The next token of a running text."""
 
+import itertools
 import logging
 import math
 from collections.abc import Iterator, Mapping
@@ -28,6 +29,7 @@ from trainer.tasks.base import Losses, Outputs, Scores, Task
 log = logging.getLogger(__name__)
 
 SCORED_LANE, SCORED_STEPS = 2048, 64  # scoring starts from a zero state this often, and goes this many at a time
+COMPOSED_TOKENS = 200
 
 
 class LanguageModel(Task):
@@ -140,6 +142,9 @@ class LanguageModel(Task):
     @property
     def labels(self) -> list[str]:
         return self.text.words
+
+    def compose(self, network: Network, values: Values) -> str:
+        return "".join(itertools.islice(self.generate(network, values, "", 0.8, 0, 0), COMPOSED_TOKENS))
 
     def generate(
         self, network: Network, values: Values, prompt: str, temperature: float, top_k: int, seed: int

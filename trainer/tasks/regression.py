@@ -15,7 +15,7 @@ from trainer.data.splits import Split
 from trainer.data.table import Array
 from trainer.models import assembly
 from trainer.models.network import Values
-from trainer.tasks.base import Losses, Outputs, Scores, Task
+from trainer.tasks.base import Losses, Outputs, Review, Scores, Task
 
 
 class Regression(Task):
@@ -63,6 +63,9 @@ class Regression(Task):
             **of(errors),
             "baseline": of(truth),
         }
+
+    def review(self, outputs: Outputs, examples: Examples, temperature: float) -> Review:
+        return Review(np.abs(outputs["output"][:, 0] - examples["target"]))
 
     def answer(self, outputs: Values, temperature: float) -> dict[str, tf.Tensor]:
         """In float32, unless the target is so far from zero that this would blur it."""

@@ -22,7 +22,7 @@ from trainer.models.decoder import Decoder
 from trainer.models.network import Network, Values
 from trainer.models.sequences import trimmed
 from trainer.tasks import losses
-from trainer.tasks.base import Losses, Outputs, Scores, Task
+from trainer.tasks.base import Losses, Outputs, Review, Scores, Task
 
 log = logging.getLogger(__name__)
 
@@ -118,8 +118,7 @@ class Seq2Seq(Task):
     def score(self, outputs: Outputs, examples: Examples, temperature: float, detail: bool = False) -> Scores:
         import sacrebleu
 
-        answers = [text.decode() for text in self.answer(outputs, temperature)["prediction"].numpy()]
-        references = list(examples.references)
+        answers, references = self._answers(outputs), list(examples.references)
         count = int(np.count_nonzero(examples["target"]))
         loss = float(outputs["loss"].sum(dtype=np.float64) / count)
         sample = "".join(references[:200])
@@ -133,6 +132,13 @@ class Seq2Seq(Task):
             "exact_match": float(np.mean([a == b for a, b in zip(answers, references, strict=True)])),
             "bleu": float(bleu.score),
         }
+
+    def review(self, outputs: Outputs, examples: Examples, temperature: float) -> Review:
+        wrong = [a != b for a, b in zip(self._answers(outputs), examples.references, strict=True)]
+        return Review(outputs["loss"] / np.count_nonzero(examples["target"], axis=1) * wrong)
+
+    def _answers(self, outputs: Outputs) -> list[str]:
+        return [text.decode() for text in self.answer(outputs, 1)["prediction"].numpy()]
 
     def answer(self, outputs: Values, temperature: float) -> dict[str, tf.Tensor]:
         return {

@@ -20,7 +20,7 @@ from trainer.data.table import Array
 from trainer.models import assembly
 from trainer.models.network import Network, Values
 from trainer.tasks import entities, losses
-from trainer.tasks.base import Losses, Outputs, Scores, Task
+from trainer.tasks.base import Losses, Outputs, Review, Scores, Task
 from trainer.tasks.classification import MOST_CLASSES, by_class, check_unseen, inherited_labels
 
 log = logging.getLogger(__name__)
@@ -104,6 +104,11 @@ class Tagging(Task):
             )
         scores["baseline"] = {"accuracy": float(np.mean(ids == np.argmax(self.target["counts"])))}
         return scores | by_class(names, ids, predicted) if detail else scores
+
+    def review(self, outputs: Outputs, examples: Examples, temperature: float) -> Review:
+        target, predicted = examples["target"][:, : outputs["tags"].shape[1]], outputs["tags"] - 1
+        present = target != PADDING
+        return Review(np.sum(present & (predicted != target), axis=1), target[present], predicted[present])
 
     def answer(self, outputs: Values, temperature: float) -> dict[str, tf.Tensor]:
         tags = tf.gather(tf.constant(["", *self.target["labels"]]), outputs["tags"])

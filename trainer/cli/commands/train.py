@@ -30,7 +30,8 @@ def run(config: str | None = None, print_config: bool = False, **flags: Any) -> 
         return
     results = trainer.train(config, **flags)
     print(output.results(results))
-    print(f"To see the run: {tensorboard_command(results['logdir'])}")
+    if results["logdir"]:  # a worker other than the chief may have none
+        print(f"To see the run: {tensorboard_command(results['logdir'])}")
 
 
 def tensorboard_command(logdir: str) -> str:

@@ -1,0 +1,1 @@
+"""What TensorBoard reads: event files, and the contents of each of its tabs."""

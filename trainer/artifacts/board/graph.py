@@ -1,0 +1,90 @@
+"""The traced step, tidied for TensorBoard's graph tab into one box for each layer and each stage.
+
+The operations, shapes and devices are those that run. Only one shard of one replica is drawn, and no edge that
+merely orders two operations.
+"""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+from tensorflow.python.framework.function_def_to_graph import function_def_to_graph_def
+
+STAGES = ("input", "loss", "gradients", "all_reduce", "optimizer", "moving_average")
+_OTHERS = re.compile(r"(shard|replica)_\d+/")
+
+
+def box(name: str, layers: Collection[str]) -> str | None:
+    """The layer or stage that an operation belongs to. TensorFlow numbers a scope that is entered again."""
+    first = re.sub(r"^model(_\d+)?/", "", name).partition("/")[0]
+    known = [*layers, *STAGES]
+    return next((scope for scope in (first, re.sub(r"_\d+$", "", first)) if scope in known), None)
+
+
+def _node_of(tensor: str) -> str:
+    return tensor.partition(":")[0]
+
+
+def _inlined(graph: Any, device: str) -> list[Any]:
+    """The nodes, with those of the call that gives the gradients in its place."""
+    nodes = [node for node in graph.node if not _OTHERS.match(node.name)]
+    for node in nodes:
+        node.device = node.device or device
+    call = next(
+        (node for node in nodes if node.op.endswith("PartitionedCall") and "derive" in node.attr["f"].func.name), None
+    )
+    if not call:
+        return nodes
+    function = next(f for f in graph.library.function if f.signature.name == call.attr["f"].func.name)
+    body, flat = function_def_to_graph_def(function, include_library_functions=False)
+    arguments = dict(zip((argument.name for argument in function.signature.input_arg), call.input, strict=False))
+    inner = {node.name: node for node in body.node if node.name not in arguments}
+    for node in inner.values():
+        node.name, node.device = f"call/{node.name}", node.device or call.device
+        node.input[:] = [arguments.get(_node_of(name), f"call/{name}") for name in node.input if name[0] != "^"]
+    outputs = [
+        inner.pop(_node_of(flat[function.ret[output.name]])).input[0] for output in function.signature.output_arg
+    ]
+    for node in nodes:
+        for position, name in enumerate(node.input):
+            if _node_of(name) == call.name:
+                node.input[position] = outputs[int(name.partition(":")[2] or 0)]
+    return [node for node in nodes if node is not call] + list(inner.values())
+
+
+def readable(graph: Any, layers: Collection[str], device: str) -> tuple[Any, dict[str, str]]:
+    """A GraphDef from that of a step, and each operation's new name."""
+    nodes = {node.name: node for node in _inlined(graph, device) if node.op != "NoOp"}
+    readers: dict[str, list[str]] = {name: [] for name in nodes}
+    for node in nodes.values():
+        node.input[:] = [name for name in node.input if _node_of(name) in nodes]
+        for name in node.input:
+            readers[_node_of(name)].append(node.name)
+
+    def home(name: str) -> str | None:
+        """An operation outside every box goes with the first one that reads it."""
+        return box(name.removeprefix("call/"), layers) or next(filter(None, map(home, readers[name])), None)
+
+    names: dict[str, str] = {}
+    taken: set[str] = set()
+    for name in nodes:
+        if top := home(name):
+            bare = re.sub(r"\bmodel(_\d+)?/", "", name.removeprefix("call/"))
+            parts = bare.split("/")[bool(box(bare, layers)) :] or [bare]
+            new = "/".join([top, box(parts[0], layers) or parts[0], *parts[1:]])
+            while new in taken:
+                new += "_"
+            names[name] = new
+            taken.add(new)
+    tidy = type(graph)(versions=graph.versions)
+    for name, new in names.items():
+        node = tidy.node.add()
+        node.CopyFrom(nodes[name])
+        node.name = new
+        node.input[:] = [
+            names[_node_of(old)] + old.removeprefix(_node_of(old)) for old in node.input if _node_of(old) in names
+        ]
+        for key in ("_class", "value"):  # stale names, and constants that may be large
+            if key in node.attr and (key == "_class" or node.attr[key].ByteSize() > 200):
+                del node.attr[key]
+    return tidy, names

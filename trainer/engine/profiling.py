@@ -1,0 +1,6 @@
+def log_placement(learner, step):
+    pass
+
+
+def profile(learner, step, events):
+    pass

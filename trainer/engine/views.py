@@ -1,0 +1,172 @@
+"""What TensorBoard shows of a run besides its curves. Nothing here changes a weight."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from trainer.artifacts import predictions
+from trainer.artifacts.board import graph, pictures, projector, values
+from trainer.artifacts.board.events import Events
+from trainer.config import settings
+from trainer.config.request import spell, why_moot
+from trainer.data import labels
+from trainer.data.dataset import Dataset
+from trainer.data.splits import Split
+from trainer.data.table import Array
+from trainer.data.texts import Text
+from trainer.engine.learner import Learner, Scored
+from trainer.models.network import Values
+from trainer.models.sequences import Embedding
+from trainer.tasks.base import Review
+
+SHOWN = 16  # examples in a sheet or a table
+MOST_COLUMNS, MOST_LETTERS, MOST_CURVES, MOST_CLASSES = 8, 300, 20, 30
+COMPARED = (settings.ModelSettings, settings.OptimizerSettings, settings.ScheduleSettings, settings.AverageSettings)
+
+
+def readable_graph(learner: Learner) -> tuple[Any, dict[str, str]]:
+    traced = learner.stepper.single(0)[0].graph.as_graph_def(add_shapes=True)
+    device = next(iter(learner.team.own.values()))
+    return graph.readable(traced, [layer.name for layer in learner.network.model.layers], device)
+
+
+class Views:
+    def __init__(self, learner: Learner, data: Dataset, events: Events) -> None:
+        self.learner, self.config, self.data, self.events = learner, learner.config, data, events
+
+    def begin(self, state: Values) -> None:
+        self.events.write("train", graph_def=readable_graph(self.learner)[0].SerializeToString())
+        applied = {name: getattr(self.config, name) for name in settings.SETTINGS if not why_moot(name, self.config)}
+        spelt = {
+            name: value if isinstance(value, bool | int | float) else spell(name, value).partition("=")[2]
+            for name, value in applied.items()
+            if value not in (None, ()) and name != "logdir"
+        }
+        self.events.show("train/settings", 0, [values.table("settings", ["setting", "value"], list(spelt.items()))])
+        compared = {"data", "batch_size", "max_steps", "seed"}.union(*map(settings.settings_of, COMPARED))
+        trial = "/".join(self.events.folder.parts[-2:])
+        split = "validation" if "validation" in self.data.splits else "train"
+        self.events.show(
+            f"{split}/hparams", 0, [values.hparams({n: v for n, v in spelt.items() if n in compared}, trial)]
+        )
+        self.weights(0, state)
+
+    def weights(self, step: int, state: Values) -> None:
+        """Gradients and activations are those of the next step's first shard."""
+        derived = self.learner.stepper.probe(state, step)
+        shown = [values.histogram(f"{name}/weights", state[name]) for name in self.learner.network.variables]
+        shown += [values.histogram(f"{name}/gradients", tensor) for name, tensor in derived.gradients.items()]
+        shown += [values.histogram(f"{name}/activations", tensor) for name, tensor in derived.activations.items()]
+        self.events.show("train/weights", step, shown + ([] if step else list(self._inputs(derived.activations))))
+
+    def _inputs(self, activations: Values) -> Iterator[Any]:
+        """The first batch, as the first hidden layer gets it."""
+        batch = self.learner.examples["train"].take(self.learner.stepper.order.rows(0, 1)[0, :SHOWN])
+        for name, (feature, *_) in self.learner.task.schema.groups().items():
+            seen = activations.get(f"augment_{name}", activations.get(f"scale_{name}"))
+            if seen is not None and seen.shape.rank == 4:
+                yield values.image(f"inputs/{name}", pictures.sheet(pictures.stretched(seen[:SHOWN])))
+            elif isinstance(feature, Text):
+                texts = [" · ".join(feature.words[n] for n in row[:100, 0] if n).strip("\n ·") for row in batch[name]]
+                yield values.table(f"inputs/{name}", [f"tokens of {feature.column}"], [[text] for text in texts])
+
+    def answers(self, split: str, step: int, scored: Scored) -> None:
+        task, examples = self.learner.task, self.learner.examples[split]
+        shown, clouds = [], self._embeddings(scored)
+        if text := task.compose(self.learner.network, scored.weights):
+            shown.append(values.text("generated", text))
+        if review := task.review(scored.outputs, examples, scored.temperature):
+            drawn = np.random.default_rng(0).permutation(len(examples))
+            worst = np.argsort(-review.errors, kind="stable")[: min(SHOWN, np.count_nonzero(review.errors))]
+            shown += self._examples("samples", split, scored, drawn[:SHOWN])
+            shown += self._examples("mistakes", split, scored, worst) if len(worst) else []
+            shown += self._classes(review)
+            clouds = self._features(split, scored, drawn) | clouds
+        self.events.show(f"{split}/answers", step, shown)
+        projector.write(self.events.folder / split, clouds)
+
+    def _columns(self, split: str, scored: Scored, positions: Array) -> dict[str, list[str]]:
+        """What the chosen examples hold, and the answers to them. The target and `prediction` come first."""
+        task, source = self.learner.task, self.data.splits[split]
+        answer = task.answer({name: output[positions] for name, output in scored.outputs.items()}, scored.temperature)
+        answers = task.columns({name: tensor.numpy() for name, tensor in answer.items()})
+        inputs = [name for name in self.data.inputs.readings if source.table.columns[name].values.ndim == 1]
+        return {
+            "truth": _spelt(source, self.data.target, positions),
+            **{
+                name: [f"{x:.4g}" if isinstance(x, float) else str(x) for x in predictions.plain(column)]
+                for name, column in answers.items()
+            },
+            **{f"{name} ": _spelt(source, name, positions) for name in inputs[:MOST_COLUMNS]},
+        }
+
+    def _images(self, split: str, positions: Array) -> Array | None:
+        examples = self.learner.examples[split]
+        return examples.arrays["image"][examples.rows[positions]] if "image" in examples.arrays else None
+
+    def _examples(self, tag: str, split: str, scored: Scored, positions: Array) -> list[Any]:
+        columns = self._columns(split, scored, positions)
+        rows = zip(self.data.splits[split].rows[positions] + 1, *columns.values(), strict=True)
+        shown = [values.table(f"{tag}/table", ["row", *map(str.strip, columns)], list(rows))]
+        if (images := self._images(split, positions)) is not None:
+            names = pictures.legible(self.learner.task.labels)
+            pairs = zip(columns["truth"], columns["prediction"], strict=True)
+            captions = [f"is {names.get(a, a[:12])}\nsaid {names.get(b, b[:12])}" for a, b in pairs]
+            shown.append(values.image(f"{tag}/images", pictures.sheet(images, captions)))
+        return shown
+
+    def _classes(self, review: Review) -> Iterator[Any]:
+        """Of many classes, the commonest."""
+        if review.truth is None or review.predicted is None:
+            return
+        names, known = self.learner.task.labels, review.truth >= 0
+        commonest = np.argsort(-np.bincount(review.truth[known], minlength=len(names)), kind="stable")
+        kept = np.sort(commonest[:MOST_CLASSES])
+        places = np.full(len(names), len(kept))
+        places[kept] = range(len(kept))
+        counts = np.zeros((len(kept) + 1,) * 2, int)
+        np.add.at(counts, (places[review.truth[known]], places[review.predicted[known]]), 1)
+        drawn = [list(pictures.legible(names).values())[n] for n in kept] + ["others"] * (len(kept) < len(names))
+        yield values.image("confusion_matrix", pictures.confusion(counts[: len(drawn), : len(drawn)], drawn))
+        rows = [
+            [n + 1, names[n], row.sum(), row[place]] for place, (n, row) in enumerate(zip(kept, counts, strict=False))
+        ]
+        yield values.table("classes", ["#", "class", "examples", "right"], rows)
+        for n in sorted(commonest[:MOST_CURVES]) if review.probabilities is not None else ():
+            yield values.precision_recall(f"precision_recall/{names[n]}", review.truth == n, review.probabilities[:, n])
+
+    def _features(self, split: str, scored: Scored, positions: Array) -> dict[str, projector.Cloud]:
+        """Examples, as the last hidden layer sees them."""
+        network, examples = self.learner.network, self.learner.examples[split]
+        if not (layer := network.last_hidden()) or (count := projector.capacity(layer[1])) < SHOWN:
+            return {}
+        (name, _), positions = layer, positions[:count]
+        batches = np.array_split(examples.rows[positions], -(-len(positions) // max(256, self.config.batch_size)))
+        vectors = [
+            network.activations(scored.weights, tf.nest.map_structure(tf.constant, examples.take(rows)))[name]
+            for rows in batches
+        ]
+        cloud = projector.Cloud(
+            np.concatenate(vectors), self._columns(split, scored, positions), self._images(split, positions)
+        )
+        return {f"examples after {name}": cloud}
+
+    def _embeddings(self, scored: Scored) -> dict[str, projector.Cloud]:
+        """The commonest tokens."""
+        network, clouds = self.learner.network, {}
+        for layer in [layer for layer in network.layers if isinstance(layer, Embedding)][:2]:
+            (name,) = network.names_in(layer)
+            kept = slice(1, 1 + projector.capacity(scored.weights[name].shape[1]))
+            clouds[name] = projector.Cloud(scored.weights[name][kept].numpy(), {"token": layer.words()[kept]})
+        return clouds
+
+
+def _spelt(split: Split, name: str, positions: Array) -> list[str]:
+    column = split.table.columns[name]
+    own = column.values[split.rows[positions]]
+    if column.kind == "date":
+        return [str(date).replace("NaT", "").removesuffix("T00:00:00") for date in own.astype("datetime64[s]")]
+    return [text[:MOST_LETTERS] for text in labels.spell_rows(replace(column, values=own))]

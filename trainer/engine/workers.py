@@ -1,0 +1,152 @@
+"""Several processes as one team, on MultiWorkerMirroredStrategy.
+
+TensorFlow's coordination service watches their heartbeats, and breaks off the others' collectives within
+about ten seconds of a worker's falling silent.
+"""
+
+import logging
+import os
+import pickle
+import re
+import socket
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.python.eager import context
+
+from trainer.config.cluster import Cluster
+from trainer.config.errors import InputError, Interrupted, RunError
+from trainer.data.table import Array
+from trainer.engine.team import Team
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+AGAIN = "Start all the workers again, and they resume from the last checkpoint."
+
+
+class Workers(Team):
+    cluster: Cluster
+
+    def __init__(self, names: Mapping[str, str], cluster: Cluster, timeout: float) -> None:
+        self.cluster, self.rank, self.size = cluster, cluster.rank, len(cluster.addresses)
+        log.info("cluster    %s of %d", cluster.name(self.rank), self.size)
+        super().__init__(names, _connect(cluster, timeout))
+        self._sum = tf.function(self._summed, [tf.TensorSpec([None], tf.int64)], autograph=False)
+        self._shared: BaseException | None = None  # the last error that all workers were given
+        self._broken = False
+
+    def _summed(self, words: tf.Tensor) -> tf.Tensor:
+        return self.run(lambda replica: self.total(words * int(replica == min(self.own))))
+
+    def gather(self, value: T) -> list[T]:
+        """Each fills its own stretch of a row of zeros, and the rows are summed.
+
+        Unpickling trusts the other workers, as TensorFlow's server already does.
+        """
+        content = pickle.dumps(value)
+        own = np.frombuffer(content + bytes(-len(content) % 8), np.int64)
+        ends = np.cumsum(self._add((np.arange(self.size) == self.rank) * len(own)))
+        row = np.pad(own, (ends[self.rank] - len(own), ends[-1] - ends[self.rank]))
+        return [pickle.loads(part.tobytes()) for part in np.split(self._add(row), ends[:-1])]
+
+    def _add(self, words: Array) -> Array:
+        return np.asarray(self._sum(tf.constant(words, tf.int64)))
+
+    def from_chief(self, work: Callable[[], T]) -> T:
+        outcome: Any = None
+        try:
+            outcome = work() if self.rank == 0 else None
+        except (InputError, RunError) as error:
+            outcome = error
+        result: T = self.gather(outcome)[0]
+        if isinstance(result, Exception):
+            self._shared = result
+            raise result
+        return result
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            if isinstance(error, tf.errors.OpError) and "Collective" in error.message:
+                self._shared, self._broken = RunError(self._explain(error.message)), True
+                raise self._shared from error
+            if error is not self._shared and not isinstance(error, Interrupted):
+                self._tell(error)
+            raise
+
+    def part(self) -> None:
+        with suppress(tf.errors.OpError):
+            if not self._broken:
+                self.gather(None)
+
+    def _tell(self, error: BaseException) -> None:
+        what = str(error) if isinstance(error, Exception) else "It was stopped before training began."
+        self._shared, self._broken = error, True
+        with suppress(tf.errors.OpError):
+            context.context().report_error_to_cluster(tf.errors.ABORTED, f"<<{self.cluster.name(self.rank)}: {what}>>")
+
+    def _explain(self, message: str) -> str:
+        if told := re.search(r"<<(.*?)>>", message, re.DOTALL):
+            return f"The run failed on {told[1]}"
+        if re.search("has size|same number of devices", message):
+            return "The workers have different numbers of GPUs. Give each as many, with --device."
+        tasks = list(self.cluster.addresses)
+        named = {(job, int(index)) for job, index in re.findall(r"/job:(\w+)(?:/replica:0)?/task:(\d+)", message)}
+        others = [rank for rank in range(self.size) if rank != self.rank]
+        lost = [rank for rank in others if tasks[rank] in named or len(others) == 1] or _silent(self.cluster)
+        return f"Lost contact with {', '.join(map(self.cluster.name, lost)) or 'another worker'}. {AGAIN}"
+
+
+def _connect(cluster: Cluster, timeout: float) -> tf.distribute.Strategy:
+    """TensorFlow would wait an hour for the others, and deaf to signals, so it waits on a thread."""
+    os.environ.setdefault("grpc_proxy", "")  # gRPC would send the workers' traffic to `http_proxy`
+    resolver = tf.distribute.cluster_resolver.SimpleClusterResolver(
+        tf.train.ClusterSpec(cluster.jobs),
+        task_type=cluster.job,
+        task_id=cluster.index,
+        num_accelerators={"GPU": len(tf.config.get_visible_devices("GPU"))},
+    )
+    joined: Future[tf.distribute.Strategy] = Future()
+
+    def join() -> None:
+        try:
+            joined.set_result(tf.distribute.MultiWorkerMirroredStrategy(resolver))
+        except Exception as error:
+            joined.set_exception(error)
+
+    threading.Thread(target=join, daemon=True).start()
+    try:
+        return joined.result(timeout)
+    except TimeoutError:
+        silent = ", ".join(map(cluster.name, _silent(cluster)))
+        raise RunError(
+            f"The cluster did not form within {timeout:g} s{f': {silent} did not answer' * bool(silent)}. "
+            "Start every worker, with the same `cluster` in TF_CONFIG, or raise --worker_timeout."
+        ) from None
+    except RuntimeError as error:
+        raise RunError("TensorFlow has already started in this process. A worker needs a new one.") from error
+    except tf.errors.OpError as error:
+        cause = "its port may be in use" if "start gRPC server" in error.message else error.message.partition("\n")[0]
+        raise RunError(f"{cluster.name(cluster.rank)} cannot join the cluster: {cause}. {AGAIN}") from error
+
+
+def _silent(cluster: Cluster) -> list[int]:
+    """The ranks whose ports take no connection."""
+
+    def answers(address: str) -> bool:
+        host, _, port = address.rpartition(":")
+        with suppress(OSError, ValueError), socket.create_connection((host.strip("[]"), int(port)), timeout=2):
+            return True
+        return False
+
+    with ThreadPoolExecutor(64) as pool:
+        answered = list(pool.map(answers, cluster.addresses.values()))
+    return [rank for rank, there in enumerate(answered) if not there and rank != cluster.rank]
