@@ -1,0 +1,1 @@
+"""Times trainer beside its peers. See __main__.py."""
