@@ -37,7 +37,7 @@ class Peer:
         if job["kind"] == "tree" or (job["model"] == "cnn" and len(job["shape"]) == 2):
             return ["eager"] if "eager" in self.variants else []  # trees and series' convolutions: written only there
         unsuited = {
-            "scan": job["ragged"],
+            "scan": job["ragged"] or job["model"] == "cnn",  # in a loop, convolutions take ten times as long
             "unrolled": job["model"] != "lstm" or job["kind"] != "array" or job["shape"][0] > 64,
         }
         return [variant for variant in self.variants if not unsuited.get(variant)]
