@@ -14,6 +14,10 @@ from trainer.engine import runtime
 
 def pytest_configure():
     runtime.load()  # before any test module imports TensorFlow, so that it is set up as it is for users
+    import tensorflow as tf
+
+    cpu = tf.config.list_physical_devices("CPU")[0]  # it can be split only before its first use
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 3)
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,9 @@ import pytest
 from trainer.config.defaults import DataShape, derive
 from trainer.config.errors import InputError
 from trainer.config.request import config_from
-from trainer.engine.plan import Machine, choose, resume
+from trainer.engine.devices import logical_names
+from trainer.engine.machine import Machine
+from trainer.engine.plan import choose, resume
 
 
 def wanted(**settings):
@@ -24,6 +26,13 @@ def wanted(**settings):
         (dict(model="mlp"), Machine(8, False, gpus=1), dict(device=("gpu:0",), xla=True)),
         (dict(model="lstm", device="/gpu:3"), Machine(8, True, gpus=4), dict(device=("gpu:3",), shards=1, xla=False)),
         (dict(model="mlp", device="cpu"), Machine(8, False, gpus=4), dict(device=("cpu:0",))),
+        (
+            dict(model="cnn", strategy="mirrored"),
+            Machine(8, True, gpus=4),
+            dict(xla=True, shards=1, precision="float32"),
+        ),
+        (dict(model="cnn", strategy="mirrored", batch_norm=True), Machine(8, False, gpus=4), dict(xla=False)),
+        (dict(model="cnn", strategy="mirrored", virtual_devices=2), Machine(4, False), dict(shards=2, op_threads=1)),
     ],
 )
 def test_the_plan_follows_the_model_and_the_machine(settings, machine, expected):
@@ -31,9 +40,61 @@ def test_the_plan_follows_the_model_and_the_machine(settings, machine, expected)
     assert {name: getattr(plan, name) for name in expected} == expected
 
 
-def test_an_absent_device_is_an_error_that_lists_those_present():
-    with pytest.raises(InputError, match=r"gpu:1, but .*: cpu:0, gpu:0\."):
-        choose(wanted(device="gpu:1"), Machine(2, False, gpus=1))
+GPUS = tuple(f"gpu:{number}" for number in range(4))
+PLACED = [dict(type="dense", units=8, device="gpu:1")]
+
+
+@pytest.mark.parametrize(
+    ("settings", "gpus", "strategy", "devices"),
+    [
+        ({}, 0, "single", ("cpu:0",)),
+        ({}, 1, "single", GPUS[:1]),
+        ({}, 4, "single", GPUS[:1]),
+        (dict(device="gpu"), 4, "single", GPUS[:1]),
+        (dict(virtual_devices=3), 0, "single", ("cpu:0",)),
+        (dict(strategy="mirrored"), 0, "mirrored", ("cpu:0",)),
+        (dict(strategy="mirrored", virtual_devices=2), 0, "mirrored", ("cpu:0", "cpu:1")),
+        (dict(strategy="mirrored", virtual_devices=2), 1, "mirrored", GPUS[:1]),
+        (dict(strategy="mirrored"), 4, "mirrored", GPUS),
+        (dict(strategy="mirrored", device="gpu"), 4, "mirrored", GPUS),
+        (dict(device="/GPU:3,gpu:1"), 4, "mirrored", ("gpu:3", "gpu:1")),
+        (dict(strategy="model_parallel"), 4, "model_parallel", GPUS),
+        (dict(strategy="model_parallel", device="cpu,gpu"), 1, "model_parallel", ("cpu:0", "gpu:0")),
+        (dict(layers=PLACED), 4, "model_parallel", GPUS),
+        (dict(layers=PLACED, strategy="single"), 0, "single", ("cpu:0",)),
+        (dict(strategy="multi_worker"), 0, "multi_worker", ("cpu:0",)),
+        (dict(strategy="multi_worker"), 4, "multi_worker", GPUS),
+    ],
+)
+def test_devices_follow_the_flags_and_the_machine(settings, gpus, strategy, devices):
+    plan = choose(wanted(**settings), Machine(8, False, gpus))
+    assert (plan.strategy, plan.device) == (strategy, devices)
+
+
+@pytest.mark.parametrize(
+    ("settings", "gpus", "words"),
+    [
+        (dict(device="gpu:1"), 1, r"gpu:1\. .*: cpu:0, gpu:0\."),
+        (dict(device="gpu", strategy="mirrored"), 0, r"asks for gpu\. .*: cpu:0\."),
+        (dict(device="cpu:1"), 0, "--virtual_devices"),
+        (dict(device="gpu:1,/gpu:1"), 4, "twice"),
+        (dict(device="gpu:0,gpu:1", strategy="single"), 4, "takes one --device"),
+        (dict(device="cpu,gpu"), 1, "not both"),
+        (dict(strategy="model_parallel"), 1, "only gpu:0"),
+        (dict(strategy="model_parallel", xla=True), 4, "--xla needs the whole model"),
+        (dict(strategy="mirrored", batch_size=3), 4, "cannot feed 4 devices"),
+        (dict(strategy="mirrored", batch_norm=True, xla=True), 4, "shares statistics"),
+        (dict(strategy="multi_worker", virtual_devices=2), 0, "one CPU device"),
+    ],
+)
+def test_impossible_devices_are_refused(settings, gpus, words):
+    with pytest.raises(InputError, match=words):
+        choose(wanted(**settings), Machine(8, False, gpus))
+
+
+def test_chosen_gpus_get_tensorflows_new_numbers():
+    names = logical_names(["gpu:3", "cpu:0", "gpu:1"], visible=[3, 1])
+    assert names == {"gpu:3": "/device:GPU:1", "cpu:0": "/device:CPU:0", "gpu:1": "/device:GPU:0"}
 
 
 def test_a_resumed_run_keeps_its_plan_on_a_larger_machine():

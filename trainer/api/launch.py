@@ -100,8 +100,7 @@ class Launch:
         if earlier:
             task = warm_start.inherit(task, earlier)
         examples = task.examples(self.data.splits)
-        with team.scope():
-            network = Network(task.build, config.seed)
+        network = Network(task.build, config.seed, team.scope)
         if config.strategy == "model_parallel":
             placement.place(config, network, team.names)
         if team.replicas > 1:

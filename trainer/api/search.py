@@ -11,13 +11,12 @@ from typing import Any
 from trainer.api.settings import gather
 from trainer.config.defaults import derive_without_data
 from trainer.config.errors import InputError
-from trainer.config.request import parse, resolve, why_moot
+from trainer.config.request import RIVALS, parse, resolve, why_moot
 from trainer.config.settings import SETTINGS, Config, TextSettings, settings_of
 from trainer.config.spaces import Point, Space
 
 MOST_GRID_POINTS = 5000
 MOST_PROBES = 300
-RIVALS = {"epochs": "max_steps", "max_steps": "epochs", "model": "layers", "layers": "model"}
 _CHOOSERS = {"model", *(chooser for setting in SETTINGS.values() for chooser in setting.only)}
 _TEXT = settings_of(TextSettings).keys()
 
@@ -119,7 +118,7 @@ class Search:
         return configs[0]
 
     def _check_scoring(self, config: Config) -> None:
-        if getattr(config, "strategy", None) == "multi_worker":
+        if config.strategy == "multi_worker":
             raise InputError(
                 "A sweep cannot use --strategy=multi_worker. To use several machines, start the same sweep on "
                 "each, with one shared --logdir."

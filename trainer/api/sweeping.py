@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from trainer import terminal
-from trainer.api.search import MOST_GRID_POINTS, RIVALS, Search
+from trainer.api.search import MOST_GRID_POINTS, Search
 from trainer.artifacts.folder import RunFolder
 from trainer.artifacts.sweep_folder import RECORD, SweepFolder, SweepRecord
 from trainer.config import files
 from trainer.config.commands import SWEEP
 from trainer.config.errors import InputError
 from trainer.config.models import is_code
-from trainer.config.request import parse, spell
+from trainer.config.request import RIVALS, parse, spell
 from trainer.config.settings import SETTINGS
 from trainer.config.spaces import Choices, parse_search
 

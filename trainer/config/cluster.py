@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from trainer.config.errors import InputError
@@ -14,7 +14,7 @@ EXAMPLE = '{"cluster": {"worker": ["a:2222", "b:2222"]}, "task": {"type": "worke
 
 @dataclass(frozen=True)
 class Cluster:
-    jobs: dict[str, list[str]]  # each task's host:port
+    jobs: dict[str, list[str]] = field(hash=False)  # each task's host:port
     job: str  # of this process
     index: int
 

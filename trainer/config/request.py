@@ -15,7 +15,7 @@ from trainer.config.settings import SETTINGS, Config, Setting
 log = logging.getLogger(__name__)
 
 # Giving one of a pair unsets the other.
-_RIVALS = {"epochs": "max_steps", "max_steps": "epochs", "model": "layers", "layers": "model"}
+RIVALS = {"epochs": "max_steps", "max_steps": "epochs", "model": "layers", "layers": "model"}
 
 
 def parse(name: str, value: Any, table: Mapping[str, Setting] = SETTINGS, file: str | None = None) -> Any:
@@ -94,8 +94,8 @@ def resolve(sources: Sequence[tuple[str, Mapping[str, Any]]], flags: Mapping[str
             raise InputError(f"{file or 'The call'} gives both `model` and `layers`. Keep one of them.")
         for name, value in given.items():
             values[name] = parse(name, value, file=file)
-            if value is not None and name in _RIVALS:
-                values[_RIVALS[name]] = None
+            if value is not None and name in RIVALS:
+                values[RIVALS[name]] = None
         if file:
             _warn_of_moot(file, given, config_from(values))
     config = config_from(values)

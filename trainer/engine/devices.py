@@ -52,6 +52,12 @@ def _configure(config: Config) -> dict[str, str]:
     return logical_names(config.device, visible)
 
 
+def _mirrored(names: dict[str, str]) -> tf.distribute.Strategy:
+    """GPUs sum their gradients with NCCL. The parts of a CPU share their memory, so one simply adds them up."""
+    summing = tf.distribute.ReductionToOneDevice() if next(iter(names)).startswith("cpu") else None
+    return tf.distribute.MirroredStrategy(list(names.values()), summing)
+
+
 @contextmanager
 def running(config: Config, cluster: Cluster | None = None) -> Iterator[tuple[Config, Team]]:
     """Yields the config with the threads in force, and the devices and workers that carry it out."""
@@ -61,8 +67,7 @@ def running(config: Config, cluster: Cluster | None = None) -> Iterator[tuple[Co
     else:
         with runtime.quietly():
             tf.config.list_logical_devices()
-        mirrors = config.strategy == "mirrored" and len(names) > 1
-        team = Team(names, tf.distribute.MirroredStrategy(list(names.values())) if mirrors else None)
+        team = Team(names, _mirrored(names) if config.strategy == "mirrored" and len(names) > 1 else None)
     op_threads = tf.config.threading.get_intra_op_parallelism_threads() or Machine.here(0).cores
     try:
         with explained(config, team), tf.device(names[config.device[0]]):

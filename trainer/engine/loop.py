@@ -12,6 +12,7 @@ import numpy as np
 
 from trainer import terminal
 from trainer.artifacts.checkpoints import Checkpoint, Evaluation
+from trainer.config import scores
 from trainer.config.errors import Interrupted, RunError
 from trainer.engine import signals
 from trainer.engine.journal import Journal, Progress
@@ -24,7 +25,6 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 SECONDS_PER_CALL = 0.5
 MOST_SHOWINGS = 10  # per run, of what is more than a curve
-LESS_IS_BETTER = ("loss", "rmse", "mae", "perplexity")
 
 
 class _SignalError(Exception):
@@ -149,7 +149,7 @@ class Loop:
             )
         if config.moving_average_decay and self._showing():
             self._score(state, "validation", None, "raw" if config.weights == "average" else "average")
-        merit = scored.scores[config.best_metric] * (-1 if config.best_metric in LESS_IS_BETTER else 1)
+        merit = scores.merit(config.best_metric, scored.scores[config.best_metric])
         self.evaluation = Evaluation(scored.scores, merit, scored.temperature, self._due(config.eval_every))
         progress.temperature, record = scored.temperature, self._record
         if self.evaluation.scheduled:

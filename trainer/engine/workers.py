@@ -1,27 +1,30 @@
 """Several processes as one team, on MultiWorkerMirroredStrategy.
 
-TensorFlow's coordination service watches their heartbeats, and breaks off the others' collectives within
-about ten seconds of a worker's falling silent.
+TensorFlow's coordination service watches their heartbeats, and breaks off the others' collectives
+when one falls silent.
 """
 
+import functools
 import logging
 import os
 import pickle
 import re
 import socket
-import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.compiler.xla.tsl.protobuf.coordination_config_pb2 import CoordinatedJob
 from tensorflow.python.eager import context
 
 from trainer.config.cluster import Cluster
 from trainer.config.errors import InputError, Interrupted, RunError
 from trainer.data.table import Array
+from trainer.engine import runtime, signals
 from trainer.engine.team import Team
 
 log = logging.getLogger(__name__)
@@ -105,8 +108,9 @@ class Workers(Team):
         return f"Lost contact with {', '.join(map(self.cluster.name, lost)) or 'another worker'}. {AGAIN}"
 
 
+@functools.cache  # a process has one server, so a later call from Python joins the same cluster
 def _connect(cluster: Cluster, timeout: float) -> tf.distribute.Strategy:
-    """TensorFlow would wait an hour for the others, and deaf to signals, so it waits on a thread."""
+    """Left to itself, TensorFlow would wait an hour for the others."""
     os.environ.setdefault("grpc_proxy", "")  # gRPC would send the workers' traffic to `http_proxy`
     resolver = tf.distribute.cluster_resolver.SimpleClusterResolver(
         tf.train.ClusterSpec(cluster.jobs),
@@ -114,28 +118,30 @@ def _connect(cluster: Cluster, timeout: float) -> tf.distribute.Strategy:
         task_id=cluster.index,
         num_accelerators={"GPU": len(tf.config.get_visible_devices("GPU"))},
     )
-    joined: Future[tf.distribute.Strategy] = Future()
-
-    def join() -> None:
-        try:
-            joined.set_result(tf.distribute.MultiWorkerMirroredStrategy(resolver))
-        except Exception as error:
-            joined.set_exception(error)
-
-    threading.Thread(target=join, daemon=True).start()
+    context.context().configure_coordination_service(
+        "standalone",
+        f"/job:{next(iter(cluster.addresses))[0]}/replica:0/task:0",
+        cluster_register_timeout_in_ms=round(1000 * timeout),
+        heartbeat_timeout_in_ms=round(1000 * min(max(timeout / 2, 5), 30)),
+        coordinated_jobs=[CoordinatedJob(name=job, num_tasks=len(tasks)) for job, tasks in cluster.jobs.items()],
+    )
+    started = time.monotonic()
     try:
-        return joined.result(timeout)
-    except TimeoutError:
-        silent = ", ".join(map(cluster.name, _silent(cluster)))
-        raise RunError(
-            f"The cluster did not form within {timeout:g} s{f': {silent} did not answer' * bool(silent)}. "
-            "Start every worker, with the same `cluster` in TF_CONFIG, or raise --worker_timeout."
-        ) from None
+        with signals.fatal(), runtime.quietly(show_on_failure=False):
+            return tf.distribute.MultiWorkerMirroredStrategy(resolver)
     except RuntimeError as error:
         raise RunError("TensorFlow has already started in this process. A worker needs a new one.") from error
     except tf.errors.OpError as error:
-        cause = "its port may be in use" if "start gRPC server" in error.message else error.message.partition("\n")[0]
-        raise RunError(f"{cluster.name(cluster.rank)} cannot join the cluster: {cause}. {AGAIN}") from error
+        if "start gRPC server" in error.message:
+            raise RunError(
+                f"{cluster.name(cluster.rank)} cannot open its port. Another process may have it."
+            ) from error
+        silent = ", ".join(map(cluster.name, _silent(cluster)))
+        cause = f"{silent} did not answer" if silent else error.message.partition("\n")[0].rstrip(".")
+        raise RunError(
+            f"The cluster did not form in {time.monotonic() - started:.0f} s: {cause}. "
+            "Start every worker, with the same `cluster` in TF_CONFIG, or raise --worker_timeout."
+        ) from error
 
 
 def _silent(cluster: Cluster) -> list[int]:

@@ -7,7 +7,7 @@ import functools
 import logging
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,12 +53,14 @@ def _output(layer: keras.Layer) -> Any:
 
 
 class Network:
-    def __init__(self, build: Callable[[], keras.Model], seed: int) -> None:
+    def __init__(self, build: Callable[[], keras.Model], seed: int, scope: Callable[[], Any] = nullcontext) -> None:
+        """The weights are made within `scope()`."""
         keras.backend.clear_session(free_memory=False)  # so unnamed layers are numbered alike each time
         callers = random.getstate(), np.random.get_state()
         try:
             keras.utils.set_random_seed(seed)
-            self.model = build()
+            with scope():
+                self.model = build()
         finally:
             random.setstate(callers[0])
             np.random.set_state(callers[1])

@@ -11,7 +11,7 @@ from typing import Any
 from tensorflow.python.framework.function_def_to_graph import function_def_to_graph_def
 
 STAGES = ("input", "loss", "gradients", "all_reduce", "optimizer", "moving_average")
-_OTHERS = re.compile(r"(shard|replica)_\d+/")
+COPIES = re.compile(r"\b(shard|replica)_\d+/")  # the scopes of all but the first
 
 
 def box(name: str, layers: Collection[str]) -> str | None:
@@ -27,7 +27,7 @@ def _node_of(tensor: str) -> str:
 
 def _inlined(graph: Any, device: str) -> list[Any]:
     """The nodes, with those of the call that gives the gradients in its place."""
-    nodes = [node for node in graph.node if not _OTHERS.match(node.name)]
+    nodes = [node for node in graph.node if not COPIES.match(node.name)]
     for node in nodes:
         node.device = node.device or device
     call = next(
