@@ -2,7 +2,7 @@ PYTHON ?= python3
 GPU ?= 0
 BIN := .venv/bin
 
-.PHONY: help install train train-gpu test lint tensorboard peers benchmark clean
+.PHONY: help install train train-gpu train-multi-gpu docker test lint tensorboard peers benchmark clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -27,6 +27,12 @@ train: .venv/installed-base ## Train; pass flags as ARGS="--model=cnn"
 train-gpu: .venv/installed-gpu ## Install the CUDA libraries and train on GPU=0
 	@$(BIN)/trainer --device=gpu:$(GPU) $(ARGS)
 
+train-multi-gpu: .venv/installed-gpu ## Install the CUDA libraries and train on all GPUs
+	@$(BIN)/trainer --strategy=mirrored --device=gpu $(ARGS)
+
+docker: ## Build the image `trainer`; with EXTRAS=gpu, `trainer:gpu`
+	docker build --file scripts/containers/Dockerfile --build-arg EXTRAS=$(EXTRAS) --tag trainer:$(or $(EXTRAS),latest) .
+
 test: .venv/installed-dev ## Run the tests
 	$(BIN)/pytest -q --numprocesses=2 --dist=loadfile $(ARGS)
 
@@ -45,9 +51,9 @@ tensorboard: .venv/installed-base ## Serve runs/ at http://localhost:6006
 	.venv-peers/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
 	@touch $@
 
-peers: .venv-peers/installed ## Install LightGBM and PyTorch, for the comparisons in scripts/
+peers: .venv-peers/installed ## Install PyTorch, JAX, pandas and LightGBM, for the comparisons in scripts/
 
-benchmark: .venv/installed-base ## Time trainer beside Keras; needs an idle machine
+benchmark: .venv/installed-base .venv-peers/installed ## Time trainer beside its peers; needs an idle machine
 	$(BIN)/python -m scripts.benchmark $(ARGS)
 
 clean: ## Remove the environments and caches, but not runs/

@@ -21,7 +21,12 @@ from scripts.measuring import TRAINER
 FIRST_PORT = 23456
 UNSHARE = ["unshare", "--user", "--map-root-user", "--net"]
 # Switches the loopback on (SIOCSIFFLAGS, IFF_UP), then keeps the namespace alive until its input closes.
-HOLD = "import fcntl, socket, struct, sys; fcntl.ioctl(socket.socket(), 0x8914, struct.pack('16sh22x', b'lo', 1)); print(flush=True); sys.stdin.read()"  # noqa: E501
+HOLD = """
+import fcntl, socket, struct, sys
+fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sh22x", b"lo", 1))
+print(flush=True)
+sys.stdin.read()
+"""
 
 
 def can_isolate():
@@ -42,6 +47,21 @@ def private_network(within=()):
         if not holder.stdout.readline():
             raise RuntimeError("No network namespace could be made.")
         yield ["nsenter", f"--target={holder.pid}", "--user", "--net", "--preserve-credentials"]
+
+
+@contextmanager
+def two_hosts():
+    """Two private networks with a cable between them: each one's address, and the words that enter it."""
+    with private_network() as first, private_network(first) as second:
+        peer = second[1].removeprefix("--target=")
+        subprocess.run(
+            [*first, "ip", "link", "add", "cable", "type", "veth", "peer", "cable", "netns", peer], check=True
+        )
+        hosts = {"10.0.0.1": first, "10.0.0.2": second}
+        for address, inside in hosts.items():
+            subprocess.run([*inside, "ip", "address", "add", f"{address}/24", "dev", "cable"], check=True)
+            subprocess.run([*inside, "ip", "link", "set", "cable", "up"], check=True)
+        yield hosts
 
 
 def loopback(workers):

@@ -119,7 +119,7 @@ class Trained:
         from trainer.models.network import Network
         from trainer.tasks import task_of
 
-        unplanned = {name: parse(name, None) for name in plan.PLANNED} | {"strategy": "single"}
+        unplanned: dict[str, Any] = {name: parse(name, None) for name in plan.PLANNED} | {"strategy": "single"}
         wanted = replace(self.config, **unplanned | self._given | forced)
         with devices.running(plan.choose(wanted, devices.machine(wanted))) as (config, team):
             task = task_of(config)(config, Schema.from_json(self.fitted["features"]), self.fitted["target"])

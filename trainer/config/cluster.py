@@ -12,6 +12,11 @@ JOBS = ("chief", "worker")  # in the order of their ranks
 EXAMPLE = '{"cluster": {"worker": ["a:2222", "b:2222"]}, "task": {"type": "worker", "index": 0}}'
 
 
+def _is_address(text: str) -> bool:
+    match = re.fullmatch(r"\S+:(\d{1,5})", text, re.ASCII)
+    return match is not None and 0 < int(match[1]) < 2**16
+
+
 @dataclass(frozen=True)
 class Cluster:
     jobs: dict[str, list[str]] = field(hash=False)  # each task's host:port
@@ -42,7 +47,7 @@ class Cluster:
                 raise ValueError(f"its `cluster` holds {name!r}, and takes only lists named `worker` and `chief`")
         addresses = list(cluster.addresses.values())
         for address in addresses:
-            if not isinstance(address, str) or not re.fullmatch(r"\S+:\d{1,5}", address, re.ASCII):
+            if not isinstance(address, str) or not _is_address(address):
                 raise ValueError(f"{address!r} is not HOST:PORT")
             if addresses.count(address) > 1:
                 raise ValueError(f"it lists {address} twice")
@@ -61,6 +66,10 @@ class Cluster:
     def rank(self) -> int:
         """0 for the chief."""
         return list(self.addresses).index((self.job, self.index))
+
+    @property
+    def others(self) -> list[int]:
+        return sorted(set(range(len(self.addresses))) - {self.rank})
 
     def name(self, rank: int) -> str:
         (job, index), address = list(self.addresses.items())[rank]

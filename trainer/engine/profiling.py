@@ -85,18 +85,22 @@ def _report(costs: list[trace.Cost], layers: list[str]) -> None:
         stages[stage][back] += cost.microseconds
         stages[stage][2] += cost.allocated
     log.info("\n%-24s %11s %11s %6s %13s", "layer", "forward ms", "backward ms", "share", "allocated MB")
-    for stage, (forward, back, size) in sorted(stages.items(), key=lambda item: -sum(item[1][:2]))[:MOST_ROWS]:
+    for stage, (forward, backward, size) in sorted(stages.items(), key=lambda item: -sum(item[1][:2]))[:MOST_ROWS]:
         log.info(
             "%-24s %11.3f %11.3f %5.0f%% %13.2f",
             stage,
             forward / 1e3,
-            back / 1e3,
-            100 * (forward + back) / whole,
+            backward / 1e3,
+            100 * (forward + backward) / whole,
             size / 1e6,
         )
-    log.info("\n%-24s %-15s %7s %6s %13s", "operation", "in", "ms", "share", "allocated MB")
+    log.info(
+        "\n%-24s %11s %11s %6s %13s  %s", "operation", "forward ms", "backward ms", "share", "allocated MB", "name"
+    )
     for cost in costs[:MOST_ROWS]:
         stage, back = cost.stage(layers)
-        figures = cost.microseconds / 1e3, 100 * cost.microseconds / whole, cost.allocated / 1e6
-        log.info("%-24s %-15s %7.3f %5.0f%% %13.2f", cost.kind[:24], stage + ", back" * back, *figures)
+        times = [f"{cost.microseconds / 1e3:.3f}" * (back == side) for side in (False, True)]
+        figures = *times, 100 * cost.microseconds / whole, cost.allocated / 1e6
+        name = cost.name.partition(f"{stage}/")[2] or cost.name
+        log.info("%-24s %11s %11s %5.0f%% %13.2f  %s: %s", cost.kind[:24], *figures, stage, name)
     log.info("")

@@ -113,7 +113,7 @@ class Stepper:
         for name, variable in self.network.variables.items():
             with tf.name_scope(name):
                 values[name] = variable.read_value()
-        boost = self._scale.factor.read_value() if self._scale else tf.constant(1.0, name="loss/scale")
+        boost = self._scale.factor.read_value() if self._scale else tf.constant(1.0, name="loss_scale")
         derive = self.derive if self._synchronized else self._derive  # replicas cannot meet inside a function
         share, parts = self._shares[replica], []
         for shard, own in enumerate(divide(rows.shape[0], self.config.shards)):
@@ -128,9 +128,9 @@ class Stepper:
                 name: _total(weight, [part.gradients[name] for part in parts])
                 for name, weight in self.network.trainable.items()
             }
-            curves = tf.add_n([part.curves for part in parts])
             around = [[share.start, self.config.batch_size - share.stop], [0, 0]]
             carry = {name: tf.pad(tf.concat([p.carry[name] for p in parts], 0), around) for name in self._carry}
+        curves = tf.add_n([part.curves for part in parts])
         gradients, curves, carry = self.team.total((gradients, curves, carry))
         for name, value in carry.items():
             assign(self._carry[name], value)
@@ -147,8 +147,7 @@ class Stepper:
             norm = self._scale.guarded(norm, update)
         else:
             update()
-        with tf.name_scope("loss"):
-            return tf.concat([curves / count, [norm]], 0)
+        return tf.concat([curves / count, [norm]], 0)
 
     def _update(self, gradients: Tensors, norm: tf.Tensor, statistics: Tensors, rate: Any, step: Any) -> None:
         network = self.network

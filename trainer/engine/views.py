@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,7 @@ class Views:
         }
         self.events.show("train/settings", 0, [values.table("settings", ["setting", "value"], list(spelt.items()))])
         compared = {"data", "batch_size", "max_steps", "seed"}.union(*map(settings.settings_of, COMPARED))
+        spelt["data"] = Path(self.config.data).name
         trial = "/".join(self.events.folder.parts[-2:])
         split = "validation" if "validation" in self.data.splits else "train"
         self.events.show(
@@ -135,8 +137,9 @@ class Views:
             [n + 1, names[n], row.sum(), row[place]] for place, (n, row) in enumerate(zip(kept, counts, strict=False))
         ]
         yield values.table("classes", ["#", "class", "examples", "right"], rows)
-        for n in sorted(commonest[:MOST_CURVES]) if review.probabilities is not None else ():
-            yield values.precision_recall(f"precision_recall/{names[n]}", review.truth == n, review.probabilities[:, n])
+        if (probabilities := review.probabilities) is not None:
+            for n in sorted(commonest[:MOST_CURVES]):
+                yield values.precision_recall(f"precision_recall/{names[n]}", review.truth == n, probabilities[:, n])
 
     def _features(self, split: str, scored: Scored, positions: Array) -> dict[str, projector.Cloud]:
         """Examples, as the last hidden layer sees them."""

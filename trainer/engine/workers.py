@@ -9,10 +9,7 @@ import logging
 import os
 import pickle
 import re
-import socket
-import time
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
@@ -24,7 +21,7 @@ from tensorflow.python.eager import context
 from trainer.config.cluster import Cluster
 from trainer.config.errors import InputError, Interrupted, RunError
 from trainer.data.table import Array
-from trainer.engine import runtime, signals
+from trainer.engine import roll_call, runtime, signals
 from trainer.engine.team import Team
 
 log = logging.getLogger(__name__)
@@ -103,14 +100,14 @@ class Workers(Team):
             return "The workers have different numbers of GPUs. Give each as many, with --device."
         tasks = list(self.cluster.addresses)
         named = {(job, int(index)) for job, index in re.findall(r"/job:(\w+)(?:/replica:0)?/task:(\d+)", message)}
-        others = [rank for rank in range(self.size) if rank != self.rank]
-        lost = [rank for rank in others if tasks[rank] in named or len(others) == 1] or _silent(self.cluster)
+        others = self.cluster.others
+        lost = [rank for rank in others if tasks[rank] in named or len(others) == 1]
+        lost = lost or roll_call.silent(self.cluster, others)
         return f"Lost contact with {', '.join(map(self.cluster.name, lost)) or 'another worker'}. {AGAIN}"
 
 
 @functools.cache  # a process has one server, so a later call from Python joins the same cluster
 def _connect(cluster: Cluster, timeout: float) -> tf.distribute.Strategy:
-    """Left to itself, TensorFlow would wait an hour for the others."""
     os.environ.setdefault("grpc_proxy", "")  # gRPC would send the workers' traffic to `http_proxy`
     resolver = tf.distribute.cluster_resolver.SimpleClusterResolver(
         tf.train.ClusterSpec(cluster.jobs),
@@ -121,38 +118,15 @@ def _connect(cluster: Cluster, timeout: float) -> tf.distribute.Strategy:
     context.context().configure_coordination_service(
         "standalone",
         f"/job:{next(iter(cluster.addresses))[0]}/replica:0/task:0",
-        cluster_register_timeout_in_ms=round(1000 * timeout),
         heartbeat_timeout_in_ms=round(1000 * min(max(timeout / 2, 5), 30)),
         coordinated_jobs=[CoordinatedJob(name=job, num_tasks=len(tasks)) for job, tasks in cluster.jobs.items()],
     )
-    started = time.monotonic()
+    roll_call.wait_for_all(cluster, timeout)
     try:
-        with signals.fatal(), runtime.quietly(show_on_failure=False):
+        with roll_call.or_exit(timeout), signals.fatal(), runtime.quietly(show_on_failure=False):
             return tf.distribute.MultiWorkerMirroredStrategy(resolver)
     except RuntimeError as error:
         raise RunError("TensorFlow has already started in this process. A worker needs a new one.") from error
     except tf.errors.OpError as error:
-        if "start gRPC server" in error.message:
-            raise RunError(
-                f"{cluster.name(cluster.rank)} cannot open its port. Another process may have it."
-            ) from error
-        silent = ", ".join(map(cluster.name, _silent(cluster)))
-        cause = f"{silent} did not answer" if silent else error.message.partition("\n")[0].rstrip(".")
-        raise RunError(
-            f"The cluster did not form in {time.monotonic() - started:.0f} s: {cause}. "
-            "Start every worker, with the same `cluster` in TF_CONFIG, or raise --worker_timeout."
-        ) from error
-
-
-def _silent(cluster: Cluster) -> list[int]:
-    """The ranks whose ports take no connection."""
-
-    def answers(address: str) -> bool:
-        host, _, port = address.rpartition(":")
-        with suppress(OSError, ValueError), socket.create_connection((host.strip("[]"), int(port)), timeout=2):
-            return True
-        return False
-
-    with ThreadPoolExecutor(64) as pool:
-        answered = list(pool.map(answers, cluster.addresses.values()))
-    return [rank for rank, there in enumerate(answered) if not there and rank != cluster.rank]
+        cause = error.message.partition("\n")[0].rstrip(".")
+        raise RunError(f"{cluster.name(cluster.rank)} cannot join the cluster: {cause}. {roll_call.REMEDY}.") from error

@@ -25,31 +25,41 @@ def _node_of(tensor: str) -> str:
     return tensor.partition(":")[0]
 
 
+def _opened(caller: Any, function: Any, prefix: str) -> tuple[list[Any], list[str]]:
+    """A function's nodes, reading the caller's inputs, and the tensors that it returns."""
+    body, flat = function_def_to_graph_def(function, include_library_functions=False)
+    arguments = dict(zip((argument.name for argument in function.signature.input_arg), caller.input, strict=False))
+    nodes = {node.name: node for node in body.node if node.name not in arguments}
+
+    def renamed(name: str) -> str:
+        return prefix + name.removeprefix(caller.name.removeprefix("call/") + "/")
+
+    for node in nodes.values():
+        node.name, node.device = renamed(node.name), node.device or caller.device
+        node.input[:] = [arguments.get(_node_of(name), renamed(name)) for name in node.input if name[0] != "^"]
+    returned = [nodes.pop(_node_of(flat[function.ret[output.name]]), None) for output in function.signature.output_arg]
+    return list(nodes.values()), [node.input[0] if node else "" for node in returned]
+
+
 def _inlined(graph: Any, device: str) -> list[Any]:
-    """The nodes, with those of the call that gives the gradients in its place."""
+    """The nodes, with those of the call that gives the gradients in its place, and each loop's body inside it."""
+    functions = {function.signature.name: function for function in graph.library.function}
     nodes = [node for node in graph.node if not COPIES.match(node.name)]
     for node in nodes:
         node.device = node.device or device
-    call = next(
-        (node for node in nodes if node.op.endswith("PartitionedCall") and "derive" in node.attr["f"].func.name), None
-    )
-    if not call:
-        return nodes
-    function = next(f for f in graph.library.function if f.signature.name == call.attr["f"].func.name)
-    body, flat = function_def_to_graph_def(function, include_library_functions=False)
-    arguments = dict(zip((argument.name for argument in function.signature.input_arg), call.input, strict=False))
-    inner = {node.name: node for node in body.node if node.name not in arguments}
-    for node in inner.values():
-        node.name, node.device = f"call/{node.name}", node.device or call.device
-        node.input[:] = [arguments.get(_node_of(name), f"call/{name}") for name in node.input if name[0] != "^"]
-    outputs = [
-        inner.pop(_node_of(flat[function.ret[output.name]])).input[0] for output in function.signature.output_arg
-    ]
-    for node in nodes:
-        for position, name in enumerate(node.input):
-            if _node_of(name) == call.name:
-                node.input[position] = outputs[int(name.partition(":")[2] or 0)]
-    return [node for node in nodes if node is not call] + list(inner.values())
+    for call in [node for node in nodes if node.op.endswith("PartitionedCall")][:1]:
+        inner, outputs = _opened(call, functions[call.attr["f"].func.name], "call/")
+        for node in nodes:
+            node.input[:] = [
+                outputs[int(name.partition(":")[2] or 0)] if _node_of(name) == call.name else name
+                for name in node.input
+            ]
+        nodes = [node for node in nodes if node is not call] + inner
+    for loop in [node for node in nodes if node.op.endswith("While")]:
+        inner, outputs = _opened(loop, functions[loop.attr["body"].func.name], f"{loop.name}/body/")
+        loop.input[:] = outputs
+        nodes += inner
+    return nodes
 
 
 def readable(graph: Any, layers: Collection[str], device: str) -> tuple[Any, dict[str, str]]:

@@ -14,8 +14,9 @@ from trainer.artifacts.board import graph
 
 
 def bare(name: str) -> str:
-    """An operation's name without the calls around it."""
-    return re.sub(r"(Stateful)?PartitionedCall(_\d+)?/", "", name)
+    """An operation's name without the calls around it, and with that of a loop around it only once."""
+    plain = re.sub(r"(Stateful)?PartitionedCall(_\d+)?/", "", name)
+    return re.sub(r"/(body|cond)/_\d+/(.*/)?while(_\d+)?/", r"/\1/", plain)
 
 
 @dataclass(frozen=True)
@@ -69,13 +70,12 @@ def costs(path: Path, steps: int) -> list[Cost]:
 
 
 def run_metadata(found: list[Cost], drawn: Any, names: Mapping[str, str]) -> Any:
-    """What lets the graph tab colour the `drawn` graph by time or memory. A loop gets the costs of its body."""
+    """What lets the graph tab colour the `drawn` graph by time or memory."""
     devices = {node.name: node.device for node in drawn.node}
     metadata, nodes = tf.compat.v1.RunMetadata(), {}
     by_device = {device: metadata.step_stats.dev_stats.add(device=device) for device in set(devices.values())}
     for cost in found:
-        outer = re.sub(r"/(body|cond)/_\d+/.*", "", cost.name)
-        if name := names.get(f"call/{outer}", names.get(outer)):
+        if name := names.get(f"call/{cost.name}", names.get(cost.name)):
             if name not in nodes:
                 nodes[name] = by_device[devices[name]].node_stats.add(node_name=name, all_start_micros=1)
                 nodes[name].memory.add()

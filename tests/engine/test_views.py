@@ -1,0 +1,116 @@
+"""The contents of TensorBoard's tabs, read back with its own loader."""
+
+import html
+import io
+import re
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
+from tensorboard.plugin_util import markdown_to_safe_html
+from tensorboard.plugins.pr_curve import summary as pr_summary
+from tensorboard.util.tensor_util import make_ndarray
+
+import trainer
+from tests import problems
+from tests.support import assert_same_bits, curve, read_idx, results, tensors
+from trainer.artifacts.board import values
+
+PLAIN = dict(model="softmax", standardize=False, validation_fraction=0, label_smoothing=0)
+
+
+def shown(run, split):
+    """By tag, each step's tensor."""
+    events = EventAccumulator(str(run / split), size_guidance={"tensors": 0}).Reload()
+    tags = [tag for tag in events.Tags()["tensors"] if "hparams" not in tag]
+    return {tag: {event.step: make_ndarray(event.tensor_proto) for event in events.Tensors(tag)} for tag in tags}
+
+
+def rows(cells):
+    header, *rest = ([html.unescape(cell.decode()).replace("\xa0", " ") for cell in row] for row in cells)
+    return [dict(zip((name.strip("*") for name in header), row, strict=True)) for row in rest]
+
+
+def test_looking_inside_changes_no_weight_and_writes_little(train, capsys):
+    common = dict(model="lstm", dropout=0.2, augment=True, max_steps=200, eval_every=2, save_every=200, hidden_units=8)
+    watched = train(profile=True, **common)
+    assert_same_bits(tensors(watched), tensors(train(summaries=False, **common)))
+    assert list(shown(watched, "train")["output/kernel/weights"]) == list(range(0, 201, 20))
+    assert [step for step, _ in curve(watched, "validation_raw", "loss")] == list(range(20, 201, 20))
+    assert re.search(r"\nlayer +forward ms.*\nlstm_1 ", capsys.readouterr().err)
+    events = EventAccumulator(str(watched / "train")).Reload()
+    nodes = {node.name: node for node in events.Graph().node}
+    assert {name.partition(":")[0] for node in nodes.values() for name in node.input} <= nodes.keys()
+    assert all(node.device.endswith("CPU:0") for node in nodes.values())
+    profile = tf.compat.v1.RunMetadata.FromString(shown(watched, "train")["profile at step 0"][1].item())
+    timed = {stats.node_name for stats in profile.step_stats.dev_stats[0].node_stats}
+    assert "lstm_1/forward/while/body/MatMul" in timed & nodes.keys()
+
+
+def test_raw_weights_have_their_own_curve(train):
+    averaged, raw = train(eval_every=10), train(eval_every=10, weights="raw")
+    assert curve(averaged, "validation_raw", "loss") == curve(raw, "validation", "loss")
+    assert curve(averaged, "validation", "loss") == curve(raw, "validation_average", "loss")
+
+
+def test_gradients_and_answers_are_those_that_numpy_finds(train, digits):
+    run = train(**PLAIN, batch_size=1000, initializer="zeros", log_every=1, weights="raw", max_steps=5)
+    images = read_idx(digits / "train-images-idx3-ubyte").reshape(1000, -1) / 255
+    errors = (0.1 - np.eye(10)[read_idx(digits / "train-labels-idx1-ubyte")]) / 1000
+    gradient = images.T @ errors
+    norm = np.sqrt(np.sum(gradient**2) + np.sum(errors.sum(0) ** 2))
+    assert curve(run, "train", "gradient_norm")[0] == (1, pytest.approx(norm, rel=1e-4))
+    buckets = shown(run, "train")["output/kernel/gradients"][0]
+    np.testing.assert_allclose([buckets[0, 0], buckets[-1, 1]], [gradient.min(), gradient.max()], rtol=1e-4)
+    np.testing.assert_allclose(buckets[:, 2], np.histogram(gradient, 30)[0], atol=3)
+
+    saved, labels = tensors(run), read_idx(digits / "t10k-labels-idx1-ubyte")
+    pixels = read_idx(digits / "t10k-images-idx3-ubyte")
+    p = tf.nn.softmax(pixels.reshape(200, -1) / 255 @ saved["output/kernel"] + saved["output/bias"]).numpy()
+    worst = [row for row in np.argsort(p[np.arange(200), labels]) if p[row].argmax() != labels[row]][:16]
+    test = shown(run, "test")
+    found = [
+        (int(row["row"]) - 1, int(row["truth"]), int(row["prediction"])) for row in rows(test["mistakes/table"][5])
+    ]
+    assert found == [(row, labels[row], p[row].argmax()) for row in worst]
+    tile = Image.open(io.BytesIO(test["mistakes/images"][5][2])).convert("L").crop((3, 3, 87, 87))
+    assert np.array_equal(np.array(tile)[::6, ::6], pixels[worst[0]])
+    assert sum(int(row["right"]) for row in rows(test["classes"][5])) == round(200 * results(run)["test"]["accuracy"])
+    expected = pr_summary.pb("7", labels == 7, p[:, 7], num_thresholds=values.THRESHOLDS).value[0].tensor
+    np.testing.assert_allclose(test["precision_recall/7"][5], make_ndarray(expected), atol=1e-6)
+
+
+@pytest.mark.parametrize("write", [problems.write_tags, problems.write_pairs, problems.write_trees])
+def test_samples_are_what_predict_says(train, tmp_path, write):
+    run = train(**write(tmp_path) | dict(hidden_units=8, embedding_size=8, max_steps=3))
+    samples = rows(shown(run, "validation")["samples/table"][3])
+    texts = [list(row.values())[-1] for row in samples]
+    assert [row["prediction"] for row in samples] == list(map(str, trainer.predict(run, texts)["prediction"]))
+    tokens = (run / "validation" / "projector-0.tsv").read_text().splitlines()
+    assert (run / "validation" / "projector-0.bytes").stat().st_size == 4 * 8 * len(tokens)
+
+
+def test_a_language_model_writes_and_a_table_shows_its_cells(train, tmp_path, customers):
+    story = train(**problems.write_story(tmp_path) | dict(hidden_units=8, max_steps=3))
+    assert shown(story, "validation")["generated"][3].item().decode() == values.literal(
+        trainer.generate(story, length=200, seed=0)
+    )
+    lines = customers.read_text().splitlines()
+    for row in rows(shown(train(data=customers, target="spend", xla=False), "validation")["mistakes/table"][20]):
+        cells = lines[int(row["row"])].split(",")
+        assert (float(row["truth"]), row["plan"], row["joined"]) == (float(cells[6]), cells[2], cells[3])
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(
+    st.text(" \n\\`*_[]()<>&#;|~=+-!.:/\"'1aé", max_size=12)
+    | st.sampled_from(["1. a", "a\n===", "---", "<b>a</b>", "&amp;"])
+)
+def test_users_text_stays_text_in_markdown(text):
+    page = markdown_to_safe_html(values.literal(text)).removeprefix("<p>").removesuffix("</p>").replace("<br>", "\n")
+    assert "<" not in page
+    assert html.unescape(page).replace("\xa0", " ").rstrip(" ") == text.rstrip(" ")
