@@ -40,28 +40,20 @@ class Direction(keras.Layer):
     def zero_state(self, batch: Any) -> Tensors:
         return [tf.zeros([batch, self.units])] * self.rule.states
 
-    def _values(self) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor | None]:
-        """The input's kernel and bias, then the state's. Only the GRU has a bias for its state."""
-        cell = self.core.cell
-        kernel, recurrent = (tf.cast(w.value, self.compute_dtype) for w in (cell.kernel, cell.recurrent_kernel))
-        bias = tf.cast(cell.bias.value, tf.float32)
-        return (kernel, bias, recurrent, None) if bias.shape.rank == 1 else (kernel, bias[0], recurrent, bias[1])
-
     def call(self, x: tf.Tensor, state: Tensors | None = None, training: bool = False) -> Tensors:
         """x [batch, time, features] -> [outputs [batch, time, units], *the last state], in float32"""
         state = state or self.zero_state(x.shape[0] or tf.shape(x)[0])
         if self.native and not self.unroll:
             return [tf.cast(part, tf.float32) for part in self.core(x, initial_state=state)]
-        kernel, bias, recurrent, recurrent_bias = self._values()
-        by_time = tf.transpose(x, [1, 0, 2])
-        xs = tf.nn.bias_add(scan.product(tf.reshape(by_time, [-1, x.shape[2]]), kernel), bias)
-        xs = tf.reshape(xs, [tf.shape(x)[1], tf.shape(x)[0], kernel.shape[1]])
-        xs.set_shape([*by_time.shape[:2], kernel.shape[1]])
+        own = self.core.cell
+        parts = (tf.cast(weight.value, self.compute_dtype) for weight in (own.kernel, own.recurrent_kernel, own.bias))
+        weights, xs = self.rule.join(*parts), tf.transpose(tf.cast(x, tf.float32), [1, 2, 0])
+        state = list(map(tf.transpose, state))
         if self.unroll or x.shape[1] == 1:
-            outputs, *last = scan.unrolled(self.rule, xs, state, recurrent, recurrent_bias)
+            outputs, *last = scan.unrolled(self.rule, xs, state, weights)
         else:
-            outputs, *last = scan.scan(self.rule, xs, state, recurrent, recurrent_bias, training)
-        return [tf.transpose(outputs, [1, 0, 2]), *last]
+            outputs, *last = scan.scan(self.rule, xs, state, weights, training)
+        return [tf.transpose(outputs, [2, 0, 1]), *map(tf.transpose, last)]
 
 
 class Recurrent(keras.Layer):

@@ -13,7 +13,11 @@ import tensorflow as tf
 from trainer.config.settings import Config
 from trainer.data.tokens import PAD
 from trainer.models import initializers
-from trainer.models.scan import product
+
+
+def product(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
+    """In the type of `b`, with a float32 result."""
+    return tf.cast(tf.cast(a, b.dtype) @ b, tf.float32)
 
 
 class TreeLSTM(keras.Layer):
