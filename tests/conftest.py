@@ -20,6 +20,15 @@ def pytest_configure():
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 3)
 
 
+@pytest.fixture(autouse=True)
+def no_view_fails_unnoticed(monkeypatch, request):
+    """A run only warns when a summary fails."""
+    from trainer.engine import journal
+
+    if "failing_view" not in request.node.name:
+        monkeypatch.setattr(journal.log, "warning", lambda message, cause: pytest.fail(cause))
+
+
 @pytest.fixture(scope="session")
 def digits(tmp_path_factory):
     """An IDX folder of 1,000 + 200 real MNIST digits, shrunk to 14x14."""

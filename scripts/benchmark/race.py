@@ -13,6 +13,7 @@ from scripts.measuring import TRAINER, apart, measure
 
 # Nothing that a peer would have to imitate, and no evaluation or checkpoint among the steps.
 BARE = "--moving_average_decay=0 --label_smoothing=0 --validation_fraction=0 --test_fraction=0 --save_every=1000000"
+BARE += " --nosummaries"
 PEER_SECONDS = 1.2
 CONTENDER = 1.25  # a variant that takes over this many times the fastest peer's time is not timed again
 

@@ -19,6 +19,7 @@ import trainer
 from tests import problems
 from tests.support import assert_same_bits, curve, read_idx, results, tensors
 from trainer.artifacts.board import values
+from trainer.artifacts.board.graph import STAGES
 
 PLAIN = dict(model="softmax", standardize=False, validation_fraction=0, label_smoothing=0)
 
@@ -114,3 +115,50 @@ def test_users_text_stays_text_in_markdown(text):
     page = markdown_to_safe_html(values.literal(text)).removeprefix("<p>").removesuffix("</p>").replace("<br>", "\n")
     assert "<" not in page
     assert html.unescape(page).replace("\xa0", " ").rstrip(" ") == text.rstrip(" ")
+
+
+def test_a_failing_view_costs_no_run(train, monkeypatch, capsys):
+    monkeypatch.setattr(values, "histogram", lambda *_: 1 / 0)
+    assert results(train(eval_every=5))["status"] == "finished"
+    assert capsys.readouterr().err.count("will lack some summaries (ZeroDivisionError") == 2
+
+
+@pytest.mark.parametrize("numbers", [[3e30], [0.0, 0.0], [np.nan, np.inf], [1e30, np.nextafter(np.float32(1e30), 0)]])
+def test_any_numbers_have_a_histogram(numbers):
+    assert values.histogram("x", np.float32(numbers)).histo.num == np.isfinite(numbers).sum()
+
+
+def test_the_last_answers_are_the_chosen_checkpoints(train):
+    ruin = dict(optimizer="sgd", lr_schedule="piecewise", lr_boundaries=20, lr_values="0.2,30")
+    run = train(max_steps=40, eval_every=20, **ruin)
+    assert results(run)["checkpoint_step"] == 20
+    right = sum(int(row["right"]) for row in rows(shown(run, "validation")["classes"][40]))
+    assert right == round(100 * results(run)["validation"]["accuracy"])
+
+
+OWN_MODEL = """
+import keras
+
+class Gain(keras.Layer):
+    def build(self, shape):
+        self.gain = self.add_weight((), "ones", name="layer scale")
+    def call(self, x):
+        return x * self.gain
+
+def build():
+    layers = keras.layers
+    first = [layers.Flatten(name="flat"), Gain(name="gain")]
+    return keras.Sequential([*first, layers.Dense(20, name="hidden"), layers.Dense(10, name="last")])
+"""
+
+
+def test_a_users_model_is_opened_up_also_when_asked_late(train, tmp_path):
+    (tmp_path / "own.py").write_text(OWN_MODEL)
+    model = f"{tmp_path}/own.py:build"
+    run = train(model=model, summaries=False, profile=True)
+    trainer.train(logdir=run, model=model, summaries=True, max_steps=22)
+    boxes = {node.name.partition("/")[0] for node in EventAccumulator(str(run / "train")).Reload().Graph().node}
+    assert boxes - set(STAGES) == {"scale_image", "flat", "gain", "hidden", "last"}
+    assert "hidden/activations" in shown(run, "train")
+    assert "examples after hidden" in (run / "validation" / "projector_config.pbtxt").read_text()
+    assert "profile: false" in (run / "config.yaml").read_text()

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from trainer.api import warm_start
-from trainer.api.settings import as_stored, code_checksum, terms
+from trainer.api.settings import ONE_OFF, as_stored, code_checksum, terms
 from trainer.artifacts.checkpoints import Checkpoint
 from trainer.artifacts.folder import LOG, Record, RunFolder
 from trainer.config.cluster import Cluster
@@ -100,8 +100,9 @@ class Launch:
         if earlier:
             task = warm_start.inherit(task, earlier)
         examples = task.examples(self.data.splits)
-        network = Network(task.build, config.seed, team.scope)
-        if config.strategy == "model_parallel":
+        spread = config.strategy == "model_parallel"
+        network = Network(task.build, config.seed, placement.on_host if spread else team.scope)
+        if spread:
             placement.place(config, network, team.names)
         if team.replicas > 1:
             network.share_statistics()
@@ -143,14 +144,15 @@ class Launch:
             log.info("It ran on %s before, so the last bits may differ from an unbroken run's.", self.record.device)
 
     def _open_folder(self, held: ExitStack, learner: Learner, fresh: bool) -> RunFolder:
-        config, task = self.config, learner.task
+        config, task = replace(self.config, **ONE_OFF), learner.task
+        request = replace(self.request, given=replace(self.request.given, **ONE_OFF))
         folder = self.folder or RunFolder.new(f"{Path(config.data).stem}-{Path(config.model or 'layers').stem}")
         if not self.record:
             held.enter_context(folder.locked())
             folder.check_free()
         outline, device = learner.network.outline(), devices.describe(config, learner.team)
-        record = Record(as_stored(self.request.given), as_stored(config), self.fingerprints, outline, device)
-        folder.describe(record, self.request.as_yaml(config))
+        record = Record(as_stored(request.given), as_stored(config), self.fingerprints, outline, device)
+        folder.describe(record, request.as_yaml(config))
         if fresh:
             fitted = {"layout": self.data.layout(), "features": task.schema.to_json(), "target": task.target}
             folder.write_fitted(fitted | {"code": code_checksum(config.model)})
@@ -180,9 +182,6 @@ def _look_inside(learner: Learner, step: int, journal: Journal | None) -> None:
         profiling.log_placement(learner, step)
     if config.profile:
         profiling.profile(learner, step, journal.events if journal else None)
-    if journal and config.summaries and not step:
-        state = learner.state(step)
-        journal.later(lambda: journal.views.begin(state))  # while the loop compiles
 
 
 def _extend(folder: RunFolder, start: Checkpoint, before: Config, after: Config) -> Checkpoint:

@@ -17,6 +17,7 @@ from trainer.config.settings import SETTINGS, Config, ModelSettings, TextSetting
 log = logging.getLogger(__name__)
 
 LENGTH = ("epochs", "max_steps")
+ONE_OFF: dict[str, Any] = {"profile": False, "log_device_placement": False}  # asked of a launch, and not stored
 FOLLOW_LENGTH = ("warmup_steps", "decay_steps", "lr_boundaries")
 
 
@@ -95,7 +96,7 @@ def _essence(config: Config, name: str) -> Any:
 
 def terms(config: Config, fingerprints: Mapping[str, str]) -> dict[str, Any]:
     """All that the workers of one run must have alike, by how a message names it. Paths may differ."""
-    in_step = ("max_steps", "test_every", "summaries", "profile", "precision")
+    in_step = ("max_steps", "test_every", "summaries", "precision", *ONE_OFF)
     values = {name: _essence(config, name) for name, setting in SETTINGS.items() if not setting.free or name in in_step}
     values |= {"init_from": bool(config.init_from), "embeddings": bool(config.embeddings)}
     values["model"] = code_checksum(config.model) or config.model

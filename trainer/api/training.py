@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from trainer import terminal
-from trainer.api.settings import check_code, conflict, continuing, gather
+from trainer.api.settings import ONE_OFF, check_code, conflict, continuing, gather
 from trainer.artifacts.checkpoints import best
 from trainer.artifacts.folder import Record, RunFolder
 from trainer.config.cluster import Cluster
@@ -64,7 +64,7 @@ def run(
         if folder and record:
             _check_resumable(wanted, fingerprints, record, folder)
             tested = oversight.scores_test and "test" in data.splits
-            curious = any(getattr(wanted, name) for name in request.typed & {"profile", "log_device_placement"})
+            curious = any(getattr(wanted, name) for name in ONE_OFF)
             if not (cluster or curious) and (results := _finished(wanted, folder, tested)):
                 _note_moved_data(wanted, record, folder)
                 folder.checkpoints.prune(wanted.keep_checkpoints)

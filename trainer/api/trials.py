@@ -100,8 +100,8 @@ class Trials:
         outcome: dict[str, Any]
         try:
             results = self._launch(number, point, Oversight(partial(self._study.goes_on, number), scores_test=False))
-        except TrainerError as error:
-            if _stops_the_sweep(error):
+        except Exception as error:
+            if isinstance(error, TrainerError) and _stops_the_sweep(error):
                 raise
             status, outcome, remark = "failed", {"error": str(error)}, str(error).partition(". ")[0]
         else:

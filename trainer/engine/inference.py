@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -18,8 +19,9 @@ from trainer.tasks import Task
 
 
 class Inference:
-    def __init__(self, config: Config, network: Network, task: Task, team: Team) -> None:
-        self._function = tf.function(functools.partial(task.infer, network), autograph=False)
+    def __init__(self, config: Config, network: Network, task: Task, team: Team, infer: Any = None) -> None:
+        """`infer(values, batch)` stands in for the task's."""
+        self._function = tf.function(infer or functools.partial(task.infer, network), autograph=False)
         self._network, self._team = network, team
         self._concrete: Callable[..., dict[str, tf.Tensor]] | None = None
         dense = models.family(config) == "dense" and not config.tokenizer
@@ -44,9 +46,9 @@ class Inference:
         function, lengths = self._concrete, examples.lengths()
         order = np.arange(len(examples)) if lengths is None else np.argsort(lengths[examples.rows], kind="stable")
 
-        def infer(start: int) -> dict[str, Array]:
+        def infer(start: int) -> dict[str, Array] | None:
             if start >= len(examples):
-                return {}
+                return None
             batch = examples.take(examples.rows[order[start : start + self._batch_size]])
             outputs = function(values, {name: tf.constant(array) for name, array in batch.items()})
             return {name: output.numpy() for name, output in outputs.items()}
@@ -60,7 +62,7 @@ class Inference:
                 between(min(len(examples), len(own) * stride))
         finally:
             pool.shutdown(cancel_futures=True)
-        parts = [part for turn in zip(*self._team.gather(own), strict=True) for part in turn if part]
+        parts = [part for turn in zip(*self._team.gather(own), strict=True) for part in turn if part is not None]
         for array in examples.arrays.values():
             storage.release(array)
         outputs = {name: storage.stacked([part[name] for part in parts]) for name in parts[0]}

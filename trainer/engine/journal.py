@@ -1,8 +1,10 @@
 """What the chief writes as a run goes on: curves, checkpoints and results."""
 
+import logging
 import math
 import time
 from collections.abc import Callable, Iterator
+from concurrent import futures
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
@@ -18,8 +20,10 @@ from trainer.config.settings import Config
 from trainer.data.dataset import Dataset
 from trainer.data.table import Array
 from trainer.engine.learner import DivergedError, Learner, Scored
-from trainer.engine.views import Views
+from trainer.engine.views import SETTINGS_KEY, Views
 from trainer.optimizers.schedules import learning_rates
+
+log = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_ANSWERS = 30  # a short run shows its answers only at its end
 
@@ -48,10 +52,11 @@ class Journal:
         self.learner, self.config, self.folder = learner, learner.config, folder
         self.progress = Progress.of(start)
         self.events = Events(folder.path, self.progress.written)
-        self.views = Views(learner, data, self.events)
+        self._views = Views(learner, data, self.events)
         self._step = start.step if start else 0
         self._disk = ThreadPoolExecutor(1)  # works while training goes on
-        self._working: Future[Any] = self._disk.submit(int)
+        self._working: list[Future[None]] = []
+        self._failed: set[str] = set()  # the views that were warned of
         self._saved_at = self._answered_at = time.monotonic()
 
     @contextmanager
@@ -62,7 +67,7 @@ class Journal:
         except Interrupted:
             raise
         except Exception as error:
-            self._working.exception()
+            futures.wait(self._working)
             with suppress(RunError):
                 self._report(self._results("failed", self._step), error=str(error))
             raise
@@ -70,13 +75,10 @@ class Journal:
             self._disk.shutdown()
             self.events.close()
 
-    def later(self, work: Callable[[], Any]) -> None:
-        self.wait()
-        self._working = self._disk.submit(work)
-
     def wait(self) -> None:
-        """Raises what the work on the other thread raised."""
-        self._working.result()
+        """Until the other thread has done its work. Raises what that raised."""
+        while self._working:
+            self._working.pop(0).result()
 
     def plot(self, step: int, curves: dict[str, Array]) -> None:
         """Takes in the steps after `step`. Each point is the mean of the steps since the one before."""
@@ -92,22 +94,41 @@ class Journal:
             if due:
                 window.clear()
 
+    def _show(self, view: Callable[..., None], *arguments: Any) -> None:
+        """Draws while training goes on, unless both would compete for a GPU's memory. A view never ends a run."""
+
+        def draw() -> None:
+            try:
+                view(*arguments)
+            except Exception as error:
+                if view.__name__ not in self._failed:
+                    cause = f"{type(error).__name__}: {error}".partition("\n")[0]
+                    log.warning("TensorBoard will lack some summaries (%s). Training goes on.", cause)
+                self._failed.add(view.__name__)
+
+        self._working.append(self._disk.submit(draw))
+        if any(name.startswith("gpu") for name in self.config.device):
+            self.wait()
+
+    def begin(self, step: int) -> None:
+        """What is shown once: the graph, the settings and the inputs."""
+        if self.config.summaries and SETTINGS_KEY not in self.events.written:
+            self._show(self._views.begin, step, self.learner.state(step))
+
     def show_weights(self, step: int) -> None:
-        self.wait()
-        self.views.weights(step, self.learner.state(step))
+        self._show(self._views.weights, step, self.learner.state(step))
 
     def show_answers(self, split: str, step: int, scored: Scored, last: bool) -> None:
-        if self.config.summaries and (last or time.monotonic() - self._answered_at >= SECONDS_BETWEEN_ANSWERS):
-            self.views.answers(split, step, scored)
+        if last or time.monotonic() - self._answered_at >= SECONDS_BETWEEN_ANSWERS:
+            self._show(self._views.answers, split, step, scored)
             self._answered_at = time.monotonic()
 
     def overdue(self) -> bool:
-        if self._working.done():
+        if all(work.done() for work in self._working):
             self.wait()
         return time.monotonic() - self._saved_at >= self.config.save_interval_secs
 
     def save(self, status: str, step: int, evaluation: Evaluation | None) -> None:
-        """The state is a snapshot: TensorFlow copies a variable before it changes one that is still being read."""
         self.wait()
         state = self.learner.state(step) if step else {}
         if not all(np.isfinite(value).all() for value in state.values()):
@@ -120,7 +141,7 @@ class Journal:
                 self.folder.checkpoints.save(checkpoint, state, self.config.keep_checkpoints)
             self._report(results)
 
-        self.later(save)
+        self._working.append(self._disk.submit(save))
         self._saved_at = time.monotonic()
 
     def interrupt(self, step: int, evaluation: Evaluation | None) -> str:
@@ -147,8 +168,7 @@ class Journal:
         return chosen.temperature, None if chosen.step == step else self.folder.checkpoints.read(chosen)
 
     def report(self, status: str, step: int, **more: Any) -> dict[str, Any]:
-        if status != "running":
-            self.wait()
+        self.wait()
         return self._report(self._results(status, step), **more)
 
     def _results(self, status: str, step: int) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from trainer.engine.team import Team
 from trainer.models.network import Network, Values
 from trainer.optimizers.averaging import SUFFIX
 from trainer.optimizers.scaling import CALM, FACTOR
+from trainer.optimizers.updates import snapshot
 from trainer.tasks import Task
 from trainer.tasks.base import Outputs, Scores
 
@@ -47,7 +48,8 @@ def assign_all(variables: Mapping[str, tf.Variable], state: Mapping[str, Array])
                 f"The checkpoint has no {name} of shape {tuple(variable.shape)}. "
                 "The file in --model must build the same model as when it was trained."
             )
-        variable.assign(state[name])
+        with tf.device(variable.device):
+            variable.assign(state[name])
 
 
 class Learner:
@@ -62,7 +64,7 @@ class Learner:
 
     def state(self, step: int) -> dict[str, tf.Tensor]:
         """Everything that a checkpoint holds."""
-        state = {name: variable.read_value() for name, variable in self.stepper.variables.items()}
+        state = snapshot(self.stepper.variables)
         if self.stepper.average and self.network.batch_statistics():
             if self._statistics[0] != step:
                 self._statistics = step, self._statistics_for(self.weights(state, "average"), step)

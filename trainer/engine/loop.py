@@ -39,6 +39,7 @@ class Loop:
         self.journal, self._oversight = journal, oversight
         self.step = start.step if start else 0
         self.evaluation = start.evaluation if start else None  # of the current step
+        self._scored: Scored | None = None  # with its outputs, if it was this launch's
         self.progress = journal.progress if journal else Progress.of(start)
         self._record = self._ask(Journal.best_merit)
         self._signals: list[int] = []
@@ -62,6 +63,8 @@ class Loop:
     def _run_until_signal(self) -> dict[str, Any]:
         try:
             self._ask(lambda journal: journal.report("running", self.step))
+            if self.journal:
+                self.journal.begin(self.step)  # drawn while the loop compiles
             self._train()
             results = self._finish()
         except _SignalError as error:
@@ -113,15 +116,13 @@ class Loop:
         sound = int(np.isfinite(curves["loss"]).cumprod().sum())
         if self.journal:
             self.journal.plot(self.step, {name: curve[:sound] for name, curve in curves.items()})
-        self.step, self.evaluation = self.step + sound, None
+        self.step, self.evaluation, self._scored = self.step + sound, None, None
         if sound < steps:
             raise DivergedError(f"The loss became {curves['loss'][sound]} at step {self.step + 1:,}")
         return float(curves["loss"].mean())
 
     def _attend(self) -> None:
         config, splits, improved = self.config, self.learner.examples, False
-        if self.journal and self._showing():
-            self.journal.show_weights(self.step)
         if "validation" in splits and not self.evaluation and (self._due(config.eval_every) or self._ended()):
             improved = self._validate()
         if "test" in splits and self._due(config.test_every):
@@ -129,6 +130,10 @@ class Loop:
         due = improved or self._dropped or self._due(config.save_every) or self._ended()
         if self.journal and (due or self.journal.overdue()):
             self.journal.save("running", self.step, self.evaluation)
+        if self.journal and self._showing() and not self._dropped:
+            self.journal.show_weights(self.step)
+            if self._scored and not self._ended():
+                self.journal.show_answers("validation", self.step, self._scored, last=False)
 
     def _score(self, state: Values, split: str, temperature: float | None, weights: str | None = None) -> Scored:
         """`weights` other than the run's own get a curve of their own."""
@@ -142,7 +147,7 @@ class Loop:
     def _validate(self) -> bool:
         """Returns whether this step is now the best."""
         config, progress, state = self.config, self.progress, self.learner.state(self.step)
-        scored = self._score(state, "validation", None)
+        scored = self._scored = self._score(state, "validation", None)
         if config.best_metric not in scored.scores:
             raise RunError(
                 f"The validation split is too uniform to have a {config.best_metric}. Use another --best_metric."
@@ -155,8 +160,6 @@ class Loop:
         if self.evaluation.scheduled:
             self._record, progress.stale = max(merit, record), 0 if merit > record else progress.stale + 1
         self._dropped = not self._oversight.goes_on(self.step, config.max_steps, scored.scores) and not self._ended()
-        if self.journal and self._showing():
-            self.journal.show_answers("validation", self.step, scored, last=self._ended())
         return bool(merit >= record)
 
     def _finish(self) -> dict[str, Any]:
@@ -164,11 +167,19 @@ class Loop:
             return self._ask(lambda journal: journal.report("interrupted", self.step))
         if self.step < self.config.max_steps:
             log.info("Stopped early at step %d: %d evaluations brought no gain.", self.step, self.progress.stale)
-        tested = {}
-        if "test" in self.learner.examples and self._oversight.scores_test:
-            temperature, earlier = self._ask(lambda journal: journal.chosen(self.step))
-            scored = self._score(earlier or self.learner.state(self.step), "test", temperature)
+        splits, tested = self.learner.examples, {}
+        temperature, earlier = self._ask(lambda journal: journal.chosen(self.step))
+        state = earlier or self.learner.state(self.step)
+        if self.config.summaries and "validation" in splits:
+            fresh = None if earlier else self._scored
+            self._show("validation", fresh or self._score(state, "validation", temperature))
+        if "test" in splits and self._oversight.scores_test:
+            scored = self._score(state, "test", temperature)
             tested = {"test": scored.scores}
-            if self.journal and "validation" not in self.learner.examples:
-                self.journal.show_answers("test", self.step, scored, last=True)
+            if self.config.summaries and "validation" not in splits:
+                self._show("test", scored)
         return self._ask(lambda journal: journal.report("finished", self.step, **tested))
+
+    def _show(self, split: str, scored: Scored) -> None:
+        if self.journal:
+            self.journal.show_answers(split, self.step, scored, last=True)

@@ -3,10 +3,15 @@
 import bisect
 import logging
 from collections.abc import Mapping, Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
 
 from trainer.config.errors import InputError
 from trainer.config.settings import Config
 from trainer.models import layers
+from trainer.models.decoder import Stateful
 from trainer.models.network import Network
 
 log = logging.getLogger(__name__)
@@ -29,7 +34,7 @@ def balanced(sizes: Sequence[int], devices: int) -> list[int]:
     return fill(limits[bisect.bisect_left(limits, True, key=lambda limit: fill(limit)[-1] < devices)])
 
 
-def _as_listed(config: Config, network: Network) -> list[str] | None:
+def _as_listed(config: Config, network: Network, parts: list[keras.Layer]) -> list[str] | None:
     """A layer without a `device` stays with the one before it."""
     listed = {name: layer["device"] for name, layer in layers.named(config.layers or ()) if "device" in layer}
     if not listed:
@@ -43,16 +48,21 @@ def _as_listed(config: Config, network: Network) -> list[str] | None:
     prefixes = ["", *(f"{name}_" for name in network.model.input)]  # each shaped input has its own copy
     wanted = {prefix + name: device for name, device in listed.items() for prefix in prefixes}
     places = [next(iter(listed.values()))]
-    for layer in network.parts():
+    for layer in parts:
         places.append(wanted.get(layer.name, places[-1]))
     return places[1:]
 
 
+def on_host() -> Any:
+    """Where the weights are made, since no one GPU may have room for them all."""
+    return tf.device("/cpu:0")
+
+
 def place(config: Config, network: Network, names: Mapping[str, str]) -> None:
     """`names` has TensorFlow's name for each device."""
-    parts = network.parts()
+    parts = [part for layer in network.leaves() for part in (layer.stack if isinstance(layer, Stateful) else [layer])]
     sizes = [layer.count_params() if layer.built else 0 for layer in parts]
-    places = _as_listed(config, network) or [config.device[n] for n in balanced(sizes, len(config.device))]
+    places = _as_listed(config, network, parts) or [config.device[n] for n in balanced(sizes, len(config.device))]
     for layer, device in zip(parts, places, strict=True):
         network.move(layer, names[device])
     for device in config.device:

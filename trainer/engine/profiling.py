@@ -14,8 +14,10 @@ from tensorflow.python.eager import context
 from trainer.artifacts import files
 from trainer.artifacts.board import trace
 from trainer.artifacts.board.events import Events
+from trainer.artifacts.board.graph import Boxes
 from trainer.engine.learner import Learner
-from trainer.engine.views import readable_graph
+from trainer.engine.views import boxes, readable_graph
+from trainer.optimizers.updates import snapshot
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +27,7 @@ WARM_UP, STEPS, MOST_ROWS = 3, 5, 10
 @contextmanager
 def _undone(learner: Learner) -> Iterator[Callable[[int], Any]]:
     """Yields a function that takes the step of that number, operation by operation."""
-    before = {name: variable.read_value() for name, variable in learner.stepper.variables.items()}
+    before = snapshot(learner.stepper.variables)
 
     def take(step: int) -> Any:
         function, arguments = learner.stepper.single(step)
@@ -72,12 +74,12 @@ def profile(learner: Learner, step: int, events: Events | None) -> None:
     events.write("train", step=step + 1, tagged_run_metadata=tagged)
     plain = ", without XLA, which would hide the layers" * learner.config.xla
     log.info("profile    %.3g ms per step%s. The times below add up over all cores.", seconds * 1000, plain)
-    _report(costs, [layer.name for layer in learner.network.model.layers])
+    _report(costs, boxes(learner))
     if not importlib.util.find_spec("xprof"):
         log.info("For TensorBoard's Profile tab, run `pip install '.[profile]'` in the project.")
 
 
-def _report(costs: list[trace.Cost], layers: list[str]) -> None:
+def _report(costs: list[trace.Cost], layers: Boxes) -> None:
     whole = sum(cost.microseconds for cost in costs)
     stages: dict[str, list[float]] = defaultdict(lambda: [0, 0, 0])
     for cost in costs:

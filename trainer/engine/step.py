@@ -20,7 +20,7 @@ from trainer.models.network import Network, Values
 from trainer.optimizers.averaging import MovingAverage
 from trainer.optimizers.scaling import FACTOR, LossScale
 from trainer.optimizers.schedules import learning_rates
-from trainer.optimizers.updates import Optimizer, Tensors, assign, clip
+from trainer.optimizers.updates import Optimizer, Tensors, assign, clip, snapshot
 from trainer.tasks import Task
 
 ByReplica = dict[int, Any]
@@ -109,10 +109,7 @@ class Stepper:
         self, arrays: Values, rows: tf.Tensor, rate: tf.Tensor, count: tf.Tensor, step: tf.Tensor, replica: int
     ) -> tf.Tensor:
         """One replica's part. Returns the `curves`."""
-        values = {}
-        for name, variable in self.network.variables.items():
-            with tf.name_scope(name):
-                values[name] = variable.read_value()
+        values = snapshot(self.network.variables)
         boost = self._scale.factor.read_value() if self._scale else tf.constant(1.0, name="loss_scale")
         derive = self.derive if self._synchronized else self._derive  # replicas cannot meet inside a function
         share, parts = self._shares[replica], []

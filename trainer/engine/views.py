@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -18,27 +19,37 @@ from trainer.data.dataset import Dataset
 from trainer.data.splits import Split
 from trainer.data.table import Array
 from trainer.data.texts import Text
+from trainer.engine.inference import Inference
 from trainer.engine.learner import Learner, Scored
+from trainer.engine.team import Team
 from trainer.models.network import Values
 from trainer.models.sequences import Embedding
 from trainer.tasks.base import Review
 
+SETTINGS_KEY = "train/settings"  # in Events
 SHOWN = 16  # examples in a sheet or a table
 MOST_COLUMNS, MOST_LETTERS, MOST_CURVES, MOST_CLASSES = 8, 300, 20, 30
 COMPARED = (settings.ModelSettings, settings.OptimizerSettings, settings.ScheduleSettings, settings.AverageSettings)
 
 
+def boxes(learner: Learner) -> graph.Boxes:
+    network = learner.network
+    models = [layer.name for layer in (network.model, *network.layers) if isinstance(layer, keras.Model)]
+    return graph.Boxes([layer.name for layer in network.leaves()], models)
+
+
 def readable_graph(learner: Learner) -> tuple[Any, dict[str, str]]:
     traced = learner.stepper.single(0)[0].graph.as_graph_def(add_shapes=True)
-    device = next(iter(learner.team.own.values()))
-    return graph.readable(traced, [layer.name for layer in learner.network.model.layers], device)
+    return graph.readable(traced, boxes(learner), next(iter(learner.team.own.values())))
 
 
 class Views:
     def __init__(self, learner: Learner, data: Dataset, events: Events) -> None:
         self.learner, self.config, self.data, self.events = learner, learner.config, data, events
+        alone = Team(learner.team.names)
+        self._inference = Inference(self.config, learner.network, learner.task, alone, self._last_hidden)
 
-    def begin(self, state: Values) -> None:
+    def begin(self, step: int, state: Values) -> None:
         self.events.write("train", graph_def=readable_graph(self.learner)[0].SerializeToString())
         applied = {name: getattr(self.config, name) for name in settings.SETTINGS if not why_moot(name, self.config)}
         spelt = {
@@ -46,23 +57,23 @@ class Views:
             for name, value in applied.items()
             if value not in (None, ()) and name != "logdir"
         }
-        self.events.show("train/settings", 0, [values.table("settings", ["setting", "value"], list(spelt.items()))])
+        self.events.show(SETTINGS_KEY, step, [values.table("settings", ["setting", "value"], list(spelt.items()))])
         compared = {"data", "batch_size", "max_steps", "seed"}.union(*map(settings.settings_of, COMPARED))
         spelt["data"] = Path(self.config.data).name
         trial = "/".join(self.events.folder.parts[-2:])
         split = "validation" if "validation" in self.data.splits else "train"
         self.events.show(
-            f"{split}/hparams", 0, [values.hparams({n: v for n, v in spelt.items() if n in compared}, trial)]
+            f"{split}/hparams", step, [values.hparams({n: v for n, v in spelt.items() if n in compared}, trial)]
         )
-        self.weights(0, state)
+        self.weights(step, state, inputs=True)
 
-    def weights(self, step: int, state: Values) -> None:
+    def weights(self, step: int, state: Values, inputs: bool = False) -> None:
         """Gradients and activations are those of the next step's first shard."""
         derived = self.learner.stepper.probe(state, step)
         shown = [values.histogram(f"{name}/weights", state[name]) for name in self.learner.network.variables]
         shown += [values.histogram(f"{name}/gradients", tensor) for name, tensor in derived.gradients.items()]
         shown += [values.histogram(f"{name}/activations", tensor) for name, tensor in derived.activations.items()]
-        self.events.show("train/weights", step, shown + ([] if step else list(self._inputs(derived.activations))))
+        self.events.show("train/weights", step, shown + (list(self._inputs(derived.activations)) if inputs else []))
 
     def _inputs(self, activations: Values) -> Iterator[Any]:
         """The first batch, as the first hidden layer gets it."""
@@ -141,21 +152,26 @@ class Views:
             for n in sorted(commonest[:MOST_CURVES]):
                 yield values.precision_recall(f"precision_recall/{names[n]}", review.truth == n, probabilities[:, n])
 
+    def _last_hidden(self, weights: Values, batch: Values) -> dict[str, tf.Tensor]:
+        """By its name, the last layer before the output that gives one vector per example, if there is one."""
+        with self.learner.network.watching() as outputs:
+            self.learner.network.infer(weights, batch)
+        return dict([(name, y) for name, y in list(outputs.items())[:-1] if y.shape.rank == 2][-1:])
+
     def _features(self, split: str, scored: Scored, positions: Array) -> dict[str, projector.Cloud]:
-        """Examples, as the last hidden layer sees them."""
-        network, examples = self.learner.network, self.learner.examples[split]
-        if not (layer := network.last_hidden()) or (count := projector.capacity(layer[1])) < SHOWN:
-            return {}
-        (name, _), positions = layer, positions[:count]
-        batches = np.array_split(examples.rows[positions], -(-len(positions) // max(256, self.config.batch_size)))
-        vectors = [
-            network.activations(scored.weights, tf.nest.map_structure(tf.constant, examples.take(rows)))[name]
-            for rows in batches
-        ]
-        cloud = projector.Cloud(
-            np.concatenate(vectors), self._columns(split, scored, positions), self._images(split, positions)
-        )
-        return {f"examples after {name}": cloud}
+        examples = self.learner.examples[split]
+
+        def hidden(count: int) -> dict[str, Array]:
+            return self._inference(scored.weights, replace(examples, rows=examples.rows[positions[:count]]))
+
+        for name, first in hidden(1).items():
+            if (count := projector.capacity(first.shape[1])) >= SHOWN:
+                columns, images = (
+                    self._columns(split, scored, positions[:count]),
+                    self._images(split, positions[:count]),
+                )
+                return {f"examples after {name}": projector.Cloud(hidden(count)[name], columns, images)}
+        return {}
 
     def _embeddings(self, scored: Scored) -> dict[str, projector.Cloud]:
         """The commonest tokens."""
@@ -172,4 +188,6 @@ def _spelt(split: Split, name: str, positions: Array) -> list[str]:
     own = column.values[split.rows[positions]]
     if column.kind == "date":
         return [str(date).replace("NaT", "").removesuffix("T00:00:00") for date in own.astype("datetime64[s]")]
-    return [text[:MOST_LETTERS] for text in labels.spell_rows(replace(column, values=own))]
+    if column.levels is not None:
+        return [column.levels[code][:MOST_LETTERS] if code >= 0 else "" for code in own]
+    return labels.spell_rows(replace(column, values=own))

@@ -6,6 +6,7 @@ So one model serves raw and averaged weights and any number of shards, and its n
 import functools
 import logging
 import random
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -48,8 +49,9 @@ def check_scopes(flag: str, scopes: Sequence[str], names: Sequence[str]) -> None
             raise InputError(f"--{flag}: no weights are under {scope!r}. {suggest(scope, layers)}")
 
 
-def _output(layer: keras.Layer) -> Any:
-    return tf.nest.flatten(layer._inbound_nodes[-1].outputs)[0]
+def _wrap(layer: keras.Layer, around: Callable[[Callable[[], Any]], Any]) -> None:
+    call = layer.call
+    layer.call = functools.wraps(call)(lambda *arguments, **options: around(lambda: call(*arguments, **options)))
 
 
 class Network:
@@ -72,9 +74,9 @@ class Network:
                 name += "_"
             self._variables[name] = variable
         self._seeds = [variable for variable in self.model.variables if variable.name == "seed_generator_state"]
-        hidden = [layer for layer in self.model.layers if not isinstance(layer, keras.layers.InputLayer)]
-        floats = {layer.name: y for layer in hidden if "float" in (y := _output(layer)).dtype}
-        self._opened = keras.Model(self.model.input, [self.model.output, floats], name="model")
+        self._watching = threading.local()
+        for layer in self.leaves():
+            _wrap(layer, functools.partial(self._watched, layer.name))
 
     @property
     def variables(self) -> dict[str, tf.Variable]:
@@ -110,7 +112,7 @@ class Network:
         return [
             {
                 "name": layer.name,
-                "shape": list(_output(layer).shape[1:]),
+                "shape": list(tf.nest.flatten(layer._inbound_nodes[-1].outputs)[0].shape[1:]),
                 "scopes": self.layer_names(self.names_in(layer)),
                 "parameters": sum(int(np.prod(weight.shape)) for weight in layer.weights),
             }
@@ -132,23 +134,21 @@ class Network:
             if isinstance(layer, keras.layers.BatchNormalization):
                 layer.synchronized = True
 
-    def parts(self, whole: Any = None) -> list[keras.Layer]:
-        """The layers that can each go on a device, in their order. Models and recurrent stacks are opened up."""
-        whole = whole or self.model
-        if not (inner := whole.layers if isinstance(whole, keras.Model) else getattr(whole, "stack", None)):
-            return [] if isinstance(whole, keras.layers.InputLayer) else [whole]
-        return [part for layer in inner for part in self.parts(layer)]
+    def leaves(self, model: keras.Model | None = None) -> list[keras.Layer]:
+        """The layers in their order, with those of a user's own model in its place."""
+        layers = [layer for layer in (model or self.model).layers if not isinstance(layer, keras.layers.InputLayer)]
+        return [
+            leaf for layer in layers for leaf in (self.leaves(layer) if isinstance(layer, keras.Model) else [layer])
+        ]
 
     def move(self, layer: keras.Layer, device: str) -> None:
         """Puts a layer's weights and operations on a device."""
-        call = layer.call
 
-        @functools.wraps(call)
-        def call_there(*arguments: Any, **options: Any) -> Any:
+        def there(call: Callable[[], Any]) -> Any:
             with tf.device(device):
-                return call(*arguments, **options)
+                return call()
 
-        layer.call = call_there
+        _wrap(layer, there)
         with tf.device(device):
             for variable in layer.weights:
                 variable._initialize(variable.numpy())
@@ -195,19 +195,26 @@ class Network:
         with self.using(values):
             return self.model(self.inputs(batch), training=False)
 
-    def activations(self, values: Values, batch: Values) -> dict[str, tf.Tensor]:
-        with self.using(values):
-            return dict(self._opened(self.inputs(batch), training=False)[1])
+    @contextmanager
+    def watching(self) -> Iterator[dict[str, tf.Tensor]]:
+        """Yields a mapping that gets each layer's output, as this thread traces it."""
+        self._watching.outputs, self._watching.graph = {}, tf.compat.v1.get_default_graph()
+        try:
+            yield self._watching.outputs
+        finally:
+            self._watching.graph = None
 
-    def last_hidden(self) -> tuple[str, int] | None:
-        """The name and width of the last layer before the output that gives one vector per example."""
-        shapes = [(layer.name, _output(layer).shape) for layer in self.model.layers[:-1]]
-        flat = [(name, shape[1]) for name, shape in shapes if len(shape) == 2 and name in self._opened.output[1]]
-        return flat[-1] if flat else None
+    def _watched(self, name: str, call: Callable[[], Any]) -> Any:
+        result = call()
+        if getattr(self._watching, "graph", None) is tf.compat.v1.get_default_graph():  # and so not inside a loop
+            first = next(iter(tf.nest.flatten(result)), None)
+            if isinstance(first, tf.Tensor) and first.dtype.is_floating:
+                self._watching.outputs[name] = first
+        return result
 
     def train(self, values: Values, batch: Values, seed: tf.Tensor) -> Pass:
-        with self.using(values, seed) as scope:
-            outputs, activations = self._opened(self.inputs(batch), training=True)
+        with self.using(values, seed) as scope, self.watching() as activations:
+            outputs = self.model(self.inputs(batch), training=True)
             penalties = [tf.cast(loss, tf.float32) for loss in self.model.losses]
         now = {name: scope.get_current_value(v) for name, v in self._variables.items() if not v.trainable}
         return Pass(

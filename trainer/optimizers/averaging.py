@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import tensorflow as tf
 
 from trainer.config.settings import Config
-from trainer.optimizers.updates import assign, beside, descend
+from trainer.optimizers.updates import assign, at, beside, descend
 
 SUFFIX = "/ExponentialMovingAverage"  # after a weight's name in a checkpoint
 
@@ -36,5 +36,5 @@ class MovingAverage:
         mass = self._mass + share * (1 - self._mass)
         assign(self._mass, mass)
         for name, shadow in self.shadows.items():
-            with tf.device(shadow.device), tf.name_scope(name):
+            with at(shadow, name):
                 descend(shadow, share / mass, shadow - self._weights[name])

@@ -1,6 +1,8 @@
 """Applies gradients with the kernel that config/optimizers.py names for each optimizer."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 import tensorflow as tf
 
@@ -20,9 +22,25 @@ def assign(variable: tf.Variable, value: tf.Tensor) -> None:
     tf.raw_ops.AssignVariableOp(resource=variable.handle, value=value)
 
 
+@contextmanager
+def at(variable: tf.Variable, name: str) -> Iterator[None]:
+    """Operations in here run on the variable's device, and bear its name."""
+    with tf.device(variable.device), tf.name_scope(re.sub(r"[^A-Za-z0-9./]+", "_", name).strip("_/")):
+        yield
+
+
 def beside(variable: tf.Variable, value: tf.Tensor) -> tf.Variable:
     with tf.device(variable.device):
         return tf.Variable(value, trainable=False)
+
+
+def snapshot(variables: Mapping[str, tf.Variable]) -> Tensors:
+    """Their values, each left on its own device. TensorFlow copies a variable before it changes one that is held."""
+    values = {}
+    for name, variable in variables.items():
+        with at(variable, name):
+            values[name] = variable.read_value()
+    return values
 
 
 def clip(gradients: Tensors, most: float, norm: tf.Tensor) -> Tensors:
@@ -62,7 +80,7 @@ class Optimizer:
             return gradients
         penalized = dict(gradients)
         for name in filter(self._decays, gradients):
-            with tf.device(self._weights[name].device):
+            with at(self._weights[name], name):
                 penalized[name] += self._config.weight_decay * self._weights[name]
         return penalized
 
@@ -73,7 +91,7 @@ class Optimizer:
             count = tf.cast(count, tf.float32)
         for name, gradient in gradients.items():
             weight = self._weights[name]
-            with tf.device(weight.device), tf.name_scope(name):
+            with at(weight, name):
                 if self._config.optimizer == "adamw" and self._decays(name):
                     descend(weight, rate * self._config.weight_decay, weight)
                 handles = {slot: variable.handle for slot, variable in ({"var": weight} | self._slots[name]).items()}

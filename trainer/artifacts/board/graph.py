@@ -6,6 +6,7 @@ merely orders two operations.
 
 import re
 from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any
 
 from tensorflow.python.framework.function_def_to_graph import function_def_to_graph_def
@@ -14,11 +15,20 @@ STAGES = ("input", "loss", "gradients", "all_reduce", "optimizer", "moving_avera
 COPIES = re.compile(r"\b(shard|replica)_\d+/")  # the scopes of all but the first
 
 
-def box(name: str, layers: Collection[str]) -> str | None:
-    """The layer or stage that an operation belongs to. TensorFlow numbers a scope that is entered again."""
-    first = re.sub(r"^model(_\d+)?/", "", name).partition("/")[0]
-    known = [*layers, *STAGES]
-    return next((scope for scope in (first, re.sub(r"_\d+$", "", first)) if scope in known), None)
+@dataclass(frozen=True)
+class Boxes:
+    """TensorFlow adds a number to the name of a scope that is entered again."""
+
+    layers: Collection[str]
+    models: Collection[str]  # these only hold layers, so their scopes are left out
+
+    def plain(self, name: str) -> str:
+        return re.sub(rf"(?<![^/])({'|'.join(map(re.escape, self.models))})(_\d+)?/", "", name)
+
+    def of(self, name: str) -> str | None:
+        """The layer or stage that an operation belongs to."""
+        first, known = self.plain(name).partition("/")[0], [*self.layers, *STAGES]
+        return next((scope for scope in (first, re.sub(r"_\d+$", "", first)) if scope in known), None)
 
 
 def _node_of(tensor: str) -> str:
@@ -62,7 +72,7 @@ def _inlined(graph: Any, device: str) -> list[Any]:
     return nodes
 
 
-def readable(graph: Any, layers: Collection[str], device: str) -> tuple[Any, dict[str, str]]:
+def readable(graph: Any, boxes: Boxes, device: str) -> tuple[Any, dict[str, str]]:
     """A GraphDef from that of a step, and each operation's new name."""
     nodes = {node.name: node for node in _inlined(graph, device) if node.op != "NoOp"}
     readers: dict[str, list[str]] = {name: [] for name in nodes}
@@ -73,15 +83,15 @@ def readable(graph: Any, layers: Collection[str], device: str) -> tuple[Any, dic
 
     def home(name: str) -> str | None:
         """An operation outside every box goes with the first one that reads it."""
-        return box(name.removeprefix("call/"), layers) or next(filter(None, map(home, readers[name])), None)
+        return boxes.of(name.removeprefix("call/")) or next(filter(None, map(home, readers[name])), None)
 
     names: dict[str, str] = {}
     taken: set[str] = set()
     for name in nodes:
         if top := home(name):
-            bare = re.sub(r"\bmodel(_\d+)?/", "", name.removeprefix("call/"))
-            parts = bare.split("/")[bool(box(bare, layers)) :] or [bare]
-            new = "/".join([top, box(parts[0], layers) or parts[0], *parts[1:]])
+            bare = boxes.plain(name.removeprefix("call/"))
+            parts = bare.split("/")[bool(boxes.of(bare)) :] or [bare]
+            new = "/".join([top, boxes.of(parts[0]) or parts[0], *parts[1:]])
             while new in taken:
                 new += "_"
             names[name] = new
@@ -90,7 +100,7 @@ def readable(graph: Any, layers: Collection[str], device: str) -> tuple[Any, dic
     for name, new in names.items():
         node = tidy.node.add()
         node.CopyFrom(nodes[name])
-        node.name = new
+        node.name, node.device = new, "/" + node.device.rpartition("/")[2]
         node.input[:] = [
             names[_node_of(old)] + old.removeprefix(_node_of(old)) for old in node.input if _node_of(old) in names
         ]

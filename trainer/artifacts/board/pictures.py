@@ -1,6 +1,7 @@
 """Draws sheets of images and the confusion matrix."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,9 +18,10 @@ def _font() -> ImageFont.ImageFont | ImageFont.FreeTypeFont:
 
 
 def legible(labels: Sequence[str]) -> dict[str, str]:
-    """The built-in font has Latin letters alone, so another label is drawn as its number."""
+    """A label is drawn as its number if the built-in font lacks its letters, or if cutting it makes it ambiguous."""
+    starts = Counter(label[:12] for label in labels)
     return {
-        label: label[:12] if label.isascii() and label.isprintable() else f"#{number}"
+        label: label[:12] if label.isascii() and label.isprintable() and starts[label[:12]] == 1 else f"#{number}"
         for number, label in enumerate(labels, 1)
     }
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,12 +28,11 @@ class Cost:
     microseconds: float
     allocated: float  # bytes
 
-    def stage(self, layers: Collection[str]) -> tuple[str, bool]:
+    def stage(self, boxes: graph.Boxes) -> tuple[str, bool]:
         """Its layer or stage, and whether it is on the way back."""
-        back = graph.box(self.name, ()) == "gradients"
-        return graph.box(self.name.partition("/")[2] if back else self.name, layers) or (
-            "gradients" if back else "other"
-        ), back
+        if (box := boxes.of(self.name)) == "gradients":
+            return boxes.of(self.name.partition("/")[2]) or box, True
+        return box or "other", False
 
 
 def _events(plane: Any) -> Iterator[tuple[str, float, dict[str, Any]]]:

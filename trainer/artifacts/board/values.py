@@ -30,7 +30,9 @@ def histogram(tag: str, values: Array) -> Any:
     flat = np.asarray(values).ravel()
     sample = flat if flat.size <= MOST_COUNTED else flat[np.arange(MOST_COUNTED) * 1_000_003 % flat.size]
     sample = sample.astype(np.float64)[np.isfinite(sample)]
-    counts, edges = np.histogram(sample, BUCKETS)
+    low, high = (sample.min(), sample.max()) if sample.size else (0, 0)
+    margin = 0 if low < high else max(abs(low), 1e-3) / 2
+    counts, edges = np.histogram(sample, BUCKETS, (low - margin, high + margin))
     counts = counts * max(1, flat.size / MOST_COUNTED)
     fields = dict(min=edges[0], max=edges[-1], num=counts.sum(), bucket_limit=edges[1:], bucket=counts)
     return Summary.Value(tag=tag, histo=tf.compat.v1.HistogramProto(**fields))
