@@ -12,7 +12,7 @@ from typing import Any
 
 from trainer.artifacts import files
 from trainer.artifacts.checkpoints import Checkpoint, Checkpoints
-from trainer.config.errors import InputError
+from trainer.config.errors import InputError, some
 from trainer.config.request import config_from
 from trainer.config.settings import Config
 
@@ -80,7 +80,7 @@ class RunFolder:
             others = {entry.name for entry in self.path.iterdir()} - harmless if self.path.exists() else set()
         if others:
             raise InputError(
-                f"{self} holds other files ({', '.join(sorted(others)[:3])}) and no {RECORD}, so it is not a "
+                f"{self} holds other files ({some(sorted(others), 3)}) and no {RECORD}, so it is not a "
                 "run and is left alone. Give an empty or new folder as --logdir."
             )
 

@@ -13,7 +13,7 @@ import filelock
 from trainer.artifacts import files
 from trainer.artifacts.folder import RunFolder
 from trainer.config import files as yaml_files
-from trainer.config.errors import InputError
+from trainer.config.errors import InputError, some
 
 FORMAT_VERSION = 1
 RECORD, BASE, JOURNAL, BEST, LOCKS = "sweep.json", "base.yaml", "journal.log", "best.yaml", ".locks"
@@ -82,7 +82,7 @@ class SweepFolder:
         harmless = {LOCKS, RECORD + files.PARTIAL, "lost+found", ".DS_Store"}
         others = {entry.name for entry in self.path.iterdir()} - harmless if self.path.exists() else set()
         if others and not self.record():
-            what = "a run" if RunFolder(self.path).is_run() else f"other files ({', '.join(sorted(others)[:3])})"
+            what = "a run" if RunFolder(self.path).is_run() else f"other files ({some(sorted(others), 3)})"
             raise InputError(f"{self} holds {what} and no sweep. Give an empty or new folder as --logdir.")
 
     @contextmanager

@@ -28,10 +28,17 @@ class Interrupted(TrainerError):
         self.exit_status = 128 + signal_number
 
 
-def suggest(name: str, known: Iterable[str], prefix: str = "") -> str:
+def some(names: Iterable[object], most: int) -> str:
+    """A list that is short enough for a message: `a, b, c and 12 more`."""
+    listed = list(names)
+    rest = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(map(str, listed[:most])) + rest
+
+
+def suggest(name: str, known: Iterable[str], prefix: str = "", otherwise: str = "") -> str:
     """The end of a message about an unknown name: its nearest match, or else the choices."""
     names = list(known)
     by_lower_case = {candidate.lower(): candidate for candidate in names}
     if close := difflib.get_close_matches(name.lower(), by_lower_case, n=1):
         return f"Did you mean {prefix}{by_lower_case[close[0]]}?"
-    return f"Choose from: {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}."
+    return otherwise or f"Choose from: {some(names, 30)}."

@@ -14,7 +14,7 @@ import numpy as np
 
 from trainer.config.errors import InputError, RunError
 from trainer.data.readers import manifest, records
-from trainer.data.readers.columns import chunks
+from trainer.data.storage import chunks
 from trainer.data.table import Column, Source, Table
 
 SHARD_BYTES = 100 << 20
@@ -62,7 +62,10 @@ def _not_integers(table: Table) -> Iterator[str]:
     for name, column in table.columns.items():
         if column.kind in ("number", "date"):
             values = column.values
-            if any(((values[rows] % 1 > 0) | (abs(values[rows]) >= 2**63)).any() for rows in chunks(values)):
+            if any(
+                ((np.floor(values[rows]) < values[rows]) | (abs(values[rows]) >= 2**63)).any()
+                for rows in chunks(values)
+            ):
                 yield name
 
 

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from trainer.config.errors import InputError
+from trainer.config.errors import InputError, some
 from trainer.config.settings import Config, ReadingSettings, settings_of
 from trainer.data import inputs, readers, roles, storage
 from trainer.data.inputs import Inputs
@@ -109,7 +109,7 @@ def _target(config: Config, source: Source) -> str:
     names = list(source.train.columns)
     raise InputError(
         f"Say which column of {source.train.source} to predict, as in --target={names[-1]}. "
-        f"Its columns are: {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}."
+        f"Its columns are: {some(names, 30)}."
         + " For a running text, give --task=language_model."
         * (".txt" in source.train.source)
     )
@@ -155,7 +155,8 @@ def _digest(table: Table, names: list[str]) -> bytes:
     for name in names:
         if column := table.columns.get(name):
             digest.update(repr((name, column.kind, column.values.shape)).encode())
-            for part in storage.chunks(column.values):
+            for rows in storage.chunks(column.values):
+                part = column.values[rows]
                 gaps_alike = np.where(np.isnan(part), np.nan, part) if part.dtype == np.float64 else part
                 digest.update(np.ascontiguousarray(gaps_alike).data)
             if column.levels is not None:

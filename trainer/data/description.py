@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from trainer.config.errors import some
 from trainer.data import labels, roles
 from trainer.data.dataset import Dataset
 from trainer.data.splits import present
@@ -16,10 +17,6 @@ from trainer.data.table import Column
 log = logging.getLogger(__name__)
 
 MOST_COLUMNS_CHECKED = 500
-
-
-def _some(names: list[str], most: int = 8) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def giveaways(data: Dataset) -> list[str]:
@@ -37,10 +34,10 @@ def announce(data: Dataset, task_given: bool) -> None:
         shape = f" ({'x'.join(map(str, values.shape[1:]))})" if values.ndim > 1 else ""
         by_kind[{"step": "series", "words": "text", "prompt": "text"}.get(reading, reading)].append(name + shape)
     for kind, names in by_kind.items():
-        log.info("%-10s %s", kind, _some(names))
+        log.info("%-10s %s", kind, some(names, 8))
     if left_out := [f"{n} ({why})" for n, why in data.inputs.left_out.items() if n != "file" and why != "not read"]:
         keep = "; --column_types keeps a column" if "identifier" in "".join(left_out) else ""
-        log.info("left out   %s%s", _some(left_out, 30), keep)
+        log.info("left out   %s%s", some(left_out, 30), keep)
     if not task_given and table.columns[data.target].kind == "number":
         values = data.train.values(data.target, most=10_000)
         if (values % 1 == 0).all() and 2 < len(np.unique(values)) <= 1000:
@@ -62,7 +59,7 @@ def describe_column(column: Column) -> dict[str, Any]:
     facts = {
         "type": column.kind,
         "missing": len(column.values) - len(known),
-        "distinct": len(np.unique(known)),
+        "distinct": len(np.unique(known)) if column.levels is None else int(np.count_nonzero(np.bincount(known))),
     }
     first = list(dict.fromkeys(known[:1000].tolist()))[:3]
     if column.levels is not None:

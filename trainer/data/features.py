@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import tensorflow as tf
 
-from trainer.config.errors import InputError
+from trainer.config.errors import InputError, some
 from trainer.config.settings import Config
 from trainer.data.splits import Split, present
 from trainer.data.table import Array, Table
@@ -154,7 +154,7 @@ class Category(Feature):
         unknown = self.encode(tf.constant(column.levels.tolist(), tf.string)).numpy()[:, 0] == 0
         rows = np.bincount(column.values + 1, minlength=len(unknown) + 1)[1:][unknown].sum()
         if rows > (0 if self.rare == 0 else (1 + self.rare) / 2 * len(table)):
-            names = ", ".join(map(repr, column.levels[unknown][:5].tolist())) + ", ..." * int(unknown.sum() > 5)
+            names = some(map(repr, column.levels[unknown].tolist()), 5)
             log.warning(
                 "%s: %r has values that training saw rarely or never in %d of %d rows, taken as missing: %s",
                 table.source, self.column, rows, len(table), names,

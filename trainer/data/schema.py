@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from trainer import terminal
-from trainer.config.errors import InputError, suggest
+from trainer.config.errors import InputError, some, suggest
 from trainer.config.settings import Config
 from trainer.data import storage
 from trainer.data.dataset import Dataset
@@ -82,7 +82,7 @@ class Schema:
         """The same for a whole table, a chunk at a time. `new` is false for the table that it was fitted on."""
         if missing := [name for name in self.raw_specs() if name not in table.columns]:
             raise InputError(
-                f"{table.source} lacks {', '.join(map(repr, missing[:10]))}, which the model needs. "
+                f"{table.source} lacks {some(map(repr, missing), 10)}, which the model needs. "
                 f"{suggest(missing[0], table.columns)}"
             )
         for feature in {feature.column: feature for feature in self.features}.values():

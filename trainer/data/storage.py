@@ -48,11 +48,11 @@ def release(array: Array) -> None:
         array.base.madvise(mmap.MADV_DONTNEED)
 
 
-def chunks(array: Array) -> Iterator[Array]:
-    """Consecutive runs of rows, each small enough to copy. A mapped array is released behind them."""
-    rows = max(1, IN_MEMORY_BYTES // max(1, array[:1].nbytes))
+def chunks(array: Array) -> Iterator[slice]:
+    """Consecutive runs of rows, each small enough to copy as float64. A mapped array is released behind them."""
+    rows = max(1, IN_MEMORY_BYTES // max(1, array[:1].size * 8))
     for start in range(0, len(array), rows):
-        yield array[start : start + rows]
+        yield slice(start, start + rows)
         release(array)
 
 

@@ -1,6 +1,6 @@
 """Making columns and tables out of arrays."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,6 @@ from trainer.data.table import Array, Column, Kind, ReadOptions, Table, by_posit
 
 LABEL = "label"
 NAMING_KINDS = ("category", "boolean", "text")
-CHUNK_BYTES = 32 << 20
 
 
 def target_name(options: ReadOptions) -> str:
@@ -30,12 +29,6 @@ def wanted_kind(name: str, options: ReadOptions) -> Kind | None:
 def with_types_by_name(names: Collection[str], options: ReadOptions) -> ReadOptions:
     known = by_position(names)
     return replace(options, column_types={known.get(name, name): kind for name, kind in options.column_types.items()})
-
-
-def chunks(values: Array) -> Iterator[slice]:
-    """Runs of rows that are small enough to copy."""
-    rows = max(1, CHUNK_BYTES // max(1, values[:1].size * 8))
-    return (slice(start, start + rows) for start in range(0, len(values), rows))
 
 
 def coded(codes: Array, names: Sequence[str | None], kind: Kind = "category", trim: bool = True) -> Column:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from io import BufferedIOBase
 from pathlib import Path
 
-from trainer.config.errors import InputError
+from trainer.config.errors import InputError, some
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
 GZIP_ERRORS = (EOFError, gzip.BadGzipFile, zlib.error)
@@ -30,9 +30,8 @@ def walk(path: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
 
 
 def describe(names: Sequence[object], noun: str) -> str:
-    """A count with examples: `5 images (a.png, b.png, c.png, ...)`."""
-    shown = ", ".join(map(str, names[:3])) + (", ..." if len(names) > 3 else "")
-    return f"{len(names):,} {noun}{'' if len(names) == 1 else 's'} ({shown})"
+    """A count with examples: `5 images (a.png, b.png, c.png and 2 more)`."""
+    return f"{len(names):,} {noun}{'' if len(names) == 1 else 's'} ({some(names, 3)})"
 
 
 def is_gzipped(path: Path) -> bool:

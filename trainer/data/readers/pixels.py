@@ -10,7 +10,6 @@ import numpy as np
 from trainer import terminal
 from trainer.config.errors import InputError
 from trainer.data import storage
-from trainer.data.readers.columns import chunks
 from trainer.data.table import Array
 
 if TYPE_CHECKING:
@@ -68,7 +67,7 @@ def as_bytes(source: str, values: Array) -> Array:
     if values.dtype == np.uint8:
         return values
     low, high = float(values.min()), float(values.max())
-    whole = all((values[rows] % 1 == 0).all() for rows in chunks(values))
+    whole = all((values[rows] % 1 == 0).all() for rows in storage.chunks(values))
     # Fractions that reach only a little above 1 are more likely standardized than nearly black.
     if not (low >= 0 and (high <= 1 or (high <= 255 and (whole or high >= 32)))):
         raise InputError(
@@ -76,6 +75,6 @@ def as_bytes(source: str, values: Array) -> Array:
             "images. Give pixels from 0 to 255, or from 0 to 1, with no other scaling."
         )
     pixels = storage.allocate(values.shape, np.uint8)
-    for rows in chunks(values):
+    for rows in storage.chunks(values):
         pixels[rows] = np.rint(values[rows] * (255.0 if high <= 1 else 1.0))
     return pixels

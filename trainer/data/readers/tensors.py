@@ -9,7 +9,7 @@ import numpy as np
 from trainer.config.errors import InputError
 from trainer.data import storage
 from trainer.data.readers import pixels
-from trainer.data.readers.columns import chunks, make_table, numbers, target_name, wanted_kind
+from trainer.data.readers.columns import make_table, numbers, target_name, wanted_kind
 from trainer.data.readers.files import describe
 from trainer.data.readers.pixels import Shape
 from trainer.data.table import Array, Column, ReadOptions, Table
@@ -143,7 +143,7 @@ def _divisor(source: str, values: Array, trained: Input) -> int:
 def _floats(source: str, values: Array, divisor: int = 1) -> Array:
     as_it_is = values.dtype == np.float32 and divisor == 1
     floats = values if as_it_is else storage.allocate(values.shape, np.float32)
-    for rows in chunks(values):
+    for rows in storage.chunks(values):
         if not as_it_is:
             with np.errstate(over="ignore"):
                 floats[rows] = values[rows] / divisor
