@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trainer.config.errors import InputError
-from trainer.data import tokens, vectors
+from trainer.data import tokens, vectors, words
 from trainer.data.batches import Examples, Order
 
 
@@ -70,3 +70,11 @@ def test_vectors(tmp_path, header):
     assert {word: vector.tolist() for word, vector in found.items()} == {"cat": [3, 4], "dog": [pytest.approx(-0.1), 6]}
     with pytest.raises(InputError, match=f"line {4 + bool(header)} is not a word and 2 numbers"):
         vectors.read(str(path), {"bad"})
+
+
+@pytest.mark.parametrize("reversible", [False, True])
+@pytest.mark.parametrize("tokenizer", ["word", "char", "space"])
+def test_counting_without_tensorflow_agrees_with_splitting(tokenizer, reversible):
+    texts = ["", "It's a_b, 3.5!\n", " two \n\n lines\r\n", "नमस्ते दुनिया", "今日は ไทยง่าย", "a\xa0b\tc\u200dd 🙂"]
+    lengths = tokens.split(tf.constant(texts), tokenizer, reversible).row_lengths().numpy().tolist()
+    assert [words.count(text, tokenizer, reversible) for text in texts] == lengths

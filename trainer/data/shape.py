@@ -1,7 +1,6 @@
 """Sums a data set up, for the defaults to go by."""
 
 import math
-import re
 
 import numpy as np
 
@@ -9,14 +8,8 @@ from trainer.config.defaults import DataShape
 from trainer.config.settings import Config
 from trainer.data.dataset import Dataset
 from trainer.data.splits import Split
+from trainer.data.words import count
 
-# About as the `word` tokenizer counts: the scripts from Thai to Myanmar, kana and Han have no spaces.
-_WORD = re.compile(r"[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]|[^\W\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]+|\S")
-_TOKEN = {
-    "char": re.compile(r"(?s)."),
-    "word": re.compile(rf"\n|{_WORD.pattern}"),
-    "space": re.compile(r"\n|\S+", re.A),
-}
 LONG_TEXT = 10  # words; beside other columns, a shorter text is a bag of words and leaves the model a table's
 
 
@@ -24,7 +17,7 @@ def _mean_words(train: Split, name: str) -> float:
     levels = train.table.columns[name].levels
     codes = train.values(name, most=1000)
     texts = [] if levels is None else levels[codes[codes >= 0]].tolist()
-    return float(np.mean([len(_WORD.findall(text)) for text in texts])) if texts else 0.0
+    return float(np.mean([count(text, "word") for text in texts])) if texts else 0.0
 
 
 def _running_tokens(train: Split, name: str, tokenizer: str) -> int:
@@ -32,7 +25,7 @@ def _running_tokens(train: Split, name: str, tokenizer: str) -> int:
     assert levels is not None
     end = "" if train.table.layout.get("running") else "\n"
     return int(
-        np.array([len(_TOKEN[tokenizer].findall(text + end)) for text in levels.tolist()])[train.values(name)].sum()
+        np.array([count(text + end, tokenizer, reversible=True) for text in levels.tolist()])[train.values(name)].sum()
     )
 
 

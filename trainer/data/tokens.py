@@ -11,15 +11,13 @@ import tensorflow as tf
 
 from trainer.data.features import lookup_table
 from trainer.data.table import Array
+from trainer.data.words import set_apart
 
 # The first ids of every vocabulary. The boundary starts a text, ends an output, and is a running text's line end.
 PAD, UNKNOWN, BOUNDARY = 0, 1, 2
 SPECIAL = ["", "\ufffd", "\n"]
 CHUNK = 20_000  # texts tokenized at once
 
-# Scripts that are written without spaces give one token per character, as punctuation and symbols do.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-_ALONE = rf"(▁?(?:[{_UNSPACED}]|[^\p{{L}}\p{{N}}\p{{M}}\s▁\x{{200c}}\x{{200d}}])\p{{M}}*)"
 _replace = tf.strings.regex_replace
 
 
@@ -28,8 +26,7 @@ def split(texts: tf.Tensor, tokenizer: str, reversible: bool = False) -> tf.Ragg
     if tokenizer == "char":
         return tf.strings.unicode_split(texts, "UTF-8")
     if tokenizer == "word":
-        texts = _replace(texts, r"[\p{Z}\t\r]+", " ▁" if reversible else " ")
-        texts = _replace(texts, _ALONE, r" \1 ")
+        texts = set_apart(texts, reversible, _replace)
     if not reversible:
         return tf.strings.split(texts)
     tokens = tf.strings.split(_replace(texts, "\n", " \x1e "))
