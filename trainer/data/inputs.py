@@ -96,7 +96,8 @@ def _why_useless(train: Split, name: str) -> str | None:
     column = train.table.columns[name]
     if column.values.ndim > 1:
         return None
-    known = train.values(name)[present(column)[train.rows]]
+    has_value = present(column)
+    known = train.values(name) if has_value.all() else train.values(name)[has_value[train.rows]]
     if not len(known):
         return "empty"
     if known.min() == known.max() and len(known) == len(train):
@@ -111,7 +112,7 @@ def _why_useless(train: Split, name: str) -> str | None:
         return "identifier" if np.count_nonzero(np.bincount(known)) > 0.95 * len(known) else None
     if column.kind == "number" and len(known) > 0.95 * len(train):
         counter = 0 <= known.min() < 10 and known.max() - known.min() < len(train.table)
-        if (counter or _ID_NAME.search(name)) and (known % 1 == 0).all():
+        if (counter or _ID_NAME.search(name)) and (np.floor(known) == known).all():
             return "identifier" if len(np.unique(known)) > 0.95 * len(known) else None
     return None
 

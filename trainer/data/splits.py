@@ -1,5 +1,6 @@
 """Draws validation and test rows from a table, in proportion to each class or range of the target."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,8 +20,13 @@ class Split:
         """A column's values in this split; with `most`, those of a fixed random sample of rows."""
         rows = self.rows
         if most is not None and len(rows) > most:
-            rows = rows[np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))]
+            rows = rows[_sample(len(rows), most)]
         return self.table.columns[name].values[rows]
+
+
+@functools.lru_cache(8)
+def _sample(count: int, size: int) -> Array:
+    return np.sort(np.random.default_rng(0).choice(count, size, replace=False))
 
 
 def present(column: Column) -> Array:

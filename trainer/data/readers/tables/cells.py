@@ -127,7 +127,9 @@ class Cells:
         live = np.flatnonzero(self._live)
         size = min(len(live), _SAMPLE_ROWS, max(20, 50_000 // len(self.columns)))
         chosen = np.random.default_rng(0).choice(live, size, replace=False)
-        rows = self.fetch(f"FROM cells WHERE rowid IN ({', '.join(map(str, chosen))})")
+        # As one string: DuckDB would plan for each number of a list, which takes ten times as long.
+        numbers = f"SELECT unnest(string_split('{' '.join(map(str, chosen))}', ' '))::BIGINT"
+        rows = self.fetch(f"FROM cells WHERE rowid IN ({numbers}) ORDER BY rowid")
         return {
             name: [" ".join(cell.split()) for cell in column if cell]
             for name, column in zip(self.columns, zip(*rows, strict=True), strict=True)

@@ -82,6 +82,7 @@ def plain_number_sql(cell: str, decimal: str | None) -> str:
     """SQL for the numbers that need no closer look, and NULL for all other cells."""
     doubtful = {"point": "_", "comma": "_.", None: "_."}[decimal]
     tests = [f"NOT contains({cell}, '{character}')" for character in doubtful]
-    tests.append(f"(ltrim({cell}) < '00' OR ltrim({cell}) >= '0:')")  # no leading zero
+    # No leading zero. Trimming is slow, and most cells start with a later digit.
+    tests.append(f"if({cell} >= '0:', true, ltrim({cell}) < '00' OR ltrim({cell}) >= '0:')")
     digits = f"replace({cell}, ',', '.')" if decimal == "comma" else cell
     return f"CASE WHEN {' AND '.join(tests)} THEN TRY_CAST({digits} AS DOUBLE) END"
