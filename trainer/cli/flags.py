@@ -6,6 +6,7 @@ from typing import Any
 
 from absl import flags
 
+from trainer.config import slim
 from trainer.config.commands import REPEATED
 from trainer.config.errors import InputError, suggest
 from trainer.config.kinds import BOOLEAN
@@ -35,8 +36,8 @@ def read(arguments: Sequence[str], table: Mapping[str, Setting]) -> tuple[dict[s
         expanded = registry.read_flags_from_files(arguments, force_gnu=True)
         words = registry(["trainer", *expanded])[1:]
     except flags.UnrecognizedFlagError as error:
-        hint = suggest(error.flagname.replace("-", "_"), table, "--")
-        hint = hint if hint.startswith("Did") else "See --help for the flags."
+        name = error.flagname.replace("-", "_")
+        hint = slim.advice(name, table) or suggest(name, table, "--", otherwise="See --help for the flags.")
         raise InputError(f"--{error.flagname} is not a flag of this command. {hint}") from None
     except (flags.Error, UnicodeError) as error:
         raise InputError(f"{str(error).removeprefix('ERROR:: ')}. See --help.") from None

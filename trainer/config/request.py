@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from trainer.config import files
+from trainer.config import files, slim
 from trainer.config.defaults import derive_without_data
 from trainer.config.errors import InputError, suggest
 from trainer.config.models import CELLS, is_code
@@ -22,7 +22,8 @@ def parse(name: str, value: Any, table: Mapping[str, Setting] = SETTINGS, file: 
     """One checked value; None means the default. `file` is where it stood, if not in a flag."""
     prefix, place = ("", f"{file}: ") if file else ("--", "")
     if name not in table:
-        raise InputError(f"{place}{prefix}{name} is not a known setting. {suggest(name, table, prefix)}")
+        hint = slim.advice(name, table, prefix) or suggest(name, table, prefix)
+        raise InputError(f"{place}{prefix}{name} is not a known setting. {hint}")
     value = table[name].default if value is None else value
     try:
         return None if value is None else table[name].kind.parse(value)
