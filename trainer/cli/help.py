@@ -5,11 +5,16 @@ import textwrap
 from collections.abc import Mapping
 
 from trainer.cli.commands import COMMANDS
-from trainer.config.kinds import BOOLEAN
+from trainer.config.kinds import BOOLEAN, PATH
 from trainer.config.request import spell
 from trainer.config.settings import Setting
 
 INDENT = 34
+ANY_COMMAND = {
+    "flagfile": Setting(None, PATH, "Read more flags from a file, one per line."),
+    "help": Setting(False, BOOLEAN, "Print the command's flags."),
+    "version": Setting(False, BOOLEAN, "Print the version."),
+}
 
 
 def usage(name: str, setting: Setting) -> str:
@@ -46,12 +51,8 @@ def text(name: str) -> str:
     lines = [f"Usage: {command.USAGE}", "", command.__doc__ or ""]
     if name == "train":
         lines += ["A setting with no default follows from the others and from the data.", "", "Commands"]
-        lines += _rows({other: module.__doc__ or "" for other, module in COMMANDS.items()}, 12)
-    for title, settings in command.FLAGS.items():
+        lines += _rows({other: module.__doc__ or "" for other, module in COMMANDS.items()}, 14)
+    for title, settings in (command.FLAGS | {"Any command": ANY_COMMAND}).items():
         rows = {usage(flag, setting): explanation(flag, setting) for flag, setting in settings.items()}
         lines += ["", title, *_rows(rows, INDENT)]
-    common = {
-        "--flagfile=PATH": "Read more flags from a file, one per line.",
-        "--version": "Print the version.",
-    }
-    return "\n".join([*lines, "", "Any command", *_rows(common, INDENT)])
+    return "\n".join(lines)

@@ -1,6 +1,5 @@
 """The entry point: picks the command, and turns failures into a message and an exit status."""
 
-import io
 import os
 import signal
 import sys
@@ -9,8 +8,8 @@ from contextlib import suppress
 from typing import NoReturn
 
 import trainer
-from trainer.cli import flags, help
-from trainer.cli.commands import COMMANDS
+from trainer.cli import flags, help, streams
+from trainer.cli.commands import COMMANDS, flags_of
 from trainer.config.errors import InputError, Interrupted, TrainerError, suggest
 
 
@@ -43,9 +42,8 @@ def _dispatch(arguments: list[str]) -> None:
     elif "--version" in arguments:
         print(f"trainer {trainer.__version__}")
     else:
-        table = {flag: setting for group in command.FLAGS.values() for flag, setting in group.items()}
-        given, words = flags.read(arguments, table)
-        if words and not getattr(command, "TAKES_WORDS", False):
+        given, words = flags.read(arguments, flags_of(name))
+        if words and not hasattr(command, "WORDS"):
             raise InputError(
                 f"Unexpected word {words[0]!r}. The command comes first, and flags take the form "
                 f"--name=value: {command.USAGE}"
@@ -56,12 +54,10 @@ def _dispatch(arguments: list[str]) -> None:
 def run() -> NoReturn:
     """Leaves without Python's teardown, which takes most of a second once TensorFlow is loaded."""
     signal.signal(signal.SIGTERM, _terminate)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
+    streams.prepare()
     status = main(sys.argv[1:])
     with suppress(OSError):
         sys.stdout.flush()
-        sys.stderr.flush()
     os._exit(status)
 
 

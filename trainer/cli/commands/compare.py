@@ -9,10 +9,11 @@ import trainer
 from trainer.cli import chart, output
 from trainer.cli.commands import common
 from trainer.config.commands import COMPARE
+from trainer.config.kinds import PATH
 
 USAGE = "trainer compare [DIR ...] [--json]"
 FLAGS = {"Flags": COMPARE | common.JSON}
-TAKES_WORDS = True
+WORDS = PATH
 MOST_ERRORS_SHOWN = 10
 
 Row = Mapping[str, Any]
