@@ -68,6 +68,7 @@ def train(tmp_path, digits):
 
     def run(**settings):
         settings = {"logdir": tmp_path / f"run{next(numbers)}", "data": digits, "max_steps": 20} | settings
+        settings.setdefault("summaries", False)
         if settings["data"] == digits:
             settings = {"batch_size": 32, "xla": False} | settings
             if (

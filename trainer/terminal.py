@@ -32,7 +32,7 @@ class Transcript(logging.Handler):
         """For the file alone."""
         self._unfiled.append(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {line}\n")
         if self._file:
-            with suppress(OSError), self._file.open("a", encoding="utf-8") as file:
+            with suppress(OSError), self._file.open("a", encoding="utf-8", errors="backslashreplace") as file:
                 file.writelines(self._unfiled)
             self._unfiled.clear()
 

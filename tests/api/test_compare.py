@@ -7,11 +7,11 @@ import sys
 
 import numpy as np
 import pytest
-from trainer.artifacts.events import Events
 
 import trainer
 from tests.support import curve, results
 from trainer.artifacts import curves
+from trainer.artifacts.board.events import Events
 from trainer.artifacts.folder import RunFolder
 
 

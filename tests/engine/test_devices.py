@@ -65,7 +65,7 @@ def test_layers_and_their_gradients_run_where_they_are_put(train, capfd):
         dict(type="dense", units=8, device="cpu:2"),
         dict(type="dense", units=8, device="/CPU:1"),
     ]
-    run = train(layers=layers, virtual_devices=3, log_device_placement=True)
+    run = train(layers=layers, virtual_devices=3, log_device_placement=True, summaries=True)
     printed = capfd.readouterr()
     assert re.search(r"cpu:1 +dense_2, output \(162 parameters\)", printed.err)
     placed = re.findall(r"(\S+): \(\w*(MatMul|ResourceApplyAdam)\): \S+CPU:(\d)", printed.err)
@@ -79,7 +79,7 @@ def test_layers_and_their_gradients_run_where_they_are_put(train, capfd):
     assert drawn["dense_1/MatMul"].endswith("CPU:2")
     assert trainer.evaluate(run)["loss"] == pytest.approx(results(run)["test"]["loss"])
     unplaced = [{key: value for key, value in layer.items() if key != "device"} for layer in layers]
-    assert trainer.train(logdir=run, layers=unplaced, max_steps=22, log_device_placement=False)["step"] == 22
+    assert trainer.train(logdir=run, layers=unplaced, max_steps=22)["step"] == 22
     with pytest.raises(trainer.InputError, match="dense_1 asks for the device cpu:2, but the run has cpu:0, cpu:1"):
         train(layers=layers, **TWO)
 
@@ -108,7 +108,10 @@ def test_float16_scales_the_loss_and_resumes_exactly(train):
 
 
 def test_running_out_of_memory_suggests_a_smaller_batch(train, monkeypatch, tmp_path):
-    monkeypatch.setattr(Stepper, "run", lambda *_: tf.raw_ops.Empty(shape=[2**24] * 2, dtype=tf.float32))
+    def exhaust(*_):
+        raise tf.errors.ResourceExhaustedError(None, None, "OOM when allocating tensor")
+
+    monkeypatch.setattr(Stepper, "run", exhaust)
     with pytest.raises(trainer.RunError, match=r"out of memory\. Use a --batch_size below 32"):
         train(logdir=tmp_path / "run")
     assert "--batch_size below" in results(tmp_path / "run")["error"]

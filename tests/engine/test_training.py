@@ -33,7 +33,7 @@ NOISY = dict(dropout=0.2, augment=True, augment_flip=True, xla=True, max_steps=3
     ids=["cnn", "rnn", "gru", "lstm", "layers"],
 )
 def test_models_learn(train, settings):
-    run = train(max_steps=120, learning_rate=0.01, **settings)
+    run = train(max_steps=120, learning_rate=0.01, summaries=True, **settings)
     assert results(run)["test"]["accuracy"] > 0.55
     assert {value.dtype.name for name, value in tensors(run).items() if name != "global_step"} == {"float32"}
 
@@ -99,7 +99,7 @@ def test_the_best_and_the_latest_few_are_kept_and_patience_stops(train):
 
 
 def test_events(train):
-    run = train(log_every=1, eval_every=10)
+    run = train(log_every=1, eval_every=10, summaries=True)
     events = EventAccumulator(str(run / "train")).Reload()
     assert set(events.Tags()["scalars"]) >= {"loss", "accuracy", "learning_rate", "examples_per_second"}
     assert "ResourceApplyAdam" in {node.op for node in events.Graph().node}

@@ -1,5 +1,6 @@
 """The contents of TensorBoard's tabs, read back with its own loader."""
 
+import functools
 import html
 import io
 import re
@@ -22,6 +23,11 @@ from trainer.artifacts.board import values
 from trainer.artifacts.board.graph import STAGES
 
 PLAIN = dict(model="softmax", standardize=False, validation_fraction=0, label_smoothing=0)
+
+
+@pytest.fixture
+def train(train):
+    return functools.partial(train, summaries=True)
 
 
 def shown(run, split):

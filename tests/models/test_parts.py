@@ -1,11 +1,13 @@
 import math
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
-from trainer.config.models import INITIALIZER
-from trainer.models import initializers
+from trainer.config.models import ACTIVATION, INITIALIZER
+from trainer.config.request import config_from
+from trainer.models import initializers, layers
 from trainer.models.network import in_scope
 from trainer.models.noise import Augment, Dropout
 
@@ -69,3 +71,15 @@ def test_scopes_end_at_a_boundary():
     assert in_scope("dense_1/kernel", ["other", "dense_1/"])
     assert in_scope("dense_1/kernel", ["dense_1/kernel"])
     assert not in_scope("dense_10/kernel", ["dense_1"])
+
+
+@pytest.mark.parametrize("activation", ACTIVATION.choices)
+def test_a_pooled_convolution_is_what_keras_computes(activation):
+    config = config_from({"bias_initializer": "normal:stddev=2"})
+    specs = [dict(type="conv", filters=3, kernel_size=2, activation=activation), dict(type="max_pool")]
+    x = keras.Input((5, 5, 2))
+    ours = keras.Model(x, layers.stack(config, x, specs))
+    theirs = keras.Sequential([x, keras.layers.Conv2D(3, 2, activation=activation), keras.layers.MaxPooling2D()])
+    theirs.set_weights(ours.get_weights())
+    images = np.random.default_rng(0).normal(size=(16, 5, 5, 2))
+    np.testing.assert_allclose(ours(images), theirs(images), atol=1e-6)

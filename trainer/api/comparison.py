@@ -13,7 +13,7 @@ from trainer.artifacts import survey
 from trainer.artifacts.folder import Record
 from trainer.artifacts.survey import Standing
 from trainer.config.commands import COMPARE
-from trainer.config.errors import InputError
+from trainer.config.errors import InputError, some
 from trainer.config.request import parse, why_moot
 from trainer.config.scores import merit
 from trainer.config.settings import SETTINGS, Config
@@ -172,6 +172,6 @@ def _warnings(rows: Sequence[Row], metric: str) -> list[str]:
             "Compare scores only within the set of one letter."
         )
     if unranked := [row for row in rows if row["status"] == "finished" and metric not in row.get("validation", {})]:
-        names = ", ".join(row["name"] for row in unranked[:3]) + ", ..." * (len(unranked) > 3)
+        names = some((row["name"] for row in unranked), 3)
         warnings.append(f"Not ranked, for want of a validation {metric}: {names}. Test scores never rank runs.")
     return warnings

@@ -13,7 +13,7 @@ from trainer.api.settings import ONE_OFF, as_stored, code_checksum, terms
 from trainer.artifacts.checkpoints import Checkpoint
 from trainer.artifacts.folder import LOG, Record, RunFolder
 from trainer.config.cluster import Cluster
-from trainer.config.errors import InputError, TrainerError
+from trainer.config.errors import InputError, TrainerError, some
 from trainer.config.request import Request
 from trainer.config.settings import Config
 from trainer.data.dataset import Dataset
@@ -168,7 +168,7 @@ def _check_alike(team: Team, own: dict[str, Any]) -> None:
         for rank, theirs in enumerate(everyones):
             if team.cluster and (names := [name for name in own | theirs if own.get(name) != theirs.get(name)]):
                 raise InputError(
-                    f"{team.cluster.name(0)} and {team.cluster.name(rank)} differ in {', '.join(names[:8])}. "
+                    f"{team.cluster.name(0)} and {team.cluster.name(rank)} differ in {some(names, 8)}. "
                     "Give every worker the same command and the same data."
                 )
 

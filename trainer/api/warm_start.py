@@ -4,7 +4,7 @@ import logging
 
 from trainer.api.trained import read_best
 from trainer.artifacts.folder import RunFolder
-from trainer.config.errors import InputError
+from trainer.config.errors import InputError, some
 from trainer.config.models import is_code
 from trainer.data.schema import Schema
 from trainer.engine.learner import chosen_weights
@@ -20,7 +20,7 @@ def inherit(task: Task, earlier: RunFolder) -> Task:
     schema = Schema.from_json(fitted["features"])
     if schema.raw_specs() != task.schema.raw_specs():
         differing = {*schema.raw_specs().items()} ^ {*task.schema.raw_specs().items()}
-        names = ", ".join(sorted({name for name, _ in differing})[:10])
+        names = some(sorted({name for name, _ in differing}), 10)
         if not config.checkpoint_exclude_scopes:
             raise InputError(
                 f"{earlier} was trained on other inputs: the two differ in {names}. Give it the same columns, "

@@ -28,12 +28,9 @@ class Inference:
         self._batch_size = task.scoring_batch or max(config.batch_size, 1024 if dense else 64)
         self._threads = min(config.threads, 8) if config.device[0].startswith("cpu") else 1
 
-    def __call__(
-        self, values: Values, examples: Examples, between: Callable[[int], None] = lambda done: None
-    ) -> dict[str, Array]:
-        """`between` is called after each batch, and may raise to give up."""
+    def traced(self, values: Values, examples: Examples) -> Any:
+        """One function for all splits. Sequences, and the targets that go with them, differ in length among those."""
         if self._concrete is None:
-            # Sequences, and targets and labels that go with them, differ in length from split to split.
             fixed = {name for name, spec in self._network.model.input.items() if spec.shape[1]}
             specs = {
                 name: tf.TensorSpec(
@@ -43,7 +40,13 @@ class Inference:
                 for name, array in examples.arrays.items()
             }
             self._concrete = self._function.get_concrete_function(values, specs)
-        function, lengths = self._concrete, examples.lengths()
+        return self._concrete
+
+    def __call__(
+        self, values: Values, examples: Examples, between: Callable[[int], None] = lambda done: None
+    ) -> dict[str, Array]:
+        """`between` is called after each batch, and may raise to give up."""
+        function, lengths = self.traced(values, examples), examples.lengths()
         order = np.arange(len(examples)) if lengths is None else np.argsort(lengths[examples.rows], kind="stable")
 
         def infer(start: int) -> dict[str, Array] | None:

@@ -111,9 +111,12 @@ class Journal:
             self.wait()
 
     def begin(self, step: int) -> None:
-        """What is shown once: the graph, the settings and the inputs."""
+        """Uses the time in which the loop compiles: shows what is shown once, and traces the scoring."""
+        learner, state = self.learner, self.learner.state(step)
         if self.config.summaries and SETTINGS_KEY not in self.events.written:
-            self._show(self._views.begin, step, self.learner.state(step))
+            self._show(self._views.begin, step, state)
+        if len(learner.examples) > 1:
+            self._disk.submit(learner.inference.traced, learner.weights(state, "raw"), learner.examples["train"])
 
     def show_weights(self, step: int) -> None:
         self._show(self._views.weights, step, self.learner.state(step))

@@ -64,7 +64,7 @@ class Loop:
         try:
             self._ask(lambda journal: journal.report("running", self.step))
             if self.journal:
-                self.journal.begin(self.step)  # drawn while the loop compiles
+                self.journal.begin(self.step)
             self._train()
             results = self._finish()
         except _SignalError as error:

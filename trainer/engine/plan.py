@@ -8,6 +8,7 @@ from trainer.config.settings import Config, DeviceSettings, settings_of
 from trainer.engine.machine import Machine, why_no_gpu
 
 PLANNED = tuple(settings_of(DeviceSettings))
+SMALL_DENSE, SMALL_STATE = 16_384, 2048  # numbers in a layer's output, up to which starting an operation costs most
 LEAST_SHARD = 16  # examples; below this a core spends its time starting operations
 
 
@@ -50,13 +51,26 @@ def _check_devices(strategy: str, chosen: list[str]) -> None:
         raise InputError("A worker of --strategy=multi_worker has one CPU device. Remove --virtual_devices.")
 
 
+def _suits_xla(config: Config, on_cpu: bool, threads: int, batch_size: int) -> bool:
+    """XLA saves the cost of starting each operation, and shares out a dense product among the cores.
+
+    On a CPU its convolutions are slow, and so are its products on a single core. On a GPU, recurrences go to cuDNN.
+    """
+    family, layers = models.family(config), models.layers_of(config)
+    if not on_cpu:
+        return family != "recurrent"
+    widest = max((units for layer in layers if isinstance(units := layer.get("units"), int)), default=0)
+    if family == "dense":
+        return threads > 1 or batch_size * widest <= SMALL_DENSE
+    loops_alone = not any(layer["type"] == "conv" or layer.get("unroll") for layer in layers)
+    return family == "recurrent" and loops_alone and 0 < batch_size * widest <= SMALL_STATE
+
+
 def choose(config: Config, machine: Machine, workers: int = 1) -> Config:
     """Fills in the PLANNED settings where they were left open.
 
-    - Dense models run under XLA, which shares out each product among the cores.
-    - On a CPU, XLA is slow at convolutions and at the small products of a recurrence. They run as a plain
-      graph on oneDNN, each core with its own shard of the batch. Batch normalization needs the whole batch.
-    - On a GPU, XLA takes convolutions too, and recurrences go to cuDNN.
+    What XLA does not take runs as a plain graph on oneDNN, each core with its own shard of the batch.
+    Batch normalization needs the whole batch.
     """
     strategy, device = choose_devices(config, machine)
     on_cpu, family = all(name.startswith("cpu") for name in device), models.family(config)
@@ -68,8 +82,6 @@ def choose(config: Config, machine: Machine, workers: int = 1) -> Config:
     normalizes = any(layer["type"] == "batch_norm" for layer in models.layers_of(config))
     if (config.shards or 1) > 1 and normalizes:
         raise InputError("Batch normalization needs the whole batch at once. Remove --shards.")
-    shardable = on_cpu and family != "dense" and not normalizes and not own_code and not config.xla
-    shards = min(share, config.shards or (max(1, min(threads // local, share // LEAST_SHARD)) if shardable else 1))
     obstacles = {
         "batches of one shape, and texts differ in length": config.tokenizer or config.target_tokenizer,
         "the whole model on one device": strategy == "model_parallel",
@@ -78,8 +90,11 @@ def choose(config: Config, machine: Machine, workers: int = 1) -> Config:
     obstacle = next((what for what, applies in obstacles.items() if applies), None)
     if obstacle and config.xla:
         raise InputError(f"--xla needs {obstacle}. Remove it.")
-    suits_xla = shards == 1 and not own_code and (family == "dense" or (family == "convolutional" and not on_cpu))
-    faster_in_bfloat16 = on_cpu and machine.bfloat16 and family != "dense" and not own_code
+    whole = config.shards in (None, 1) and not own_code and not obstacle
+    xla = whole and _suits_xla(config, on_cpu, threads, share) if config.xla is None else config.xla
+    shardable = on_cpu and family != "dense" and not (normalizes or own_code or xla)
+    shards = min(share, config.shards or (max(1, min(threads // local, share // LEAST_SHARD)) if shardable else 1))
+    faster_in_bfloat16 = on_cpu and machine.bfloat16 and family != "dense" and not (own_code or xla)
     automatic = "bfloat16" if faster_in_bfloat16 else "float32"
     return replace(
         config,
@@ -87,7 +102,7 @@ def choose(config: Config, machine: Machine, workers: int = 1) -> Config:
         device=device,
         threads=threads,
         shards=shards,
-        xla=suits_xla and not obstacle if config.xla is None else config.xla,
+        xla=xla,
         op_threads=config.op_threads or (1 if shards * local >= threads else threads),
         precision=automatic if config.precision == "auto" else config.precision,
     )

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 from trainer.config.cluster import Cluster
-from trainer.config.errors import RunError
+from trainer.config.errors import RunError, some
 
 REMEDY = "Start every worker, with the same `cluster` in TF_CONFIG"
 
@@ -46,7 +46,7 @@ def wait_for_all(cluster: Cluster, timeout: float) -> None:
         missing = cluster.others
         while missing := silent(cluster, missing):
             if time.monotonic() > deadline:
-                names = ", ".join(map(cluster.name, missing[:8])) + ", ..." * (len(missing) > 8)
+                names = some(map(cluster.name, missing), 8)
                 raise RunError(f"{names} did not answer within {timeout:g} s. {REMEDY}, or raise --worker_timeout.")
             time.sleep(0.2)
 

@@ -56,8 +56,9 @@ class Stepper:
             self.average = MovingAverage(config, network.trainable) if config.moving_average_decay else None
             self._scale = LossScale() if config.precision == "float16" else None
             self._carry = {"carry": tf.Variable(tf.zeros([config.batch_size, task.carried]))} if task.carried else {}
-        # Shards of one size share a trace. XLA cannot span replicas, so there it compiles each one's pass alone.
-        alone = team.replicas == 1
+        # Shards of one size share a trace. XLA cannot span replicas or run shards side by side, so there it
+        # compiles each pass alone.
+        alone = team.replicas == config.shards == 1
         self._derive = tf.function(self.derive, jit_compile=config.xla and not alone, autograph=False)
         self._step = tf.function(self._step_on_all, autograph=False)
         self.loop = tf.function(self._steps, jit_compile=config.xla and alone, autograph=False)

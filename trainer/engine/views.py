@@ -66,6 +66,7 @@ class Views:
             f"{split}/hparams", step, [values.hparams({n: v for n, v in spelt.items() if n in compared}, trial)]
         )
         self.weights(step, state, inputs=True)
+        self._inference.traced(self.learner.weights(state, "raw"), self.learner.examples["train"])
 
     def weights(self, step: int, state: Values, inputs: bool = False) -> None:
         """Gradients and activations are those of the next step's first shard."""

@@ -1,6 +1,7 @@
 """The layer types of `layers:`, and the stacking of a list of them."""
 
 import functools
+import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import keras
+import tensorflow as tf
 
 from trainer.config import kinds
 from trainer.config.errors import InputError, suggest
@@ -20,6 +22,7 @@ from trainer.models.recurrent import Recurrent, default_starts
 from trainer.models.sequences import Blank, Pool
 
 MOST_PARAMETERS = 1_000_000_000
+RISING = ("relu", "leaky_relu", "relu6", "elu", "selu", "softplus", "sigmoid", "tanh", "linear")
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,15 @@ def _conv(place: Place, **given: Any) -> keras.Layer:
     if given.get("padding") != "same" or given.get("strides", 1) != 1:
         raise ValueError("over texts it needs `padding: same` and a stride of 1")
     return lambda x: layer(Blank(name=f"{layer.name}_padding")(x, place.present))
+
+
+def _pool_first(conv: keras.Layer, pool: keras.Layer) -> None:
+    """A maximum commutes with a bias and with an activation that only rises, so those wait for the pooling."""
+    pooled = pool.call
+    conv.call = lambda inputs: conv.convolution_op(inputs, conv.kernel)
+    pool.call = lambda inputs: conv.activation(
+        tf.nn.bias_add(pooled(inputs), conv.bias) if conv.use_bias else pooled(inputs)
+    )
 
 
 def _recurrent(cell: str, place: Place, **given: Any) -> keras.Layer:
@@ -191,7 +203,7 @@ def stack(
 
     `present` marks the tokens of a text. With `steps`, the result must still have an output for each step.
     """
-    layers = named(specs)
+    layers, made = named(specs), []
     for position, (bare, layer) in enumerate(layers, 1):
         kind, name = layer["type"], prefix + bare
         parameters = {key: value for key, value in layer.items() if key not in ("type", "device")} | {"name": name}
@@ -200,7 +212,8 @@ def stack(
         try:
             if x.shape[-1] * parameters.get("units", 1) > MOST_PARAMETERS:
                 raise ValueError(f"it would have more than {MOST_PARAMETERS:,} weights")
-            y = LAYERS[kind].build(place, **parameters)(x)
+            made.append(LAYERS[kind].build(place, **parameters))
+            y = made[-1](x)
             if steps and len(y.shape) < 3:
                 raise ValueError("this task needs an output at each step")
             if 0 in y.shape:
@@ -213,4 +226,7 @@ def stack(
                 f"{reason}. Change it, or the layers before it."
             ) from None
         x = y
+    for (conv, first), (pool, second) in itertools.pairwise(zip(made, (layer for _, layer in layers), strict=True)):
+        if (first["type"], second["type"]) == ("conv", "max_pool") and first.get("activation", "linear") in RISING:
+            _pool_first(conv, pool)
     return x

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from trainer.config.errors import InputError, suggest
+from trainer.config.errors import InputError, some, suggest
 from trainer.config.settings import Config
 from trainer.data import labels
 from trainer.data.batches import Examples
@@ -31,12 +31,10 @@ MOST_CLASSES_IN_MATRIX = 1000
 def check_unseen(source: str, unseen: Mapping[str, int], total: int, known: list[str]) -> None:
     """`unseen` counts each label that training never saw."""
     if count := sum(unseen.values()):
-        names = ", ".join(map(repr, list(unseen)[:10]))
+        names = some(map(repr, unseen), 10)
         message = f"{source}: {count:,} of {total:,} labels were never seen in training: {names}."
         if count > total / 2:
-            raise InputError(
-                f"{message} Training has {', '.join(map(repr, known[:10]))}. Spell the labels alike in both."
-            )
+            raise InputError(f"{message} Training has {some(map(repr, known), 10)}. Spell the labels alike in both.")
         log.warning("%s They are scored as wrong.", message)
 
 

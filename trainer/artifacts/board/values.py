@@ -15,7 +15,7 @@ from tensorboard.plugins.text import metadata as text_metadata
 from trainer.artifacts.board.events import Summary
 from trainer.data.table import Array
 
-BUCKETS, MOST_COUNTED, THRESHOLDS = 30, 1 << 16, 101
+BUCKETS, MOST_COUNTED, THRESHOLDS = 30, 1 << 14, 101
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~\x00-\x09\x0b-\x1f]|^[-+#=]|(?<=\d)\.(?= )")
 
 
