@@ -26,7 +26,7 @@ from trainer.engine import runtime
 runtime.load()
 import tensorflow as tf
 from trainer.config.cluster import Cluster
-from trainer.engine.workers import Workers
+from trainer.engine.hardware.workers import Workers
 team = Workers({"cpu:0": "/device:CPU:0"}, Cluster.from_environment(), 45)
 for size in map(int, sys.argv[1:]):
     body = lambda i, x: (i + 1, team.run(lambda replica: team.total(x)) / 2)

@@ -15,7 +15,7 @@ import trainer
 from tests.engine import alike
 from tests.support import assert_same_bits, command, flags, results, tensors
 from trainer.config.optimizers import OPTIMIZERS
-from trainer.engine.placement import balanced
+from trainer.engine.hardware.placement import balanced
 from trainer.engine.step import Stepper
 
 TWO, THREE = dict(virtual_devices=3, device="cpu:0,cpu:1"), dict(virtual_devices=3, strategy="mirrored")

@@ -3,9 +3,9 @@ import pytest
 from trainer.config.defaults import DataShape, derive
 from trainer.config.errors import InputError
 from trainer.config.request import config_from
-from trainer.engine.devices import logical_names
-from trainer.engine.machine import Machine
-from trainer.engine.plan import choose, resume
+from trainer.engine.hardware.devices import logical_names
+from trainer.engine.hardware.machine import Machine
+from trainer.engine.hardware.plan import choose, resume
 
 
 def wanted(**settings):

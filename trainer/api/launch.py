@@ -18,12 +18,13 @@ from trainer.config.request import Request
 from trainer.config.settings import Config
 from trainer.data.dataset import Dataset
 from trainer.data.schema import Schema
-from trainer.engine import devices, placement, plan, profiling
+from trainer.engine.hardware import devices, placement, plan
+from trainer.engine.hardware.team import Team
 from trainer.engine.journal import Journal
 from trainer.engine.learner import Learner
 from trainer.engine.loop import Loop
 from trainer.engine.oversight import Oversight
-from trainer.engine.team import Team
+from trainer.engine.views import profiling
 from trainer.models import custom
 from trainer.models.network import Network
 from trainer.optimizers.schedules import learning_rates

@@ -20,10 +20,11 @@ from trainer.data import dataset, readers
 from trainer.data.batches import Examples
 from trainer.data.readers.sequences.rows import text_column
 from trainer.data.table import Array, Table
-from trainer.engine import plan, runtime
+from trainer.engine import runtime
+from trainer.engine.hardware import plan
 
 if TYPE_CHECKING:
-    from trainer.engine.team import Team
+    from trainer.engine.hardware.team import Team
     from trainer.models.network import Network
     from trainer.tasks import Task
 
@@ -114,7 +115,7 @@ class Trained:
     def model(self, **forced: Any) -> Iterator[Model]:
         runtime.load()
         from trainer.data.schema import Schema
-        from trainer.engine import devices
+        from trainer.engine.hardware import devices
         from trainer.engine.learner import assign_all, chosen_weights
         from trainer.models.network import Network
         from trainer.tasks import task_of

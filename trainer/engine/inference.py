@@ -13,7 +13,7 @@ from trainer.config.settings import Config
 from trainer.data import storage
 from trainer.data.batches import Examples
 from trainer.data.table import Array
-from trainer.engine.team import Team
+from trainer.engine.hardware.team import Team
 from trainer.models.network import Network, Values
 from trainer.tasks import Task
 

@@ -20,7 +20,8 @@ from trainer.config.settings import Config
 from trainer.data.dataset import Dataset
 from trainer.data.table import Array
 from trainer.engine.learner import DivergedError, Learner, Scored
-from trainer.engine.views import SETTINGS_KEY, Views
+from trainer.engine.views.answers import AnswerViews
+from trainer.engine.views.model import SETTINGS_KEY, ModelViews
 from trainer.optimizers.schedules import learning_rates
 
 log = logging.getLogger(__name__)
@@ -52,7 +53,7 @@ class Journal:
         self.learner, self.config, self.folder = learner, learner.config, folder
         self.progress = Progress.of(start)
         self.events = Events(folder.path, self.progress.written)
-        self._views = Views(learner, data, self.events)
+        self._model, self._answers = ModelViews(learner, self.events), AnswerViews(learner, data, self.events)
         self._step = start.step if start else 0
         self._disk = ThreadPoolExecutor(1)  # works while training goes on
         self._working: list[Future[None]] = []
@@ -114,16 +115,17 @@ class Journal:
         """Uses the time in which the loop compiles: shows what is shown once, and traces the scoring."""
         learner, state = self.learner, self.learner.state(step)
         if self.config.summaries and SETTINGS_KEY not in self.events.written:
-            self._show(self._views.begin, step, state)
-        if len(learner.examples) > 1:
-            self._disk.submit(learner.inference.traced, learner.weights(state, "raw"), learner.examples["train"])
+            self._show(self._model.begin, step, state)
+        for inference in [learner.inference, *[self._answers.inference] * self.config.summaries]:
+            if len(learner.examples) > 1:  # a failure here recurs, and is reported, at the first use
+                self._disk.submit(inference.traced, learner.weights(state, "raw"), learner.examples["train"])
 
     def show_weights(self, step: int) -> None:
-        self._show(self._views.weights, step, self.learner.state(step))
+        self._show(self._model.weights, step, self.learner.state(step))
 
     def show_answers(self, split: str, step: int, scored: Scored, last: bool) -> None:
         if last or time.monotonic() - self._answered_at >= SECONDS_BETWEEN_ANSWERS:
-            self._show(self._views.answers, split, step, scored)
+            self._show(self._answers.answers, split, step, scored)
             self._answered_at = time.monotonic()
 
     def overdue(self) -> bool:

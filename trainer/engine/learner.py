@@ -11,9 +11,9 @@ from trainer.config.errors import InputError
 from trainer.config.settings import Config
 from trainer.data.batches import Examples
 from trainer.data.table import Array
+from trainer.engine.hardware.team import Team
 from trainer.engine.inference import Inference
 from trainer.engine.step import Stepper
-from trainer.engine.team import Team
 from trainer.models.network import Network, Values
 from trainer.optimizers.averaging import SUFFIX
 from trainer.optimizers.scaling import CALM, FACTOR

@@ -15,7 +15,7 @@ from trainer.config.settings import Config
 from trainer.data.batches import Examples, Order
 from trainer.data.table import Array
 from trainer.engine.feed import Feed, padded
-from trainer.engine.team import Team
+from trainer.engine.hardware.team import Team
 from trainer.models.network import Network, Values
 from trainer.optimizers.averaging import MovingAverage
 from trainer.optimizers.scaling import FACTOR, LossScale

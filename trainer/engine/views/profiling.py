@@ -16,7 +16,7 @@ from trainer.artifacts.board import trace
 from trainer.artifacts.board.events import Events
 from trainer.artifacts.board.graph import Boxes
 from trainer.engine.learner import Learner
-from trainer.engine.views import boxes, readable_graph
+from trainer.engine.views.model import boxes, readable_graph
 from trainer.optimizers.updates import snapshot
 
 log = logging.getLogger(__name__)

@@ -1,91 +1,35 @@
-"""What TensorBoard shows of a run besides its curves. Nothing here changes a weight."""
+"""What a model makes of a split: samples, its worst mistakes, its confusions, and its own view of the examples."""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from trainer.artifacts import predictions
-from trainer.artifacts.board import graph, pictures, projector, values
+from trainer.artifacts.board import pictures, projector, values
 from trainer.artifacts.board.events import Events
-from trainer.config import settings
-from trainer.config.request import spell, why_moot
 from trainer.data import labels
 from trainer.data.dataset import Dataset
 from trainer.data.splits import Split
 from trainer.data.table import Array
-from trainer.data.texts import Text
+from trainer.engine.hardware.team import Team
 from trainer.engine.inference import Inference
 from trainer.engine.learner import Learner, Scored
-from trainer.engine.team import Team
 from trainer.models.network import Values
 from trainer.models.sequences import Embedding
 from trainer.tasks.base import Review
 
-SETTINGS_KEY = "train/settings"  # in Events
 SHOWN = 16  # examples in a sheet or a table
 MOST_COLUMNS, MOST_LETTERS, MOST_CURVES, MOST_CLASSES = 8, 300, 20, 30
-COMPARED = (settings.ModelSettings, settings.OptimizerSettings, settings.ScheduleSettings, settings.AverageSettings)
 
 
-def boxes(learner: Learner) -> graph.Boxes:
-    network = learner.network
-    models = [layer.name for layer in (network.model, *network.layers) if isinstance(layer, keras.Model)]
-    return graph.Boxes([layer.name for layer in network.leaves()], models)
-
-
-def readable_graph(learner: Learner) -> tuple[Any, dict[str, str]]:
-    traced = learner.stepper.single(0)[0].graph.as_graph_def(add_shapes=True)
-    return graph.readable(traced, boxes(learner), next(iter(learner.team.own.values())))
-
-
-class Views:
+class AnswerViews:
     def __init__(self, learner: Learner, data: Dataset, events: Events) -> None:
-        self.learner, self.config, self.data, self.events = learner, learner.config, data, events
+        self.learner, self.data, self.events = learner, data, events
         alone = Team(learner.team.names)
-        self._inference = Inference(self.config, learner.network, learner.task, alone, self._last_hidden)
-
-    def begin(self, step: int, state: Values) -> None:
-        self.events.write("train", graph_def=readable_graph(self.learner)[0].SerializeToString())
-        applied = {name: getattr(self.config, name) for name in settings.SETTINGS if not why_moot(name, self.config)}
-        spelt = {
-            name: value if isinstance(value, bool | int | float) else spell(name, value).partition("=")[2]
-            for name, value in applied.items()
-            if value not in (None, ()) and name != "logdir"
-        }
-        self.events.show(SETTINGS_KEY, step, [values.table("settings", ["setting", "value"], list(spelt.items()))])
-        compared = {"data", "batch_size", "max_steps", "seed"}.union(*map(settings.settings_of, COMPARED))
-        spelt["data"] = Path(self.config.data).name
-        trial = "/".join(self.events.folder.parts[-2:])
-        split = "validation" if "validation" in self.data.splits else "train"
-        self.events.show(
-            f"{split}/hparams", step, [values.hparams({n: v for n, v in spelt.items() if n in compared}, trial)]
-        )
-        self.weights(step, state, inputs=True)
-        self._inference.traced(self.learner.weights(state, "raw"), self.learner.examples["train"])
-
-    def weights(self, step: int, state: Values, inputs: bool = False) -> None:
-        """Gradients and activations are those of the next step's first shard."""
-        derived = self.learner.stepper.probe(state, step)
-        shown = [values.histogram(f"{name}/weights", state[name]) for name in self.learner.network.variables]
-        shown += [values.histogram(f"{name}/gradients", tensor) for name, tensor in derived.gradients.items()]
-        shown += [values.histogram(f"{name}/activations", tensor) for name, tensor in derived.activations.items()]
-        self.events.show("train/weights", step, shown + (list(self._inputs(derived.activations)) if inputs else []))
-
-    def _inputs(self, activations: Values) -> Iterator[Any]:
-        """The first batch, as the first hidden layer gets it."""
-        batch = self.learner.examples["train"].take(self.learner.stepper.order.rows(0, 1)[0, :SHOWN])
-        for name, (feature, *_) in self.learner.task.schema.groups().items():
-            seen = activations.get(f"augment_{name}", activations.get(f"scale_{name}"))
-            if seen is not None and seen.shape.rank == 4:
-                yield values.image(f"inputs/{name}", pictures.sheet(pictures.stretched(seen[:SHOWN])))
-            elif isinstance(feature, Text):
-                texts = [" · ".join(feature.words[n] for n in row[:100, 0] if n).strip("\n ·") for row in batch[name]]
-                yield values.table(f"inputs/{name}", [f"tokens of {feature.column}"], [[text] for text in texts])
+        self.inference = Inference(learner.config, learner.network, learner.task, alone, self._last_hidden)
 
     def answers(self, split: str, step: int, scored: Scored) -> None:
         task, examples = self.learner.task, self.learner.examples[split]
@@ -163,7 +107,7 @@ class Views:
         examples = self.learner.examples[split]
 
         def hidden(count: int) -> dict[str, Array]:
-            return self._inference(scored.weights, replace(examples, rows=examples.rows[positions[:count]]))
+            return self.inference(scored.weights, replace(examples, rows=examples.rows[positions[:count]]))
 
         for name, first in hidden(1).items():
             if (count := projector.capacity(first.shape[1])) >= SHOWN:

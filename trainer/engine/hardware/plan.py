@@ -5,7 +5,7 @@ from dataclasses import replace
 from trainer.config import models
 from trainer.config.errors import InputError
 from trainer.config.settings import Config, DeviceSettings, settings_of
-from trainer.engine.machine import Machine, why_no_gpu
+from trainer.engine.hardware.machine import Machine, why_no_gpu
 
 PLANNED = tuple(settings_of(DeviceSettings))
 SMALL_DENSE, SMALL_STATE = 16_384, 2048  # numbers in a layer's output, up to which starting an operation costs most

@@ -11,9 +11,9 @@ from trainer.config.cluster import Cluster
 from trainer.config.errors import RunError
 from trainer.config.settings import Config
 from trainer.engine import runtime
-from trainer.engine.machine import Machine, why_no_gpu
-from trainer.engine.team import Team
-from trainer.engine.workers import Workers
+from trainer.engine.hardware.machine import Machine, why_no_gpu
+from trainer.engine.hardware.team import Team
+from trainer.engine.hardware.workers import Workers
 
 log = logging.getLogger(__name__)
 

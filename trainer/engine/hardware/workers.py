@@ -21,8 +21,9 @@ from tensorflow.python.eager import context
 from trainer.config.cluster import Cluster
 from trainer.config.errors import InputError, Interrupted, RunError
 from trainer.data.table import Array
-from trainer.engine import roll_call, runtime, signals
-from trainer.engine.team import Team
+from trainer.engine import runtime, signals
+from trainer.engine.hardware import roll_call
+from trainer.engine.hardware.team import Team
 
 log = logging.getLogger(__name__)
 

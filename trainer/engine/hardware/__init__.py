@@ -1,0 +1,1 @@
+"""Where a step runs: the machine, the plan, its devices, and the workers of a cluster."""
