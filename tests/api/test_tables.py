@@ -9,7 +9,7 @@ import pytest
 import trainer
 from tests.support import assert_same_bits, results, tensors, write_csv
 from trainer.data import schema, storage
-from trainer.engine import feed
+from trainer.engine import feed, inference
 
 
 @pytest.fixture(scope="module")
@@ -166,3 +166,10 @@ def test_unusable_tables(cli, tmp_path, columns, flags, words):
     result = cli(f"--data={write_csv(tmp_path / 't.csv', columns)}", *flags.split())
     assert (result.status, [word for word in words if word not in result.err]) == (2, []), result.err
     assert not (tmp_path / "runs").exists()
+
+
+def test_a_large_table_is_predicted_as_a_small_one_is(train, customers, monkeypatch):
+    run = train(data=customers, target="churn", xla=False)
+    small = trainer.predict(run, customers)
+    monkeypatch.setattr(inference, "WORTH_COMPILING", 1)
+    np.testing.assert_allclose(trainer.predict(run, customers)["probability"], small["probability"], atol=1e-6)

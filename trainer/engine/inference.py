@@ -17,20 +17,23 @@ from trainer.engine.hardware.team import Team
 from trainer.models.network import Network, Values
 from trainer.tasks import Task
 
+WORTH_COMPILING = 65_536  # examples; XLA then halves a dense model's time
+
 
 class Inference:
     def __init__(self, config: Config, network: Network, task: Task, team: Team, infer: Any = None) -> None:
         """`infer(values, batch)` stands in for the task's."""
-        self._function = tf.function(infer or functools.partial(task.infer, network), autograph=False)
+        self._infer = infer or functools.partial(task.infer, network)
         self._network, self._team = network, team
-        self._concrete: Callable[..., dict[str, tf.Tensor]] | None = None
+        self._traced: dict[bool, Any] = {}  # by whether it is compiled
         dense = models.family(config) == "dense" and not config.tokenizer
+        self._compiles = dense and not config.target_tokenizer and config.strategy != "model_parallel"
         self._batch_size = task.scoring_batch or max(config.batch_size, 1024 if dense else 64)
         self._threads = min(config.threads, 8) if config.device[0].startswith("cpu") else 1
 
-    def traced(self, values: Values, examples: Examples) -> Any:
+    def traced(self, values: Values, examples: Examples, compiled: bool = False) -> Any:
         """One function for all splits. Sequences, and the targets that go with them, differ in length among those."""
-        if self._concrete is None:
+        if compiled not in self._traced:
             fixed = {name for name, spec in self._network.model.input.items() if spec.shape[1]}
             specs = {
                 name: tf.TensorSpec(
@@ -39,14 +42,16 @@ class Inference:
                 )
                 for name, array in examples.arrays.items()
             }
-            self._concrete = self._function.get_concrete_function(values, specs)
-        return self._concrete
+            function = tf.function(self._infer, jit_compile=compiled, autograph=False)
+            self._traced[compiled] = function.get_concrete_function(values, specs)
+        return self._traced[compiled]
 
     def __call__(
         self, values: Values, examples: Examples, between: Callable[[int], None] = lambda done: None
     ) -> dict[str, Array]:
         """`between` is called after each batch, and may raise to give up."""
-        function, lengths = self.traced(values, examples), examples.lengths()
+        function = self.traced(values, examples, self._compiles and len(examples) >= WORTH_COMPILING)
+        lengths = examples.lengths()
         order = np.arange(len(examples)) if lengths is None else np.argsort(lengths[examples.rows], kind="stable")
 
         def infer(start: int) -> dict[str, Array] | None:
