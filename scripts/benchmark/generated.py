@@ -26,6 +26,7 @@ def table(path, count):
     numbers = [f"round({uniform(n)} * 100, 3) AS x{n}" for n in range(14)]
     categories = [f"'v' || hash(i, {20 + n}) % {size} AS c{n}" for n, size in enumerate((3, 8, 20, 50, 100_000))]
     target = f"CASE WHEN x0 + x1 + 30 * (c0 = 'v1')::INT + 40 * {uniform(99)} > 130 THEN 'high' ELSE 'low' END AS y"
+    duckdb.sql("SET enable_progress_bar = false")
     duckdb.sql(f"SELECT {', '.join([*numbers, *categories, target])} FROM range({count}) t(i)").write_csv(str(path))
 
 

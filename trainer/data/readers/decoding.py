@@ -74,9 +74,12 @@ def _opaque_bytes(image: Image.Image) -> Image.Image:
 
 def _choose_shape(rows: int, picture: Callable[[int], Picture], options: ReadOptions) -> pixels.Shape:
     """From the headers: the common size if it is small, and one channel if all are grey."""
-    sizes, channels = set(), set()
+    sizes: set[tuple[int, int]] = set()
+    channels: set[int] = set()
 
     def survey(row: int) -> None:
+        if 3 in channels and (options.image_size or DEFAULT_SIZE in sizes or len(sizes) > 1):
+            return  # no further image can change the answer
         with _opened(*picture(row)) as image:
             sizes.add(_kept_size(image))
             channels.add(1 if _is_grey(image) else 3)
