@@ -24,6 +24,7 @@ def wanted(**settings):
         (dict(model="lstm"), Machine(64, False), dict(shards=8, op_threads=64)),
         (dict(model="lstm", batch_size=16), Machine(2, True), dict(xla=True, shards=1, precision="float32")),
         (dict(model="lstm", batch_size=16, unroll=True), Machine(2, False), dict(xla=False, shards=1, op_threads=2)),
+        (dict(model="cnn", batch_size=1024), Machine(2, False), dict(shards=8, op_threads=1)),
         (dict(model="mlp"), Machine(1, False), dict(xla=False)),
         (dict(model="mlp", batch_size=16), Machine(1, False), dict(xla=True)),
         (dict(model="mlp"), Machine(8, False, gpus=1), dict(device=("gpu:0",), xla=True)),

@@ -50,6 +50,7 @@ def _class_weight(value: Any) -> Any:
 
 
 DATA = Kind(_data, "NAME|PATH")
+MOST_SHARDS = 64
 POSITIVE = number(above=0)
 STEPS = integer(0)
 SEED = integer(0, 2**32 - 1)
@@ -284,7 +285,7 @@ class DeviceSettings:
         "auto", choice(("auto", "float32", "bfloat16", "float16")), "The type of training's products.", free=True
     )
     xla: bool = setting(AUTO, BOOLEAN, "Compile the training loop with XLA.", free=True)
-    shards: int = setting(AUTO, integer(1, 64), "Parts of a batch that run side by side.", free=True)
+    shards: int = setting(AUTO, integer(1, MOST_SHARDS), "Parts of a batch that run side by side.", free=True)
     op_threads: int = setting(AUTO, integer(1, 1024), "Threads inside one operation.", free=True)
 
 

@@ -1,15 +1,17 @@
 """Chooses where and how a step runs, from the model's family and what the machine can do. Needs no TensorFlow."""
 
+import math
 from dataclasses import replace
 
 from trainer.config import models
 from trainer.config.errors import InputError
-from trainer.config.settings import Config, DeviceSettings, settings_of
+from trainer.config.settings import MOST_SHARDS, Config, DeviceSettings, settings_of
 from trainer.engine.hardware.machine import Machine, why_no_gpu
 
 PLANNED = tuple(settings_of(DeviceSettings))
-SMALL_DENSE, SMALL_STATE = 16_384, 2048  # numbers in a layer's output, up to which starting an operation costs most
+SMALL_DENSE, SMALL_STATE = 16_384, 4096  # numbers in a layer's output, up to which starting an operation costs most
 LEAST_SHARD = 16  # examples; below this a core spends its time starting operations
+CACHED_SHARD = 128
 
 
 def choose_devices(config: Config, machine: Machine) -> tuple[str, tuple[str, ...]]:
@@ -66,6 +68,12 @@ def _suits_xla(config: Config, on_cpu: bool, threads: int, batch_size: int) -> b
     return family == "recurrent" and loops_alone and 0 < batch_size * widest <= SMALL_STATE
 
 
+def _shards(batch_size: int, cores: int) -> int:
+    """One for each core, or up to four if that keeps each within the processor's cache."""
+    turns = min(math.ceil(batch_size / (cores * CACHED_SHARD)), 4)
+    return max(1, min(cores * turns, batch_size // LEAST_SHARD, MOST_SHARDS))
+
+
 def choose(config: Config, machine: Machine, workers: int = 1) -> Config:
     """Fills in the PLANNED settings where they were left open.
 
@@ -93,7 +101,7 @@ def choose(config: Config, machine: Machine, workers: int = 1) -> Config:
     whole = config.shards in (None, 1) and not own_code and not obstacle
     xla = whole and _suits_xla(config, on_cpu, threads, share) if config.xla is None else config.xla
     shardable = on_cpu and family != "dense" and not (normalizes or own_code or xla)
-    shards = min(share, config.shards or (max(1, min(threads // local, share // LEAST_SHARD)) if shardable else 1))
+    shards = min(share, config.shards or (_shards(share, max(1, threads // local)) if shardable else 1))
     faster_in_bfloat16 = on_cpu and machine.bfloat16 and family != "dense" and not (own_code or xla)
     automatic = "bfloat16" if faster_in_bfloat16 else "float32"
     return replace(
