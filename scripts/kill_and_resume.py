@@ -91,7 +91,7 @@ def curves(run: Path, fast: bool) -> Curves:
             for tag, points in tags.items()
             if tag != "examples_per_second"
         }
-        if len(series) == 3 and found == before:
+        if len(series) == len({path.parent for path in run.glob("*/events.out.*")}) and found == before:
             break
         time.sleep(0.1 * fast)
     return found

@@ -31,7 +31,9 @@ def trained(tmp_path_factory):
     def get(name):
         if name not in runs:
             folder = tmp_path_factory.mktemp(name)
-            settings = SMALL | dict(max_steps=100, eval_every=100, save_every=30) | PROBLEMS[name][0](folder)
+            settings = (
+                SMALL | dict(max_steps=100, eval_every=100, save_every=30, summaries=False) | PROBLEMS[name][0](folder)
+            )
             trainer.train(logdir=folder / "run", **settings)
             runs[name] = folder / "run", settings
         return runs[name]

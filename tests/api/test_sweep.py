@@ -23,7 +23,7 @@ from trainer.config.spaces import parse_search
 
 @pytest.fixture(scope="module")
 def small(digits):
-    return dict(data=digits, model="softmax", max_steps=20, xla=False)
+    return dict(data=digits, model="softmax", max_steps=20, xla=False, summaries=False)
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +102,7 @@ def test_moot_settings_derived_rates_and_shared_data(cli, small, tmp_path, monke
 
 def test_a_poor_trial_is_pruned_whatever_its_batch_size(digits, tmp_path):
     search = {"batch_size": [20, 25, 30, 36, 450], "epochs": [4]}
-    settings = dict(data=digits, model="softmax", xla=False, eval_every=4, learning_rate=0.002)
+    settings = dict(data=digits, model="softmax", xla=False, summaries=False, eval_every=4, learning_rate=0.002)
     report = trainer.sweep(search=search, prune=True, logdir=tmp_path, **settings)
     assert [trial["status"] for trial in report["trials"]] == ["finished"] * 4 + ["pruned"]
     assert results(tmp_path / "trial-005")["step"] == 4
@@ -231,7 +231,7 @@ def wait_for(path, process):
 
 
 def test_processes_share_a_sweep_and_take_over_from_one_that_is_killed_or_stopped(digits, tmp_path):
-    settings = dict(data=digits, model="softmax", xla=False, batch_size=16, eval_every=100, threads=1)
+    settings = dict(data=digits, model="softmax", xla=False, batch_size=16, eval_every=100, threads=1, summaries=False)
     arguments = [*COMMAND, "sweep", "--search=max_steps=10,3000,3001,11", *flags(logdir=tmp_path / "s", **settings)]
     started = []
 
