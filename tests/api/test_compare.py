@@ -73,7 +73,7 @@ def test_runs_in_every_state(runs, cli):
     (every / "no record" / "run.json").unlink()
     (every / "bad record" / "run.json").write_text("[")
     (every / "bad results" / "results.json").write_text("{}")
-    (events,) = (every / "bad events" / "validation").iterdir()
+    (events,) = (every / "bad events" / "validation").glob("events.*")
     events.write_bytes(events.read_bytes()[:-9])
     (every / "loop").symlink_to(every)
     with RunFolder(every / "running").locked(), RunFolder(every / "starting").locked():

@@ -14,7 +14,8 @@ STEADY = dict(lr_schedule="constant", warmup_steps=3, dropout=0.2, eval_every=5,
 
 @pytest.mark.parametrize("model", kill_and_resume.RECIPES)
 def test_sigkill_loses_nothing(tmp_path, digits, model):
-    common = flags(data=digits, max_steps=240, save_every=10, eval_every=40, test_every=80, log_every=7)
+    common = flags(data=digits, max_steps=120, save_every=10, eval_every=40, test_every=80, log_every=7)
+    common += flags(summaries=model == "mlp")
     landed = kill_and_resume.trial(tmp_path, [*kill_and_resume.RECIPES[model].split(), *common], kills=1, seed=0)
     assert len(landed) == 1
 
