@@ -63,7 +63,7 @@ def run(
         fingerprints = data.fingerprints()
         if folder and record:
             _check_resumable(wanted, fingerprints, record, folder)
-            tested = oversight.scores_test and "test" in data.splits
+            tested = oversight.final and "test" in data.splits
             curious = any(getattr(wanted, name) for name in ONE_OFF)
             if not (cluster or curious) and (results := _finished(wanted, folder, tested)):
                 _note_moved_data(wanted, record, folder)

@@ -99,7 +99,7 @@ class Trials:
         started = time.monotonic()
         outcome: dict[str, Any]
         try:
-            results = self._launch(number, point, Oversight(partial(self._study.goes_on, number), scores_test=False))
+            results = self._launch(number, point, Oversight(partial(self._study.goes_on, number), final=False))
         except Exception as error:
             if isinstance(error, TrainerError) and _stops_the_sweep(error):
                 raise

@@ -37,6 +37,7 @@ class Loop:
     ) -> None:
         self.learner, self.config, self.team = learner, learner.config, learner.team
         self.journal, self._oversight = journal, oversight
+        self._shows = self.config.summaries and oversight.final
         self.step = start.step if start else 0
         self.evaluation = start.evaluation if start else None  # of the current step
         self._scored: Scored | None = None  # with its outputs, if it was this launch's
@@ -88,7 +89,7 @@ class Loop:
         """Whether this is the first evaluation in its tenth of the run, or the last of all."""
         config = self.config
         now, before = (step * MOST_SHOWINGS // config.max_steps for step in (self.step, self.step - config.eval_every))
-        return config.summaries and (self._ended() or (self._due(config.eval_every) and now > before))
+        return self._shows and (self._ended() or (self._due(config.eval_every) and now > before))
 
     def _train(self) -> None:
         with terminal.progress("step", self.config.max_steps, self.step) as show:
@@ -170,13 +171,13 @@ class Loop:
         splits, tested = self.learner.examples, {}
         temperature, earlier = self._ask(lambda journal: journal.chosen(self.step))
         state = earlier or self.learner.state(self.step)
-        if self.config.summaries and "validation" in splits:
+        if self._shows and "validation" in splits:
             fresh = None if earlier else self._scored
             self._show("validation", fresh or self._score(state, "validation", temperature))
-        if "test" in splits and self._oversight.scores_test:
+        if "test" in splits and self._oversight.final:
             scored = self._score(state, "test", temperature)
             tested = {"test": scored.scores}
-            if self.config.summaries and "validation" not in splits:
+            if self._shows and "validation" not in splits:
                 self._show("test", scored)
         return self._ask(lambda journal: journal.report("finished", self.step, **tested))
 

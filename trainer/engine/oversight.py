@@ -10,5 +10,6 @@ class Oversight:
     # Asked after each validation, with (step, the run's last step, scores). On False the run saves and
     # returns with the status `interrupted`.
     goes_on: Callable[[int, int, Mapping[str, Any]], bool] = lambda step, last, scores: True
-    # Without this the run finishes with no test scores, and launching it again adds them.
-    scores_test: bool = True
+    # Without this the run is only a candidate. It gets no test scores and no views of its answers, and launching it
+    # again adds them.
+    final: bool = True
