@@ -52,8 +52,9 @@ class Model:
 
     def outputs(self, examples: Examples) -> dict[str, Array]:
         from trainer.engine.inference import Inference
+        from trainer.optimizers.updates import snapshot
 
-        values = {name: variable.read_value() for name, variable in self.network.variables.items()}
+        values = snapshot(self.network.variables)
         with terminal.progress("examples", len(examples)) as show:
             inference = Inference(self.config, self.network, self.task, self.team)
             return inference(values, examples, lambda done: show(done, ""))

@@ -116,9 +116,11 @@ class Journal:
         learner, state = self.learner, self.learner.state(step)
         if self.config.summaries and SETTINGS_KEY not in self.events.written:
             self._show(self._model.begin, step, state)
-        for inference in [learner.inference, *[self._answers.inference] * self.config.summaries]:
-            if len(learner.examples) > 1:  # a failure here recurs, and is reported, at the first use
-                self._disk.submit(inference.traced, learner.weights(state, "raw"), learner.examples["train"])
+        if len(learner.examples) > 1:  # a failure of these recurs, and is reported, at the first use
+            sample = learner.weights(state, "raw"), learner.examples["train"]
+            self._disk.submit(learner.inference.traced, *sample)
+            if self.config.summaries:
+                self._disk.submit(self._answers.inference.traced, *sample)
 
     def show_weights(self, step: int) -> None:
         self._show(self._model.weights, step, self.learner.state(step))
