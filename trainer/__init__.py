@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from trainer.api.generation import generate as generate
     from trainer.api.inspection import inspect as inspect
     from trainer.api.prediction import predict as predict
-    from trainer.api.sweeping import sweep as sweep
+    from trainer.api.sweeping.start import sweep as sweep
     from trainer.api.training import train as train
 
 __version__ = "0.1.0"
@@ -28,7 +28,7 @@ _MODULES = {
     "generate": "generation",
     "inspect": "inspection",
     "predict": "prediction",
-    "sweep": "sweeping",
+    "sweep": "sweeping.start",
     "train": "training",
 }
 

@@ -14,8 +14,9 @@ import yaml
 
 import trainer
 from tests.support import COMMAND, assert_same_bits, curve, flags, results, snapshot, tensors
-from trainer.api import study, training
-from trainer.api.search import Search
+from trainer.api import training
+from trainer.api.sweeping import study
+from trainer.api.sweeping.search import Search
 from trainer.artifacts.sweep_folder import SweepFolder, SweepRecord
 from trainer.config.optimizers import OPTIMIZERS
 from trainer.config.spaces import parse_search

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from trainer import terminal
-from trainer.api.search import MOST_GRID_POINTS, Search
+from trainer.api.sweeping.search import MOST_GRID_POINTS, Search
 from trainer.artifacts.folder import RunFolder
 from trainer.artifacts.sweep_folder import RECORD, SweepFolder, SweepRecord
 from trainer.config import files
@@ -59,9 +59,9 @@ def _start(
     folder: SweepFolder | None, search: Search, options: Mapping[str, Any], stored: SweepRecord | None
 ) -> dict[str, Any]:
     """The folder is made last, so that bad input leaves nothing behind."""
-    from trainer.api import study
-    from trainer.api.shared_data import SharedData
-    from trainer.api.trials import Trials
+    from trainer.api.sweeping import study
+    from trainer.api.sweeping.shared_data import SharedData
+    from trainer.api.sweeping.trials import Trials
 
     data = SharedData()
     search = replace(search, derive=data.derive)

@@ -16,7 +16,7 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
-from trainer.api.search import Search
+from trainer.api.sweeping.search import Search
 from trainer.artifacts import files
 from trainer.artifacts.sweep_folder import JOURNAL, SweepFolder, SweepRecord
 from trainer.config.scores import LESS_IS_BETTER, merit

@@ -14,9 +14,9 @@ from functools import partial
 from typing import Any
 
 from trainer.api import training
-from trainer.api.search import Search
-from trainer.api.shared_data import SharedData
-from trainer.api.study import Study
+from trainer.api.sweeping.search import Search
+from trainer.api.sweeping.shared_data import SharedData
+from trainer.api.sweeping.study import Study
 from trainer.artifacts import files, survey
 from trainer.artifacts.sweep_folder import BASE, BEST, SweepFolder, SweepRecord
 from trainer.config.errors import InputError, Interrupted, RunError, TrainerError

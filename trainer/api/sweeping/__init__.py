@@ -1,0 +1,1 @@
+"""`trainer sweep`: `start` checks a `search`, the `study` hands out its points, and `trials` runs them."""
