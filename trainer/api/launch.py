@@ -85,11 +85,6 @@ class Launch:
 
     def _task(self, fitted: dict[str, Any] | None) -> Task:
         kind = task_of(self.config)
-        if self.config.best_metric not in kind.metrics:
-            raise InputError(
-                f"--best_metric={self.config.best_metric} is no score of {self.config.task}. "
-                f"Choose from: {', '.join(kind.metrics)}."
-            )
         if fitted:
             return kind(self.config, Schema.from_json(fitted["features"]), fitted["target"])
         return kind(self.config, Schema.fit(self.config, self.data), kind.fit_target(self.config, self.data))

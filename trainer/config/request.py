@@ -11,6 +11,7 @@ from trainer.config.errors import InputError, suggest
 from trainer.config.models import CELLS, is_code
 from trainer.config.optimizers import OPTIMIZERS
 from trainer.config.settings import SETTINGS, Config, Setting
+from trainer.config.tasks import TASKS
 
 log = logging.getLogger(__name__)
 
@@ -126,6 +127,8 @@ def _check_together(c: Config) -> None:
         )
     if c.bias_initializer["type"] == "orthogonal":
         raise InputError("--bias_initializer=orthogonal needs a matrix, and a bias is a vector. Choose another.")
+    if c.task and c.best_metric not in (None, *(metrics := TASKS[c.task].metrics)):
+        raise InputError(f"--best_metric={c.best_metric} is no score of {c.task}. Choose from: {', '.join(metrics)}.")
     if c.task in ("seq2seq", "language_model") and (c.layers is not None or c.model not in (None, *CELLS)):
         raise InputError(f"--task={c.task} writes with a recurrent model. Use --model=lstm, gru or rnn.")
     if c.task == "language_model" and c.bidirectional:

@@ -22,6 +22,7 @@ from trainer.config.kinds import (
 )
 from trainer.config.models import CELLS
 from trainer.config.optimizers import OPTIMIZERS
+from trainer.config.tasks import METRICS, TASKS
 
 AUTO = None  # the default of a setting that `defaults.derive` fills in from the others and the data
 
@@ -55,7 +56,6 @@ POSITIVE = number(above=0)
 STEPS = integer(0)
 SEED = integer(0, 2**32 - 1)
 HIDDEN = ("mlp", "cnn", *CELLS, "tree_lstm")
-TASKS = ("classification", "regression", "tagging", "seq2seq", "language_model")
 TOKENIZER = choice(("word", "char", "space"))
 
 
@@ -152,7 +152,7 @@ class OptimizerSettings:
         AUTO,
         SHARE,
         "The share of each label spread over all classes.",
-        task=tuple(t for t in TASKS if t != "regression"),
+        task=tuple(name for name, task in TASKS.items() if task.labelled),
     )
     loss_reduction: str = setting("mean", choice(("mean", "sum")), "How a batch's losses combine.")
     class_weight: str | Mapping[str, float] | None = setting(
@@ -253,11 +253,7 @@ class RunSettings:
     save_every: int = setting(AUTO, COUNT, "Steps between checkpoints.", free=True)
     save_interval_secs: float = setting(60.0, POSITIVE, "The longest time between checkpoints.", free=True)
     keep_checkpoints: int = setting(3, COUNT, "How many of the latest to keep, beside the best.", free=True)
-    best_metric: str = setting(
-        AUTO,
-        choice(("loss", "accuracy", "auc", "f1", "rmse", "mae", "r2", "perplexity", "exact_match", "bleu")),
-        "The validation score that picks the best checkpoint.",
-    )
+    best_metric: str = setting(AUTO, choice(METRICS), "The validation score that picks the best checkpoint.")
     patience: int = setting(0, STEPS, "Stop after this many evaluations with no gain; 0 never stops.")
     init_from: str | None = setting(None, PATH, "A run whose weights to start from.")
     checkpoint_exclude_scopes: tuple[str, ...] = setting((), several(TEXT), "Layers not taken from init_from.")

@@ -39,7 +39,6 @@ class Review:
 
 
 class Task(ABC):
-    metrics: ClassVar[tuple[str, ...]]  # the choices of --best_metric
     curves: ClassVar[tuple[str, ...]] = ("loss",)  # those of `Losses`
     scoring_batch: ClassVar[int | None] = None  # examples per call in scoring, where the training batch does not suit
     carried = 0  # the width of the model's `carry` input and output: a state that passes from batch to batch

@@ -59,7 +59,6 @@ def by_class(names: list[str], ids: Array, predicted: Array) -> Scores:
 class Classification(Task):
     """The target holds `labels` and their `counts` in training."""
 
-    metrics = ("loss", "accuracy", "auc", "f1")
     curves = ("loss", "accuracy")
 
     @classmethod

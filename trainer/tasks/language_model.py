@@ -36,7 +36,6 @@ class LanguageModel(Task):
     """The text is cut into one lane per row of the batch. Each step takes every lane's next few tokens, and
     starts from the state that the step before left. Scores count tokens."""
 
-    metrics = ("loss", "perplexity", "accuracy")
     curves = ("loss", "accuracy")
     scoring_batch = 16
 

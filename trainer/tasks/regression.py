@@ -21,8 +21,6 @@ from trainer.tasks.base import Losses, Outputs, Review, Scores, Task
 class Regression(Task):
     """The target holds its `mean` and `deviation` in training. The loss is the standardized squared error."""
 
-    metrics = ("loss", "rmse", "mae", "r2")
-
     @classmethod
     def fit_target(cls, config: Config, dataset: Dataset) -> dict[str, Any]:
         values = dataset.train.values(dataset.target)

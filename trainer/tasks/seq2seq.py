@@ -41,7 +41,6 @@ def _tokenize(tokenizer: str, texts: tf.Tensor) -> tf.RaggedTensor:
 class Seq2Seq(Task):
     """The target holds its `tokenizer`, its `words`, and the `longest` answer in training."""
 
-    metrics = ("loss", "perplexity", "exact_match", "bleu")
     curves = ("loss", "accuracy")
 
     @classmethod

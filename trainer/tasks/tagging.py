@@ -37,7 +37,6 @@ def _tags(split: Split, column: str) -> list[list[str]]:
 class Tagging(Task):
     """The target holds `labels` and their `counts` in training. Scores count tokens."""
 
-    metrics = ("loss", "accuracy", "f1")
     curves = ("loss", "accuracy")
 
     @classmethod
