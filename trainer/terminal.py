@@ -12,20 +12,23 @@ log = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_LINES = 5.0
 Update = Callable[[int, str], None]  # (how much is done, a remark)
+Shows = Callable[[logging.LogRecord], bool]
 
 
 class Transcript(logging.Handler):
-    """Prints each line, and keeps it for a log file that may not exist yet."""
+    """Keeps each line for a log file that may not exist yet, and prints those that `shows` lets through."""
 
-    def __init__(self) -> None:
+    def __init__(self, shows: Shows | None) -> None:
         super().__init__()
+        self.shows = shows
         self._unfiled: list[str] = []
         self._file: Path | None = None
 
     def emit(self, record: logging.LogRecord) -> None:
         line = ("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
-        with suppress(OSError):  # a closed terminal must not end a run
-            print(line, file=sys.stderr)
+        if not self.shows or self.shows(record):
+            with suppress(OSError):  # a closed terminal must not end a run
+                print(line, file=sys.stderr)
         self.note(line)
 
     def note(self, line: str) -> None:
@@ -42,12 +45,17 @@ class Transcript(logging.Handler):
 
 
 @contextmanager
-def reporting() -> Iterator[Transcript]:
-    """Shows the package's log. A program can quieten it with logging.getLogger("trainer").setLevel(...)."""
-    logger, transcript = logging.getLogger("trainer"), Transcript()
+def reporting(shows: Shows | None = None) -> Iterator[Transcript]:
+    """Shows the package's log. A program can quieten it with logging.getLogger("trainer").setLevel(...).
+
+    `shows` picks the lines to print, also within any `reporting` inside this one.
+    """
+    logger = logging.getLogger("trainer")
+    outer = next((handler for handler in logger.handlers if isinstance(handler, Transcript)), None)
+    transcript = Transcript(shows or (outer.shows if outer else None))
     before = logger.level, logger.propagate, logger.handlers
     logger.setLevel(logger.level or logging.INFO)
-    others = [handler for handler in logger.handlers if not isinstance(handler, Transcript)]
+    others = [handler for handler in logger.handlers if handler is not outer]
     logger.propagate, logger.handlers = False, [*others, transcript]
     try:
         yield transcript
@@ -58,7 +66,7 @@ def reporting() -> Iterator[Transcript]:
 
 @contextmanager
 def progress(label: str, total: int, done: int = 0) -> Iterator[Update]:
-    """A bar on a terminal, and a line now and then elsewhere."""
+    """A bar on a terminal, and elsewhere a line now and then, whose record has the field `progress`."""
     if sys.stderr.isatty() and log.isEnabledFor(logging.INFO):
         from rich import console
         from rich import progress as bars
@@ -83,6 +91,7 @@ def progress(label: str, total: int, done: int = 0) -> Iterator[Update]:
         if time.monotonic() - shown >= SECONDS_BETWEEN_LINES and now > done:
             shown = time.monotonic()
             left = timedelta(seconds=round((shown - started) * (total - now) / (now - done)))
-            log.info("%-10s %s/%s  %s", label, f"{now:,}", f"{total:,}", f"{remark}  {left} left".strip())
+            remark = f"{remark}  {left} left".strip()
+            log.info("%-10s %s/%s  %s", label, f"{now:,}", f"{total:,}", remark, extra={"progress": True})
 
     yield update

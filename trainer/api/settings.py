@@ -9,7 +9,7 @@ from typing import Any
 from trainer.artifacts.files import checksum
 from trainer.artifacts.folder import CONFIG, RECORD, Record, RunFolder
 from trainer.config import files
-from trainer.config.errors import InputError
+from trainer.config.errors import SetupError
 from trainer.config.models import is_code
 from trainer.config.request import Request, config_from, parse, resolve, spell, why_moot
 from trainer.config.settings import SETTINGS, Config, ModelSettings, TextSettings, settings_of
@@ -104,8 +104,8 @@ def terms(config: Config, fingerprints: Mapping[str, str]) -> dict[str, Any]:
     return data | {f"--{name}": value for name, value in values.items()}
 
 
-def conflict(folder: RunFolder, what: str) -> InputError:
-    return InputError(
+def conflict(folder: RunFolder, what: str) -> SetupError:
+    return SetupError(
         f"{folder} holds a run with {what}. To resume it, leave those as they were. To start from its "
         f"weights, give a new --logdir and {folder.flag().replace('--logdir', '--init_from', 1)}."
     )

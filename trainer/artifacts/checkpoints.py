@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from trainer.artifacts import files
-from trainer.config.errors import InputError
+from trainer.config.errors import SetupError
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +82,7 @@ class Checkpoints:
                 if files.checksum(file := self._file(step, suffix)) != checksum:
                     raise ValueError
         except PermissionError as error:
-            raise InputError(f"Cannot read {file}: {error.strerror}. Check its permissions.") from None
+            raise SetupError(f"Cannot read {file}: {error.strerror}. Check its permissions.") from None
         except (OSError, ValueError) as error:
             return f"{file.name} is {'missing' if isinstance(error, FileNotFoundError) else 'damaged'}"
         values["evaluation"] = values["evaluation"] and Evaluation(**values["evaluation"])
@@ -100,7 +100,7 @@ class Checkpoints:
         self.whole = [whole for step in sorted(listed) if isinstance(whole := found[step], Checkpoint)]
         self._faulty = [step for step in listed if isinstance(found[step], str)]
         if faults and not self.whole:
-            raise InputError(
+            raise SetupError(
                 f"No checkpoint in {self.folder} is whole: {'; '.join(faults)}. Nothing was changed. "
                 "Restore the files from a copy, or start anew with another --logdir."
             )

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from trainer.config.errors import InputError, RunError
+from trainer.config.errors import SetupError, WriteError
 
 PARTIAL = ".partial"
 
@@ -20,7 +20,7 @@ def writing(path: Path, also: type[Exception] = OSError) -> Iterator[None]:
     except (OSError, also) as error:
         reason = getattr(error, "strerror", None) or str(error).rpartition(";")[2].partition("[Op:")[0].strip()
         full = "space" in reason or "quota" in reason
-        raise RunError(
+        raise WriteError(
             f"Cannot write {path}: {reason}. What was saved before is intact: "
             f"{'free some space' if full else 'remove the cause'}, then run the same command again."
         ) from error
@@ -31,7 +31,7 @@ def check_writable(folder: Path, flag: str) -> None:
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
         problem = "not writable" if nearest.is_dir() else "not a folder"
-        raise InputError(f"Cannot write in {folder}: {nearest} is {problem}. Give another {flag}.")
+        raise SetupError(f"Cannot write in {folder}: {nearest} is {problem}. Give another {flag}.")
 
 
 def sync(path: Path) -> None:

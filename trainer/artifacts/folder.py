@@ -12,7 +12,7 @@ from typing import Any
 
 from trainer.artifacts import files
 from trainer.artifacts.checkpoints import Checkpoint, Checkpoints
-from trainer.config.errors import InputError, some
+from trainer.config.errors import SetupError, some
 from trainer.config.request import config_from
 from trainer.config.settings import Config
 
@@ -79,7 +79,7 @@ class RunFolder:
             harmless = {LOCK, RECORD + files.PARTIAL, "lost+found", ".DS_Store"}
             others = {entry.name for entry in self.path.iterdir()} - harmless if self.path.exists() else set()
         if others:
-            raise InputError(
+            raise SetupError(
                 f"{self} holds other files ({some(sorted(others), 3)}) and no {RECORD}, so it is not a "
                 "run and is left alone. Give an empty or new folder as --logdir."
             )
@@ -89,7 +89,7 @@ class RunFolder:
         try:
             yield
         except OSError as error:
-            raise InputError(f"Cannot write to {self}: {error.strerror}. Give another --logdir.") from None
+            raise SetupError(f"Cannot write to {self}: {error.strerror}. Give another --logdir.") from None
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -102,7 +102,7 @@ class RunFolder:
             try:
                 lock.acquire()
             except filelock.Timeout:
-                raise InputError(
+                raise SetupError(
                     f"Another process is training in {self}. Wait for it, stop it, or give another --logdir."
                 ) from None
         try:
@@ -115,13 +115,13 @@ class RunFolder:
             values = files.read_json(self.path / name)
             version = values.get("format_version", FORMAT_VERSION)
             if isinstance(version, int) and version > FORMAT_VERSION:
-                raise InputError(
+                raise SetupError(
                     f"{self} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
                     "Upgrade trainer to open it."
                 )
             return files.unseal(values)
         except (OSError, ValueError) as error:
-            raise InputError(
+            raise SetupError(
                 f"{self.path / name} is damaged or missing ({getattr(error, 'strerror', None) or error}). "
                 "Nothing was changed. Restore it from a copy, or start anew with another --logdir."
             ) from None
@@ -130,7 +130,7 @@ class RunFolder:
         if not self.is_run():
             inside = sorted(path.parent for path in self.path.glob(f"*/{RECORD}"))
             hint = f"Did you mean {RunFolder(inside[-1])}?" if inside else "Give the --logdir that training used."
-            raise InputError(f"{self} is not a run folder: it has no {RECORD}. {hint}")
+            raise SetupError(f"{self} is not a run folder: it has no {RECORD}. {hint}")
         values = self._read_sealed(RECORD)
         del values["format_version"]
         return Record(**values)
@@ -149,7 +149,7 @@ class RunFolder:
     def scan(self) -> list[Checkpoint]:
         """The whole checkpoints, oldest first. None at all is an error if there once were some."""
         if not self.checkpoints.scan() and "checkpoint_step" in (self.results() or {}) and not self.checkpoints.scan():
-            raise InputError(
+            raise SetupError(
                 f"The checkpoints of {self} are missing. Nothing was changed. Restore its checkpoints folder, "
                 f"or delete its {RESULTS} to train again from the start."
             )

@@ -20,12 +20,24 @@ class RunError(TrainerError):
     """The input was accepted, but the work failed."""
 
 
+class SetupError(InputError):
+    """A device or the run's folder cannot be used, whatever is trained."""
+
+
+class WriteError(RunError):
+    """A file could not be written, as on a full disk."""
+
+
+class NoScoreError(RunError):
+    """The validation split does not yield the score that is to pick the best checkpoint."""
+
+
 class Interrupted(TrainerError):
     """A signal stopped the run, after it was saved."""
 
     def __init__(self, message: str, signal_number: int) -> None:
         super().__init__(message)
-        self.exit_status = 128 + signal_number
+        self.signal_number, self.exit_status = signal_number, 128 + signal_number
 
 
 def some(names: Iterable[object], most: int) -> str:

@@ -1,67 +1,62 @@
 """Runs a sweep's trials one after another in this process, and then tests the best."""
 
 import gc
-import io
 import logging
-import re
 import signal
-import sys
 import time
 from collections.abc import Mapping
-from contextlib import redirect_stderr, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from trainer import terminal
 from trainer.api import training
 from trainer.api.sweeping.search import Search
 from trainer.api.sweeping.shared_data import SharedData
 from trainer.api.sweeping.study import Study
 from trainer.artifacts import files, survey
 from trainer.artifacts.sweep_folder import BASE, BEST, SweepFolder, SweepRecord
-from trainer.config.errors import InputError, Interrupted, RunError, TrainerError
+from trainer.config.errors import InputError, Interrupted, NoScoreError, RunError, SetupError, TrainerError, WriteError
 from trainer.config.request import Request, config_from, parse
 from trainer.config.scores import merit
-from trainer.config.settings import DeviceSettings, settings_of
-from trainer.config.spaces import UNSEARCHABLE, Point
+from trainer.config.spaces import Point
 from trainer.engine import runtime
 from trainer.engine.oversight import Oversight
 
 log = logging.getLogger(__name__)
 
 PLAN = ("threads", "op_threads", "shards", "xla", "precision")  # what the last bits of a score depend on
-SHARED = {"logdir", "best_metric", *(UNSEARCHABLE.keys() & settings_of(DeviceSettings).keys())}
+FATAL = (Interrupted, SetupError, WriteError, NoScoreError)  # the next trial would fare no better
 SECONDS_BETWEEN_LINES = 15.0
 
 
-class _Terse(io.StringIO):
-    """Stands in for standard error. Of all that a trial's train.log gets, shows new warnings and some progress."""
+class _Terse:
+    """Of all that the trials log, picks for the terminal each new warning, and some of a long trial's progress."""
 
-    def __init__(self, warned: set[str]) -> None:
-        super().__init__()
-        self._terminal, self._warned, self._shown = sys.stderr, warned, time.monotonic()
+    def __init__(self) -> None:
+        self._warned: set[str] = set()
+        self._shown = time.monotonic()
 
-    def write(self, text: str) -> int:
-        if text.startswith("warning: ") and text not in self._warned:
-            self._warned.add(text)
-            print(text, file=self._terminal)
-        elif text.startswith("step ") and time.monotonic() - self._shown >= SECONDS_BETWEEN_LINES:
-            self._shown = time.monotonic()
-            print(text, file=self._terminal)
-        return len(text)
+    def __call__(self, record: logging.LogRecord) -> bool:
+        if record.levelno >= logging.WARNING:
+            new = record.getMessage() not in self._warned
+            self._warned.add(record.getMessage())
+            return new
+        if not hasattr(record, "progress") or time.monotonic() - self._shown < SECONDS_BETWEEN_LINES:
+            return False
+        self.restart()
+        return True
 
-
-def _stops_the_sweep(error: TrainerError) -> bool:
-    """Whether any trial would meet it: a full disk, a device that is not there, or a score that the task lacks."""
-    named = set(re.findall(r"--(\w+)", str(error)))
-    return isinstance(error, Interrupted) or str(error).startswith("Cannot write") or bool(named & SHARED)
+    def restart(self) -> None:
+        self._shown = time.monotonic()
 
 
 class Trials:
     def __init__(self, folder: SweepFolder, record: SweepRecord, search: Search, data: SharedData) -> None:
         self._folder, self._record, self._search, self._data = folder, record, search, data
         self._study = Study(folder, record, search)
-        self._warned: set[str] = set()
+        self._terse = _Terse()
 
     def run(self) -> dict[str, Any]:
         if ended := sum(trial["status"] != "running" for trial in self._study.trials()):
@@ -72,14 +67,14 @@ class Trials:
             with self._folder.locked():  # so that one process tests the winner, and the others find it done
                 return self._conclude()
         except (Interrupted, KeyboardInterrupt) as stop:
-            number = stop.exit_status - 128 if isinstance(stop, Interrupted) else signal.SIGINT
+            number = stop.signal_number if isinstance(stop, Interrupted) else signal.SIGINT
             raise Interrupted(f"Stopped and saved. To go on: trainer sweep {self._folder.flag()}", number) from None
 
     def _launch(self, number: int, point: Point, oversight: Oversight) -> dict[str, Any]:
         own = {"logdir": self._folder.trial(number).path, "best_metric": self._record.metric, "test_every": 0}
         config = self._folder.path / BASE if self._record.config else None
-        runtime.load()
-        with redirect_stderr(_Terse(self._warned)):
+        self._terse.restart()
+        with terminal.reporting(self._terse):
             return training.run(config, self._search.trial_flags(point) | own, self._data.load, oversight)
 
     def _run_next(self) -> bool:
@@ -95,14 +90,14 @@ class Trials:
 
     def _try(self, number: int, point: Point) -> None:
         run, metric = self._folder.trial(number), self._record.metric
-        runtime.load()
+        runtime.load()  # so that the first trial's seconds compare with the others'
         started = time.monotonic()
         outcome: dict[str, Any]
         try:
             results = self._launch(number, point, Oversight(partial(self._study.goes_on, number), final=False))
+        except FATAL:
+            raise
         except Exception as error:
-            if isinstance(error, TrainerError) and _stops_the_sweep(error):
-                raise
             status, outcome, remark = "failed", {"error": str(error)}, str(error).partition(". ")[0]
         else:
             status = "finished" if results["status"] == "finished" else "pruned"
