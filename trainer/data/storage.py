@@ -11,7 +11,7 @@ import numpy as np
 import numpy.typing as npt
 import platformdirs
 
-from trainer.config.errors import RunError
+from trainer.config.errors import WriteError
 from trainer.data.table import Array
 
 IN_MEMORY_BYTES = 16 << 20
@@ -36,7 +36,7 @@ def allocate(shape: tuple[int, ...], dtype: npt.DTypeLike) -> Array:
             file.truncate(size)
             return np.ndarray(shape, dtype, mmap.mmap(file.fileno(), size))
     except OSError as error:
-        raise RunError(
+        raise WriteError(
             f"Cannot keep {size / 1e6:,.0f} MB of data in the cache folder: {error}. "
             "Free some space, or set TRAINER_CACHE to another folder."
         ) from error

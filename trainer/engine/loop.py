@@ -13,7 +13,7 @@ import numpy as np
 from trainer import terminal
 from trainer.artifacts.checkpoints import Checkpoint, Evaluation
 from trainer.config import scores
-from trainer.config.errors import Interrupted, RunError
+from trainer.config.errors import Interrupted, NoScoreError, RunError
 from trainer.engine import signals
 from trainer.engine.journal import Journal, Progress
 from trainer.engine.learner import DivergedError, Learner, Scored
@@ -150,7 +150,7 @@ class Loop:
         config, progress, state = self.config, self.progress, self.learner.state(self.step)
         scored = self._scored = self._score(state, "validation", None)
         if config.best_metric not in scored.scores:
-            raise RunError(
+            raise NoScoreError(
                 f"The validation split is too uniform to have a {config.best_metric}. Use another --best_metric."
             )
         if config.moving_average_decay and self._showing():

@@ -8,7 +8,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from trainer.config.errors import InputError
+from trainer.config.errors import SetupError
 from trainer.config.settings import Config
 from trainer.models import layers
 from trainer.models.decoder import Stateful
@@ -41,7 +41,7 @@ def _as_listed(config: Config, network: Network, parts: list[keras.Layer]) -> li
         return None
     for name, device in listed.items():
         if device not in config.device:
-            raise InputError(
+            raise SetupError(
                 f"The layer {name} asks for the device {device}, but the run has {', '.join(config.device)}. "
                 "Change it, or --device."
             )

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from trainer.config import models
-from trainer.config.errors import InputError
+from trainer.config.errors import InputError, SetupError
 from trainer.config.settings import MOST_SHARDS, Config, DeviceSettings, settings_of
 from trainer.engine.hardware.machine import Machine, why_no_gpu
 
@@ -28,7 +28,7 @@ def choose_devices(config: Config, machine: Machine) -> tuple[str, tuple[str, ..
     if absent := [name for name in chosen if name not in present]:
         reason = why_no_gpu() if absent[0].startswith("gpu") and not machine.gpus else None
         remedy = "--virtual_devices splits the CPU." if absent[0].startswith("cpu") else "Or use --device=auto."
-        raise InputError(
+        raise SetupError(
             f"--device asks for {', '.join(absent)}. Choose from the devices here: {', '.join(present)}. "
             + (reason or remedy)
         )
@@ -39,18 +39,18 @@ def choose_devices(config: Config, machine: Machine) -> tuple[str, tuple[str, ..
 def _check_devices(strategy: str, chosen: list[str]) -> None:
     kinds = {name[:3] for name in chosen}
     if len(set(chosen)) < len(chosen):
-        raise InputError("--device lists a device twice.")
+        raise SetupError("--device lists a device twice.")
     if strategy == "single" and len(chosen) > 1:
-        raise InputError("--strategy=single takes one --device. For several, use mirrored or model_parallel.")
+        raise SetupError("--strategy=single takes one --device. For several, use mirrored or model_parallel.")
     if strategy == "model_parallel" and len(chosen) == 1:
-        raise InputError(
+        raise SetupError(
             f"Placing layers needs several devices, and there is only {chosen[0]}. "
             "Use --strategy=single, or split the CPU with --virtual_devices=2."
         )
     if strategy in ("mirrored", "multi_worker") and len(kinds) > 1:
-        raise InputError(f"--strategy={strategy} takes CPUs or GPUs, not both: each step would wait for the CPU.")
+        raise SetupError(f"--strategy={strategy} takes CPUs or GPUs, not both: each step would wait for the CPU.")
     if strategy == "multi_worker" and kinds == {"cpu"} and chosen != ["cpu:0"]:
-        raise InputError("A worker of --strategy=multi_worker has one CPU device. Remove --virtual_devices.")
+        raise SetupError("A worker of --strategy=multi_worker has one CPU device. Remove --virtual_devices.")
 
 
 def _suits_xla(config: Config, on_cpu: bool, threads: int, batch_size: int) -> bool:
