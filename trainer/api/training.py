@@ -64,7 +64,7 @@ def run(
         if folder and record:
             _check_resumable(wanted, fingerprints, record, folder)
             tested = oversight.final and "test" in data.splits
-            curious = any(getattr(wanted, name) for name in ONE_OFF)
+            curious = oversight.again or any(getattr(wanted, name) for name in ONE_OFF)
             if not (cluster or curious) and (results := _finished(wanted, folder, tested)):
                 _note_moved_data(wanted, record, folder)
                 folder.checkpoints.prune(wanted.keep_checkpoints)

@@ -13,3 +13,5 @@ class Oversight:
     # Without this the run is only a candidate. It gets no test scores and no views of its answers, and launching it
     # again adds them.
     final: bool = True
+    # Launches even a run that has finished. Its folder shows whether it lacks test scores, but not whether views.
+    again: bool = False
