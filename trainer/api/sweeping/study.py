@@ -224,3 +224,12 @@ class Study:
         with self._journal():
             self._storage.set_trial_user_attr(self._id(number), "outcome", dict(outcome))
             self._storage.set_trial_state_values(self._id(number), STATES[status], values)
+
+    def crown(self, number: int) -> None:
+        """Notes that a trial has had what only the winner gets."""
+        with self._journal():
+            self._study.set_user_attr("winner", number)
+
+    def crowned(self) -> int | None:
+        with self._journal():
+            return self._study.user_attrs.get("winner")

@@ -136,8 +136,9 @@ class Trials:
             raise failure(f"No trial finished. Trial {winner['trial']} failed with: {winner.get('error')}")
         run = self._folder.trial(winner["trial"])
         results = run.results() or {}
-        if not results or ("test" in self._record.fingerprints and "test" not in results):
-            results = self._launch(winner["trial"], winner["point"], Oversight())
+        if not results or ("test" not in results and self._study.crowned() != winner["trial"]):
+            results = self._launch(winner["trial"], winner["point"], Oversight(again=True))
+            self._study.crown(winner["trial"])
         record = run.record()
         request = Request(config_from(record.given | winner["plan"]), frozenset())
         files.write(self._folder.path / BEST, request.as_yaml(replace(record.config, **winner["plan"])))
