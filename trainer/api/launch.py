@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from trainer.api import warm_start
-from trainer.api.settings import ONE_OFF, as_stored, code_checksum, terms
+from trainer.api import agreement, warm_start
+from trainer.api.settings import ONE_OFF, as_stored, code_checksum
 from trainer.artifacts.checkpoints import Checkpoint
 from trainer.artifacts.folder import LOG, Record, RunFolder
 from trainer.config.cluster import Cluster
-from trainer.config.errors import InputError, TrainerError, some
+from trainer.config.errors import TrainerError
 from trainer.config.request import Request
 from trainer.config.settings import Config
 from trainer.data.dataset import Dataset
@@ -47,11 +47,11 @@ class Launch:
         self, held: ExitStack, transcript: Transcript, oversight: Oversight, cluster: Cluster | None
     ) -> dict[str, Any]:
         """The folder is made last, so that bad input leaves nothing behind."""
-        shared, workers = terms(self.config, self.fingerprints), len(cluster.addresses) if cluster else 1
+        workers = len(cluster.addresses) if cluster else 1
         before = self.record.config if self.record else None
         planned = plan.resume(self.config, before, devices.machine(self.config), workers)
-        self.config, team = held.enter_context(devices.running(planned, cluster))
-        _check_alike(team, shared)
+        planned, team = held.enter_context(devices.running(planned, cluster))
+        self.config = agreement.agree(team, self.config, planned, self.fingerprints)
         start, fitted = team.from_chief(self._resumed)
         learner = self._learner(team, start, fitted)
         with custom.blamed(self.config.model):
@@ -155,20 +155,6 @@ class Launch:
         folder.checkpoints.prune(config.keep_checkpoints)
         log.info("logdir     %s", folder)
         return folder
-
-
-def _check_alike(team: Team, own: dict[str, Any]) -> None:
-    everyones = team.gather(own)
-
-    def compare() -> None:
-        for rank, theirs in enumerate(everyones):
-            if team.cluster and (names := [name for name in own | theirs if own.get(name) != theirs.get(name)]):
-                raise InputError(
-                    f"{team.cluster.name(0)} and {team.cluster.name(rank)} differ in {some(names, 8)}. "
-                    "Give every worker the same command and the same data."
-                )
-
-    team.from_chief(compare)
 
 
 def _look_inside(learner: Learner, step: int, journal: Journal | None) -> None:

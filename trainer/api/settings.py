@@ -71,9 +71,7 @@ def continuing(request: Request, record: Record, folder: RunFolder) -> Config:
         name for name, setting in SETTINGS.items() if not (setting.free or why_moot(name, stored) or name in freed)
     ]
     changed = [
-        name
-        for name in fixed
-        if _essence(given, name) not in (None, _essence(stored, name), _essence(stored_given, name))
+        name for name in fixed if essence(given, name) not in (None, essence(stored, name), essence(stored_given, name))
     ]
     if changed:
         differences = "; ".join(
@@ -87,21 +85,11 @@ def continuing(request: Request, record: Record, folder: RunFolder) -> Config:
     return replace(given, **{name: getattr(stored, name) for name in held if getattr(given, name) is None})
 
 
-def _essence(config: Config, name: str) -> Any:
+def essence(config: Config, name: str) -> Any:
     """Where a layer runs is no part of what the model is."""
     if name == "layers" and config.layers is not None:
         return [{key: value for key, value in layer.items() if key != "device"} for layer in config.layers]
     return getattr(config, name)
-
-
-def terms(config: Config, fingerprints: Mapping[str, str]) -> dict[str, Any]:
-    """All that the workers of one run must have alike, by how a message names it. Paths may differ."""
-    in_step = ("max_steps", "test_every", "summaries", "precision", *ONE_OFF)
-    values = {name: _essence(config, name) for name, setting in SETTINGS.items() if not setting.free or name in in_step}
-    values |= {"init_from": bool(config.init_from), "embeddings": bool(config.embeddings)}
-    values["model"] = code_checksum(config.model) or config.model
-    data = {f"their {split} examples": fingerprints.get(split) for split in ("train", "validation", "test")}
-    return data | {f"--{name}": value for name, value in values.items()}
 
 
 def conflict(folder: RunFolder, what: str) -> SetupError:

@@ -1,0 +1,39 @@
+"""What the workers of one run must have alike."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from trainer.api.settings import ONE_OFF, code_checksum, essence
+from trainer.config.errors import InputError, some
+from trainer.config.settings import SETTINGS, Config
+from trainer.engine.hardware.team import Team
+
+
+def agree(team: Team, asked: Config, planned: Config, fingerprints: Mapping[str, str]) -> Config:
+    """Refuses workers that were asked for different things. Returns this one's plan, at a precision that all share."""
+    everyones = team.gather(_terms(asked, fingerprints))
+    team.from_chief(lambda: _check_alike(team, everyones))
+    # They differ only under --precision=auto, where some processor would have to emulate bfloat16.
+    mixed = len(set(team.gather(planned.precision))) > 1
+    return replace(planned, precision="float32") if mixed else planned
+
+
+def _terms(config: Config, fingerprints: Mapping[str, str]) -> dict[str, Any]:
+    """By how a message names each. Paths may differ."""
+    in_step = ("max_steps", "test_every", "summaries", "precision", *ONE_OFF)
+    values = {name: essence(config, name) for name, setting in SETTINGS.items() if not setting.free or name in in_step}
+    values |= {"init_from": bool(config.init_from), "embeddings": bool(config.embeddings)}
+    values["model"] = code_checksum(config.model) or config.model
+    data = {f"their {split} examples": fingerprints.get(split) for split in ("train", "validation", "test")}
+    return data | {f"--{name}": value for name, value in values.items()}
+
+
+def _check_alike(team: Team, everyones: list[dict[str, Any]]) -> None:
+    chiefs = everyones[0]
+    for rank, theirs in enumerate(everyones):
+        if team.cluster and (names := [name for name in chiefs | theirs if chiefs.get(name) != theirs.get(name)]):
+            raise InputError(
+                f"{team.cluster.name(0)} and {team.cluster.name(rank)} differ in {some(names, 8)}. "
+                "Give every worker the same command and the same data."
+            )
