@@ -61,6 +61,11 @@ def test_flags(cli, tmp_path, digits, arguments, words):
         ("seed: 1\nmodel: [mlp\n", ["c.yaml, line 3", "not valid YAML"]),
         ("lerning_rate: 0.1", ["c.yaml", "learning_rate?"]),
         ("seed: 1\nseed: 2", ["line 2", "seed is given twice"]),
+        ("seed:\xa01\nepochs: 2", ["line 1", "not a no-break space"]),
+        ("column_types:\n\xa0\xa0zip: category", ["line 2", "not a no-break space"]),
+        ("column_types:\n\tzip: category", ["line 2", "not a tab"]),
+        ("seed：1", ["line 1", "not a fullwidth colon"]),
+        ("ignore_columns:\n- id\n-", ["ignore_columns has an entry with no value"]),
         ("- seed", ["name: value"]),
         ("model: mlp\nlayers: []", ["both"]),
         ("layers: " + "[" * 5000, ["nest 20 deep"]),
@@ -80,6 +85,11 @@ def test_flags(cli, tmp_path, digits, arguments, words):
 def test_configs(cli, tmp_path, digits, text, words):
     (tmp_path / "c.yaml").write_text(text)
     assert_refused(cli("--config=c.yaml", f"--data={digits}"), tmp_path, *words)
+
+
+def test_a_search_in_a_config(cli, tmp_path):
+    (tmp_path / "c.yaml").write_text("search: {dropout: [0.1, 0.2]}")
+    assert_refused(cli("sweep", "--config=c.yaml"), tmp_path, "c.yaml", "--search as a flag")
 
 
 def test_a_truncated_idx_file(cli, tmp_path, digits):

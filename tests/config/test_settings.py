@@ -49,10 +49,21 @@ def test_yaml_scalars_mean_what_people_mean(printed):
     ]
 
 
+def test_names_that_look_like_numbers_or_booleans_keep_their_spelling(printed):
+    values = printed(config="target: 1.10\nignore_columns: [1e3]\nclass_weight: {true: 2, TRUE: 3}")
+    assert (values["target"], values["ignore_columns"]) == ("1.10", ["1e3"])
+    assert values["class_weight"] == {"true": 2, "TRUE": 3}
+
+
+def test_a_layer_is_the_same_with_its_values_in_quotes(printed):
+    layers = printed(config="layers: [{type: conv, filters: '8', strides: ['2', 1], use_bias: 'False'}]")["layers"]
+    assert layers == [{"type": "conv", "filters": 8, "strides": [2, 1], "use_bias": False}]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_config_saved_on_windows(tmp_path, encoding):
     (tmp_path / "c.yaml").write_bytes("target: größe\r\nseed: 2\r\n".encode(encoding))
-    assert files.read(tmp_path / "c.yaml") == {"target": "größe", "seed": 2}
+    assert files.read(tmp_path / "c.yaml") == {"target": "größe", "seed": "2"}
 
 
 def test_the_later_of_epochs_and_max_steps_wins(printed):

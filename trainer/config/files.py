@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,12 @@ from trainer.config.errors import InputError
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 20
 MAX_VALUES = 100_000  # counted with aliases written out
+# Where a line's structure should be: a tab, a space from a web page, or the colon of a Chinese keyboard.
+_LOOKALIKE = re.compile(r"^[ -]*(?:\w+:)?([\t\xa0\u2000-\u200b\u202f\u3000])|^[a-z0-9_]+(\uff1a)")
 
 
 class _Loader(yaml.SafeLoader):
-    """Reads scalars as JSON does, so that `1e-3` is a number while `no` and `007` stay text."""
+    """Leaves each scalar but null as text for its setting to read, as a flag's is: a column may be `1.10` or `no`."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -28,14 +31,17 @@ class _Loader(yaml.SafeLoader):
 
 
 _Loader.yaml_implicit_resolvers = {}
-for _tag, _pattern in {
-    "null": r"~|null|Null|NULL|",
-    "bool": r"true|True|TRUE|false|False|FALSE",
-    "int": r"-?(0|[1-9]\d{0,30})",
-    "float": r"-?(0|[1-9]\d*)(\.\d+([eE][-+]?\d+)?|[eE][-+]?\d+)",
-    "merge": r"<<",
-}.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None)
+_Loader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile(r"(~|null|Null|NULL|)$"), None)
+_Loader.add_implicit_resolver("tag:yaml.org,2002:merge", re.compile(r"<<$"), None)
+
+
+def _check_lookalikes(content: bytes) -> None:
+    """The parser would stumble on a later line, or take one for part of a name."""
+    for number, line in enumerate(yaml.reader.Reader(content).buffer.splitlines()):
+        if match := _LOOKALIKE.match(line):
+            name, plain = unicodedata.name(match[1] or match[2], "tab").lower(), "spaces" if match[1] else "colons"
+            mark = yaml.Mark("", 0, number, 0, None, 0)
+            raise yaml.MarkedYAMLError(problem=f"it takes plain {plain}, not a {name}", problem_mark=mark)
 
 
 def _check_size(content: bytes) -> None:
@@ -65,6 +71,7 @@ def read(path: str | Path) -> dict[str, Any]:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise InputError(f"{path} is over 1 MB, too large for a config. Data goes in --data.")
+        _check_lookalikes(content)
         _check_size(content)
         values = yaml.load(content, _Loader)
     except OSError as error:
@@ -84,7 +91,7 @@ def read(path: str | Path) -> dict[str, Any]:
 
 
 class _Dumper(yaml.SafeDumper):
-    """Quotes text that either this module or any other YAML reader would take for something else."""
+    """Quotes text that another YAML reader would take for something else."""
 
     def represent_str(self, data: str) -> yaml.ScalarNode:
         numeric = re.fullmatch(r"[-\d.eE+]+", data)

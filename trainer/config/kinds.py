@@ -22,6 +22,8 @@ class Kind:
 
 
 def _text(value: Any) -> str:
+    if value is None:
+        raise ValueError("has an entry with no value. Fill it in, or remove it.")
     if isinstance(value, Mapping | list | tuple):
         raise ValueError(f"takes one value, not {reprlib.repr(value)}.")
     return str(value)

@@ -12,6 +12,7 @@ Layer = dict[str, Any]
 # What a stack does: sum up an input of fixed size, or a text of any length, or give an output at each step.
 Use = Literal["fixed", "text", "steps"]
 
+_SCALAR = re.compile(r"true|false|-?(0|[1-9]\d{0,30})(\.\d+)?(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 CELLS = ("rnn", "gru", "lstm")
 ACTIVATION = kinds.choice(
     ("relu", "leaky_relu", "relu6", "elu", "selu", "gelu", "silu", "softplus", "sigmoid", "tanh", "linear")
@@ -125,7 +126,16 @@ def _layers(value: Any) -> tuple[Layer, ...]:
             raise ValueError(f"needs a `type` in entry {position}, as in {{type: dense, units: 128}}.")
     # As they will be stored, so that a tuple or a NumPy number from Python equals itself on resuming.
     plain = json.loads(json.dumps(list(map(dict, layers)), default=str, skipkeys=True))
-    return tuple(layer | {"type": layer["type"].lower()} for layer in plain)
+    return tuple(_typed(layer) | {"type": layer["type"].lower()} for layer in plain)
+
+
+def _typed(value: Any) -> Any:
+    """Numbers and booleans in place of their text, so that a layer is the same however it was spelt."""
+    if isinstance(value, dict):
+        return {key: _typed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_typed, value))
+    return json.loads(value.lower()) if isinstance(value, str) and _SCALAR.fullmatch(value) else value
 
 
 MODEL = Kind(_model, "NAME", tuple(MODELS))

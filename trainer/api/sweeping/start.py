@@ -38,7 +38,7 @@ def sweep(
         given = {name: value for name, value in settings.items() if value is not None}
         options = {name: parse(name, given.pop(name), SWEEP) for name in SWEEP if name in given}
         flags = {name: parse(name, value) for name, value in given.items()}
-        filed = {n: parse(n, value, file=str(config)) for n, value in (files.read(config) if config else {}).items()}
+        filed = _read(config) if config else {}
         logdir = flags.pop("logdir", filed.pop("logdir", None))
         asked = Search(parse_search(search), filed, flags)
         folder = SweepFolder(logdir) if logdir else None
@@ -53,6 +53,13 @@ def sweep(
         _check_grid(wanted, options.get("sampler"))
         _require_optuna()
         return _start(folder, wanted, options, stored)
+
+
+def _read(config: str | Path) -> dict[str, Any]:
+    values = files.read(config)
+    if own := [name for name in SWEEP if name in values]:
+        raise InputError(f"{config}: a config holds the trials' settings alone. Give --{own[0]} as a flag.")
+    return {name: parse(name, value, file=str(config)) for name, value in values.items()}
 
 
 def _start(
