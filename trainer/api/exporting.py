@@ -12,7 +12,7 @@ from trainer import terminal
 from trainer.api.trained import Model, Trained
 from trainer.artifacts import files
 from trainer.config.commands import EXPORT_FORMAT
-from trainer.config.errors import InputError, RunError
+from trainer.config.errors import InputError, RunError, require_extra
 from trainer.config.request import parse
 from trainer.data.batches import Examples
 from trainer.data.table import Array
@@ -42,10 +42,10 @@ def export(
         path = output / "1" if format == "saved_model" and not output.name.isdecimal() else output
         _check_destination(output, path, overwrite)
         with run.model(device=("cpu",)) as model, tempfile.TemporaryDirectory() as scratch:
-            from trainer.artifacts.exports import FORMATS, require
+            from trainer.artifacts.exports import FORMATS
             from trainer.artifacts.serving import Servable
 
-            require(format)
+            require_extra(format, FORMATS[format].modules, f"--format={format}")
             servable = Servable(model.task, model.network, model.temperature, run.fitted["layout"]["kinds"])
             types = {spec.dtype.name for spec in servable.specs.values()} | (
                 {"string"} if run.config.target_tokenizer else set()

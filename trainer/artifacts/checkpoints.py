@@ -151,7 +151,7 @@ class Checkpoints:
                 for suffix in SUFFIXES:
                     files.sync(self._file(step, suffix))
             except (OSError, tf.errors.OpError):
-                self._sweep()
+                self._remove_others()
                 raise
             return {suffix: files.checksum(self._file(step, suffix)) for suffix in SUFFIXES}
 
@@ -161,13 +161,14 @@ class Checkpoints:
             self._set_aside()
         latest = range(len(self.whole))[-keep:]
         steps = {c.step for end in latest for c in (self.whole[end], best(self.whole[: end + 1]))}
-        steps |= {best(scheduled).step for scheduled in [self.whole[:-1]] if scheduled and _is_extra(self.whole[-1])}
+        if len(self.whole) > 1 and (last := self.whole[-1].evaluation) and not last.scheduled:
+            steps.add(best(self.whole[:-1]).step)  # the last stops competing if the run is extended
         self.whole = [c for c in self.whole if c.step in steps]
         if self.whole:
             lines = [f'all_model_checkpoint_paths: "ckpt-{c.step}"\n' for c in self.whole]
             files.write(self.folder / STATE, f'model_checkpoint_path: "ckpt-{self.whole[-1].step}"\n{"".join(lines)}')
         if self.folder.is_dir():
-            self._sweep()
+            self._remove_others()
 
     def _set_aside(self) -> None:
         """What is left of a damaged checkpoint may still be of use, so it is moved, not removed."""
@@ -177,14 +178,10 @@ class Checkpoints:
                 aside.mkdir(exist_ok=True)
                 path.replace(aside / path.name)
 
-    def _sweep(self) -> None:
+    def _remove_others(self) -> None:
         """Removes the files of every other checkpoint, those of unfinished saves included."""
         kept = {c.step for c in self.whole}
         for path in sorted(self.folder.iterdir(), key=lambda path: path.suffix != ".json"):
             match = re.fullmatch(r"ckpt-(\d+)\.(json|index|data-00000-of-00001)(\.partial|\.tempstate\d+)?", path.name)
             if match and (int(match[1]) not in kept or match[3]):
                 path.unlink()
-
-
-def _is_extra(checkpoint: Checkpoint) -> bool:
-    return checkpoint.evaluation is not None and not checkpoint.evaluation.scheduled

@@ -1,6 +1,5 @@
 """The export formats: how each is written, and how it is run again in its own runtime."""
 
-import importlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +10,6 @@ import numpy as np
 import tensorflow as tf
 
 from trainer.artifacts.serving import Servable
-from trainer.config.errors import InputError
 from trainer.data.table import Array
 
 Arrays = dict[str, Array]
@@ -23,17 +21,6 @@ class Format:
     run: Callable[[Path, Arrays], Arrays]
     modules: tuple[str, ...] = ()  # that its extra installs
     refuses: tuple[str, ...] = ()  # the types of input that it cannot express
-
-
-def require(name: str) -> None:
-    for module in FORMATS[name].modules:
-        try:
-            importlib.import_module(module)
-        except ImportError as error:
-            raise InputError(
-                f"--format={name} needs the `{name}` extra ({error}). "
-                f"In trainer's source folder, run: pip install '.[{name}]'"
-            ) from None
 
 
 def _write_saved_model(model: Servable, path: Path) -> None:

@@ -19,14 +19,8 @@ from trainer.config.settings import Config
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
-RECORD, FITTED, CONFIG, RESULTS, LOG, LOCK = (
-    "run.json",
-    "fitted.json",
-    "config.yaml",
-    "results.json",
-    "train.log",
-    ".lock",
-)
+RECORD, FITTED, CONFIG, RESULTS = "run.json", "fitted.json", "config.yaml", "results.json"
+LOG, LOCK = "train.log", ".lock"
 
 
 @dataclass(frozen=True)
@@ -44,10 +38,15 @@ class Record:
         return config_from(self.settings, RECORD)
 
 
-class RunFolder:
+class LaterFormatError(SetupError):
+    """A later release wrote the folder."""
+
+
+class Folder:
+    """What a --logdir names: a run or a sweep."""
+
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
-        self.checkpoints = Checkpoints(self.path / "checkpoints")
 
     def __str__(self) -> str:
         """As short as it can be from here."""
@@ -57,6 +56,17 @@ class RunFolder:
     def flag(self) -> str:
         """Ready to paste into a shell."""
         return f"--logdir={shlex.quote(str(self))}"
+
+    def _others(self, lock: str, record: str) -> list[str]:
+        """What it holds, less what the system or a start that failed may leave."""
+        names = {entry.name for entry in self.path.iterdir()} if self.path.exists() else set()
+        return sorted(names - {lock, record + files.PARTIAL, "lost+found", ".DS_Store"})
+
+
+class RunFolder(Folder):
+    def __init__(self, path: str | Path) -> None:
+        super().__init__(path)
+        self.checkpoints = Checkpoints(self.path / "checkpoints")
 
     @classmethod
     def new(cls, name: str) -> "RunFolder":
@@ -76,11 +86,10 @@ class RunFolder:
         """Refuses, before any work is done, a path where a new run cannot go."""
         files.check_writable(self.path, "--logdir")
         with self._creating():
-            harmless = {LOCK, RECORD + files.PARTIAL, "lost+found", ".DS_Store"}
-            others = {entry.name for entry in self.path.iterdir()} - harmless if self.path.exists() else set()
+            others = self._others(LOCK, RECORD)
         if others:
             raise SetupError(
-                f"{self} holds other files ({some(sorted(others), 3)}) and no {RECORD}, so it is not a "
+                f"{self} holds other files ({some(others, 3)}) and no {RECORD}, so it is not a "
                 "run and is left alone. Give an empty or new folder as --logdir."
             )
 
@@ -115,7 +124,7 @@ class RunFolder:
             values = files.read_json(self.path / name)
             version = values.get("format_version", FORMAT_VERSION)
             if isinstance(version, int) and version > FORMAT_VERSION:
-                raise SetupError(
+                raise LaterFormatError(
                     f"{self} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
                     "Upgrade trainer to open it."
                 )

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from trainer.artifacts import files
-from trainer.artifacts.folder import FITTED, LOCK, RECORD, RESULTS, Record, RunFolder
+from trainer.artifacts.folder import FITTED, LOCK, RECORD, RESULTS, LaterFormatError, Record, RunFolder
 from trainer.config.errors import InputError
 
 PRUNED = "pruned"  # an empty file, which tells a trial that its sweep gave up from one that a signal stopped
@@ -59,9 +59,10 @@ def _results(path: Path) -> dict[str, Any]:
 def read(path: Path) -> Standing:
     try:
         record = RunFolder(path).record()
-    except InputError as error:
-        later = "Upgrade" in str(error)
-        return Standing(path, "damaged", problem="It needs a later release" if later else f"Its {RECORD} is damaged")
+    except LaterFormatError:
+        return Standing(path, "damaged", problem="It needs a later release")
+    except InputError:
+        return Standing(path, "damaged", problem=f"Its {RECORD} is damaged")
     try:
         results = _results(path)
         alive = results["status"] == "running" and _in_use(path)

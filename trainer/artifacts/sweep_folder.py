@@ -11,7 +11,7 @@ from typing import Any
 import filelock
 
 from trainer.artifacts import files
-from trainer.artifacts.folder import RunFolder
+from trainer.artifacts.folder import Folder, RunFolder
 from trainer.config import files as yaml_files
 from trainer.config.errors import InputError, some
 
@@ -34,16 +34,10 @@ class SweepRecord:
     fingerprints: dict[str, str]  # per split
 
 
-class SweepFolder:
+class SweepFolder(Folder):
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(path)
+        super().__init__(path)
         self.lock = filelock.FileLock(self.path / LOCKS / "sweep")  # held for every change to the sweep's own files
-
-    def __str__(self) -> str:
-        return str(RunFolder(self.path))
-
-    def flag(self) -> str:
-        return RunFolder(self.path).flag()
 
     def trial(self, number: int) -> RunFolder:
         return RunFolder(self.path / f"trial-{number:03}")
@@ -79,10 +73,8 @@ class SweepFolder:
     def check_usable(self) -> None:
         """Refuses a path that neither holds a sweep nor has room for one."""
         files.check_writable(self.path, "--logdir")
-        harmless = {LOCKS, RECORD + files.PARTIAL, "lost+found", ".DS_Store"}
-        others = {entry.name for entry in self.path.iterdir()} - harmless if self.path.exists() else set()
-        if others and not self.record():
-            what = "a run" if RunFolder(self.path).is_run() else f"other files ({some(sorted(others), 3)})"
+        if (others := self._others(LOCKS, RECORD)) and not self.record():
+            what = "a run" if RunFolder(self.path).is_run() else f"other files ({some(others, 3)})"
             raise InputError(f"{self} holds {what} and no sweep. Give an empty or new folder as --logdir.")
 
     @contextmanager

@@ -1,6 +1,7 @@
 """The failures that users are expected to meet. Each message names the cause and the remedy."""
 
 import difflib
+import importlib
 from collections.abc import Iterable
 
 
@@ -38,6 +39,17 @@ class Interrupted(TrainerError):
     def __init__(self, message: str, signal_number: int) -> None:
         super().__init__(message)
         self.signal_number, self.exit_status = signal_number, 128 + signal_number
+
+
+def require_extra(extra: str, modules: Iterable[str], user: str) -> None:
+    """Refuses `user`, a command or a flag, unless the `modules` that the extra installs can be imported."""
+    try:
+        for module in modules:
+            importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"{user} needs the `{extra}` extra ({error}). In trainer's source folder, run: pip install '.[{extra}]'"
+        ) from None
 
 
 def some(names: Iterable[object], most: int) -> str:

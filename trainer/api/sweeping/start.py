@@ -1,6 +1,5 @@
 """Starts a sweep, or joins or resumes one: all that is settled before its first trial."""
 
-import importlib
 import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -13,7 +12,7 @@ from trainer.artifacts.folder import RunFolder
 from trainer.artifacts.sweep_folder import RECORD, SweepFolder, SweepRecord
 from trainer.config import files
 from trainer.config.commands import SWEEP
-from trainer.config.errors import InputError
+from trainer.config.errors import InputError, require_extra
 from trainer.config.models import is_code
 from trainer.config.request import RIVALS, parse, spell
 from trainer.config.settings import SETTINGS
@@ -51,7 +50,7 @@ def sweep(
         _check_code(wanted, asked)
         wanted.check()
         _check_grid(wanted, options.get("sampler"))
-        _require_optuna()
+        require_extra("sweep", ["optuna"], "A sweep")
         return _start(folder, wanted, options, stored)
 
 
@@ -156,15 +155,6 @@ def _check_grid(search: Search, sampler: str | None) -> None:
             raise InputError(f"A grid cannot cover the range {name}={space}. List its values, or use --sampler=tpe.")
     if search.size > MOST_GRID_POINTS:
         raise InputError(f"This grid has {search.size:,} points. List fewer values, or use --sampler=tpe.")
-
-
-def _require_optuna() -> None:
-    try:
-        importlib.import_module("optuna")
-    except ImportError as error:
-        raise InputError(
-            f"A sweep needs the `sweep` extra ({error}). In trainer's source folder, run: pip install '.[sweep]'"
-        ) from None
 
 
 def _describe(
