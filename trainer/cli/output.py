@@ -23,15 +23,11 @@ def printable(text: str, most: int = 60) -> str:
 
 
 def number(name: str, value: Any) -> str:
-    if isinstance(value, float):
-        return (
-            f"{value:.2%}"
-            if name in SHARES
-            else f"{value:,.0f}"
-            if abs(value) >= 10_000
-            else f"{value:#.4g}".rstrip(".")
-        )
-    return "" if value is None else f"{value:,}" if type(value) is int else str(value)
+    if not isinstance(value, float):
+        return "" if value is None else f"{value:,}" if type(value) is int else str(value)
+    if name in SHARES:
+        return f"{value:.2%}"
+    return f"{value:,.0f}" if abs(value) >= 10_000 else f"{value:#.4g}".rstrip(".")
 
 
 def setting(name: str, value: Any) -> str:

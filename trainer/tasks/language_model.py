@@ -51,10 +51,8 @@ class LanguageModel(Task):
         return f"the next of {len(self.text.words):,} tokens"
 
     def _stream(self, split: Split) -> Array:
-        texts, end = (
-            labels.spell_rows(split.table.columns[self.text.column]),
-            "" if split.table.layout.get("running") else "\n",
-        )
+        texts = labels.spell_rows(split.table.columns[self.text.column])
+        end = "" if split.table.layout.get("running") else "\n"
         chunks = (split.rows[start : start + tokens.CHUNK] for start in range(0, len(split), tokens.CHUNK))
         parts = (self.text.tokenize(tf.constant([texts[row] + end for row in rows])) for rows in chunks)
         return np.concatenate(
@@ -155,11 +153,8 @@ class LanguageModel(Task):
         )
         vocabulary = self.text.vocabulary
         pieces = tokens.join(vocabulary.spell(tf.range(len(vocabulary)))[:, None], self.text.tokenizer).numpy()
-        random, text, carry = (
-            np.random.default_rng(seed),
-            self.text.encode(tf.constant([prompt])),
-            tf.zeros(specs[1].shape),
-        )
+        random = np.random.default_rng(seed)
+        text, carry = self.text.encode(tf.constant([prompt])), tf.zeros(specs[1].shape)
         while True:
             outputs = advance(text, carry)
             logits = outputs["logits"].numpy()[0, -1, BOUNDARY:].astype(np.float64)

@@ -1,6 +1,5 @@
 """One tag per token."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -21,9 +20,7 @@ from trainer.models import assembly
 from trainer.models.network import Network, Values
 from trainer.tasks import entities, losses
 from trainer.tasks.base import Losses, Outputs, Review, Scores, Task
-from trainer.tasks.classification import MOST_CLASSES, by_class, check_unseen, inherited_labels
-
-log = logging.getLogger(__name__)
+from trainer.tasks.classes import MOST_CLASSES, by_class, check_unseen, inherited_labels
 
 PADDING, UNSEEN = -2, -1  # among the ids of tags
 
@@ -53,10 +50,10 @@ class Tagging(Task):
         return inherited_labels(self.target, earlier)
 
     def describe(self) -> str:
-        return f"{len(self.target['labels']):,} tags of {self.target['column']}"
+        return f"{len(self.labels):,} tags of {self.target['column']}"
 
     def encode(self, split: Split, inputs: Mapping[str, Array]) -> Examples:
-        positions = {label: position for position, label in enumerate(self.target["labels"])}
+        positions = {label: position for position, label in enumerate(self.labels)}
         lengths = np.count_nonzero(inputs["text"][..., 0], axis=1)
         ids = np.full(inputs["text"].shape[:2], PADDING, np.int32)
         tags = _tags(split, self.target["column"])
@@ -68,11 +65,11 @@ class Tagging(Task):
                 )
             ids[row, : len(own)] = [positions.get(tag, UNSEEN) for tag in own]
         unseen = Counter(tag for own in tags for tag in own if tag not in positions)
-        check_unseen(split.table.source, unseen, int(lengths[split.rows].sum()), self.target["labels"])
+        check_unseen(split.table.source, unseen, int(lengths[split.rows].sum()), self.labels)
         return Examples({**inputs, "target": ids}, split.rows, counts=lengths, references=tags)
 
     def build(self) -> keras.Model:
-        return assembly.many_to_many(self.config, self.schema, len(self.target["labels"]))
+        return assembly.many_to_many(self.config, self.schema, len(self.labels))
 
     def losses(self, outputs: tf.Tensor, batch: Values) -> Losses:
         ids = batch["target"][:, : tf.shape(outputs)[1]]
@@ -89,7 +86,7 @@ class Tagging(Task):
         return outputs
 
     def score(self, outputs: Outputs, examples: Examples, temperature: float, detail: bool = False) -> Scores:
-        names, target = self.target["labels"], examples["target"]
+        names, target = self.labels, examples["target"]
         ids, predicted = target[target != PADDING], outputs["tags"][outputs["tags"] > 0] - 1
         scores: Scores = {
             "examples": len(examples),
@@ -110,5 +107,5 @@ class Tagging(Task):
         return Review(np.sum(present & (predicted != target), axis=1), target[present], predicted[present])
 
     def answer(self, outputs: Values, temperature: float) -> dict[str, tf.Tensor]:
-        tags = tf.gather(tf.constant(["", *self.target["labels"]]), outputs["tags"])
+        tags = tf.gather(tf.constant(["", *self.labels]), outputs["tags"])
         return {"prediction": tf.strings.strip(tf.strings.reduce_join(tags, axis=1, separator=" "))}
