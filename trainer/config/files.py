@@ -37,7 +37,7 @@ _Loader.add_implicit_resolver("tag:yaml.org,2002:merge", re.compile(r"<<$"), Non
 
 def _check_lookalikes(content: bytes) -> None:
     """The parser would stumble on a later line, or take one for part of a name."""
-    for number, line in enumerate(yaml.reader.Reader(content).buffer.splitlines()):
+    for number, line in enumerate(yaml.reader.Reader(content).buffer.lstrip("\ufeff").splitlines()):
         if match := _LOOKALIKE.match(line):
             name, plain = unicodedata.name(match[1] or match[2], "tab").lower(), "spaces" if match[1] else "colons"
             mark = yaml.Mark("", 0, number, 0, None, 0)
