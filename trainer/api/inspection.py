@@ -38,7 +38,7 @@ def _data(config: Config) -> dict[str, Any]:
     report: dict[str, Any] = {
         "source": table.source,
         "rows": len(table),
-        "columns": {name: description.describe_column(column) for name, column in table.columns.items()},
+        "columns": description.describe_columns(table),
     }
     if config.target is None and dataset.usual_target(source) is None:
         return report | {"left_out": inputs.useless_columns(Split(table, np.arange(len(table))), list(table.columns))}

@@ -2,6 +2,7 @@
 
 import logging
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from trainer.config.errors import some
 from trainer.data import labels, roles
 from trainer.data.dataset import Dataset
 from trainer.data.splits import present
-from trainer.data.table import Column
+from trainer.data.table import Column, Table
 
 log = logging.getLogger(__name__)
 
@@ -52,20 +53,26 @@ def announce(data: Dataset, task_given: bool) -> None:
         )
 
 
-def describe_column(column: Column) -> dict[str, Any]:
+def describe_columns(table: Table) -> dict[str, dict[str, Any]]:
+    with ThreadPoolExecutor(4) as pool:  # NumPy sorts outside the interpreter's lock
+        return dict(zip(table.columns, pool.map(_describe, table.columns.values()), strict=True))
+
+
+def _describe(column: Column) -> dict[str, Any]:
     if column.values.ndim > 1:
         return {"type": column.kind, "missing": 0, "shape": list(column.values.shape[1:])}
     known = column.values[present(column)]
+    first = list(dict.fromkeys(known[:1000].tolist()))[:3]
+    known.sort()
     facts = {
         "type": column.kind,
         "missing": len(column.values) - len(known),
-        "distinct": len(np.unique(known)) if column.levels is None else int(np.count_nonzero(np.bincount(known))),
+        "distinct": int(np.count_nonzero(known[1:] != known[:-1])) + bool(len(known)),
     }
-    first = list(dict.fromkeys(known[:1000].tolist()))[:3]
     if column.levels is not None:
         return facts | {"examples": column.levels[first].tolist()}
     spell = _spell_date if column.kind == "date" else labels.spell_number
-    span = {"min": spell(float(known.min())), "max": spell(float(known.max()))} if len(known) else {}
+    span = {"min": spell(float(known[0])), "max": spell(float(known[-1]))} if len(known) else {}
     return facts | {"examples": list(map(spell, first))} | span
 
 

@@ -96,6 +96,9 @@ def _why_useless(train: Split, name: str) -> str | None:
     column = train.table.columns[name]
     if column.values.ndim > 1:
         return None
+    start = column.values[train.rows[:1000]]
+    if column.kind == "number" and np.nanmax(start % 1, initial=0) and np.nanmin(start) < np.nanmax(start):
+        return None  # fractions that vary, which spares a pass over all rows
     has_value = present(column)
     known = train.values(name) if has_value.all() else train.values(name)[has_value[train.rows]]
     if not len(known):

@@ -41,7 +41,7 @@ def present(column: Column) -> Array:
 def strata(values: Array, task: str) -> Array:
     """A small number per row, equal for rows that are alike."""
     if task == "classification":
-        return np.unique(values, return_inverse=True)[1]
+        return np.searchsorted(np.unique(values), values)
     if task == "regression":
         return np.searchsorted(np.quantile(values, np.linspace(0.1, 0.9, 9)), values)
     return np.zeros(len(values), int)
@@ -55,11 +55,12 @@ def hold_out(groups: Array, counts: list[int], seed: int) -> list[Array]:
     """
     random = np.random.default_rng(seed)
     shuffled = random.permutation(len(groups))
-    by_group = shuffled[np.argsort(groups[shuffled], kind="stable")]
     sizes = np.bincount(groups)
-    group = groups[by_group]
-    rank = np.arange(len(groups)) - (np.cumsum(sizes) - sizes)[group]
-    place = (rank + random.random(len(sizes))[group]) / sizes[group] + (rank == sizes[group] - 1)
+    narrow = groups.astype(np.min_scalar_type(len(sizes)))  # NumPy sorts small integers by radix
+    by_group = shuffled[np.argsort(narrow[shuffled], kind="stable")]
+    offsets = random.random(len(sizes))
+    place = np.concatenate([(np.arange(size) + offset) / size for size, offset in zip(sizes, offsets, strict=True)])
+    place[np.cumsum(sizes)[sizes > 0] - 1] += 1
     line = by_group[np.argsort(place, kind="stable")]
     return [np.sort(part) for part in np.split(line, np.cumsum(counts, dtype=int))]
 

@@ -42,6 +42,16 @@ def allocate(shape: tuple[int, ...], dtype: npt.DTypeLike) -> Array:
         ) from error
 
 
+def kept(values: Array, dtype: npt.DTypeLike) -> Array:
+    """`values` as `dtype`, moved to a scratch file if they are large."""
+    if values.size * np.dtype(dtype).itemsize <= IN_MEMORY_BYTES:
+        return np.ascontiguousarray(values, dtype)
+    array = allocate(values.shape, dtype)
+    array[:] = values
+    release(array)
+    return array
+
+
 def release(array: Array) -> None:
     """Hands a mapped array's pages back to the system. Its contents stay, and are read again on demand."""
     if isinstance(array.base, mmap.mmap):

@@ -59,9 +59,7 @@ def numbers(source: str, name: str, values: Array, kind: Kind | None = None) -> 
         return classes(values, kind)
     if kind in ("image", "array"):
         raise InputError(f"{source}: column {name} holds single numbers, so its type cannot be {kind}.")
-    column = storage.allocate(values.shape, np.float64)
-    column[:] = values
-    return Column(kind or "number", column)
+    return Column(kind or "number", storage.kept(values, np.float64))
 
 
 def class_labels(source: str, values: Array, options: ReadOptions) -> Column:

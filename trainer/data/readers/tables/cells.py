@@ -17,7 +17,7 @@ import numpy as np
 from trainer.config.errors import InputError, RunError
 from trainer.data import storage
 from trainer.data.readers.tables import limits
-from trainer.data.readers.tables.spelling import EXACT_INTEGERS
+from trainer.data.readers.tables.spelling import EXACT_INTEGERS, plain_number_sql
 from trainer.data.table import Array
 
 _MEMORY_MB = 400
@@ -52,21 +52,32 @@ class Words:
 
 
 @dataclass(frozen=True)
+class Shortcut:
+    """A query of the same rows in which some columns are already parsed, as numbers with decimal points."""
+
+    query: str
+    samples: Mapping[str, list[str]]  # some of each such column's cells
+
+
+@dataclass(frozen=True)
 class _Part:
     start: int
+    query: str
     place: Callable[[int], str]  # names the file and line of one of its own rows
 
 
 class Cells:
     """Columns are c0, c1, ... in SQL, so users' names never enter a query."""
 
-    def __init__(self, database: duckdb.DuckDBPyConnection, folder: Path) -> None:
+    def __init__(self, database: duckdb.DuckDBPyConnection, folder: Path, sharded: bool) -> None:
         self.database = database
+        self.sharded = sharded  # if so, no part may take a shortcut
         self.columns: dict[str, str] = {}
         self._folder = folder
         self._files = itertools.count()
         self._parts: list[_Part] = []
         self._live = np.ones(0, bool)  # by rowid
+        self._parsed: Mapping[str, list[str]] = {}  # from a shortcut, until their text is needed
         self._ahead: dict[str, Array] = {}  # values fetched before their turn, by their SQL
 
     def __len__(self) -> int:
@@ -82,33 +93,39 @@ class Cells:
     def fetch(self, query: str) -> list[Any]:
         return self.database.execute(query).fetchall()
 
-    def append(self, names: Sequence[str], query: str, place: Callable[[int], str]) -> range:
+    def append(
+        self, names: Sequence[str], query: str, place: Callable[[int], str], shortcut: Shortcut | None = None
+    ) -> range:
         """Adds the rows of a query whose columns are `names`, and returns their numbers."""
         fresh = [name for name in names if name not in self.columns]
         columns = self.columns | {name: f"c{index}" for index, name in enumerate(fresh, len(self.columns))}
         self.fetch(f"SET memory_limit = '{_MEMORY_MB + 2 * len(columns)}MB'")
+        listed = ", ".join(columns[name] for name in names)
         if not self.columns:
-            self.fetch(f"CREATE OR REPLACE TABLE cells ({', '.join(f'{c} VARCHAR' for c in columns.values())})")
+            [(count,)] = self.fetch(f"CREATE TABLE cells ({listed}) AS {shortcut.query if shortcut else query}")
+            self.columns, self._parsed = columns, shortcut.samples if shortcut else {}
         else:
             for name in fresh:
                 self.fetch(f"ALTER TABLE cells ADD COLUMN {columns[name]} VARCHAR")
             self.columns = columns
-        [(count,)] = self.fetch(f"INSERT INTO cells ({', '.join(columns[name] for name in names)}) {query}")
-        self.columns = columns
+            [(count,)] = self.fetch(f"INSERT INTO cells ({listed}) {query}")
         start = len(self._live)
-        self._parts.append(_Part(start, place))
+        self._parts.append(_Part(start, query, place))
         self._live = np.append(self._live, np.ones(count, bool))
         return range(start, start + count)
 
     def row(self, number: int) -> list[str]:
-        return [(cell or "").strip() for cell in self.fetch(f"FROM cells WHERE rowid = {number}")[0]]
+        [row] = self.fetch(f"FROM cells WHERE rowid = {number}")
+        return ["" if cell is None else str(cell).strip() for cell in row]
 
     def blank_rows(self, rows: range) -> Array:
         """Which of `rows` hold nothing. Most tables settle that in their first column."""
         blank = np.ones(len(rows), bool)
-        for column in self.columns.values():
-            query = f"SELECT coalesce(trim({column}), '') = '' FROM cells WHERE rowid >= {rows.start}"
-            blank &= self._arrays(query)[0]
+        for name, column in self.columns.items():
+            filled = f"if({column} >= ' !', true, coalesce(trim({column}), '') <> '')"  # trimming is slow
+            if name in self._parsed:
+                filled = f"{column} NOT NULL"
+            blank &= ~self._arrays(f"SELECT {filled} FROM cells WHERE rowid >= {rows.start}")[0]
             if not blank.any():
                 break
         return blank
@@ -131,7 +148,7 @@ class Cells:
         numbers = f"SELECT unnest(string_split('{' '.join(map(str, chosen))}', ' '))::BIGINT"
         rows = self.fetch(f"FROM cells WHERE rowid IN ({numbers}) ORDER BY rowid")
         return {
-            name: [" ".join(cell.split()) for cell in column if cell]
+            name: self._parsed.get(name) or [" ".join(cell.split()) for cell in column if cell]
             for name, column in zip(self.columns, zip(*rows, strict=True), strict=True)
         }
 
@@ -139,8 +156,13 @@ class Cells:
         """What the SQL from `plain` makes of a column, NaN where it fails, and the words in those cells."""
 
         def value(cell: str) -> str:  # NaN for the usual gaps, infinity for what needs a closer look
+            if cell in parsed:
+                return f"coalesce({cell}, 'nan')"
             return f"coalesce({plain(cell)}, if(coalesce({cell}, '?') IN ('?', 'NA'), 'nan', 'inf')::DOUBLE)"
 
+        if name in self._parsed and plain("cell") != plain_number_sql("cell", "point"):
+            self._load_text()
+        parsed = {self.columns[name] for name in self._parsed}
         sql = value(self.columns[name])
         if sql not in self._ahead:
             # A query costs time for each column of the table, so a wide one is fetched in groups.
@@ -153,10 +175,15 @@ class Cells:
         failed = np.abs(values) >= EXACT_INTEGERS
         if not failed.any():
             return values, Words(np.empty(0, object), np.full(len(values), -1, np.int32))
+        if name in self._parsed:
+            self._load_text()
+            return self.values(name, plain)
         values[failed] = np.nan
         return values, self.words(name, f"abs({sql}) BETWEEN {EXACT_INTEGERS} AND 'inf'")
 
     def words(self, name: str, condition: str = "true") -> Words:
+        if name in self._parsed:
+            self._load_text()
         column = self.columns[name]
         self.fetch(
             f"""CREATE OR REPLACE TABLE words AS
@@ -186,6 +213,11 @@ class Cells:
             )
         return words
 
+    def _load_text(self) -> None:
+        self.fetch("DROP TABLE cells")
+        self.fetch(f"CREATE TABLE cells AS {self._parts[0].query}")
+        self._parsed = {}
+
     def _kept(self, values: Array) -> Array:
         return values if self._live.all() else values[self._live]
 
@@ -194,7 +226,7 @@ class Cells:
 
 
 @contextmanager
-def open_cells() -> Iterator[Cells]:
+def open_cells(sharded: bool = False) -> Iterator[Cells]:
     try:
         with tempfile.TemporaryDirectory(prefix="table-", dir=storage.cache_folder()) as folder:
             settings: dict[str, Any] = {
@@ -205,7 +237,7 @@ def open_cells() -> Iterator[Cells]:
             }
             with duckdb.connect(config=settings) as database:
                 database.execute("SET enable_progress_bar = false")
-                yield Cells(database, Path(folder))
+                yield Cells(database, Path(folder), sharded)
     except (OSError, duckdb.IOException, duckdb.OutOfMemoryException) as error:
         raise RunError(
             f"Ran out of room while reading a table: {str(error).splitlines()[0]} "

@@ -3,22 +3,26 @@
 import csv
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
 
 from trainer.config.errors import InputError
 from trainer.data.readers.tables import limits
-from trainer.data.readers.tables.cells import Cells, file_literal, literal
+from trainer.data.readers.tables.cells import Cells, Shortcut, file_literal, literal
+from trainer.data.readers.tables.clean import clean_columns
 from trainer.data.readers.tables.dialect import NO_DELIMITER, Dialect, QuoteError, choose_dialect, usual_width
 from trainer.data.readers.tables.header import find_heading
 from trainer.data.readers.tables.parts import Part, name_columns
+from trainer.data.readers.tables.text import Text
 from trainer.data.table import ReadOptions
 
 
-def load_delimited(cells: Cells, path: Path, text: Iterator[str], options: ReadOptions) -> Part:
-    start = next(text)
+def load_delimited(cells: Cells, text: Text, options: ReadOptions) -> Part:
+    path, start = text.path, text.start
     hint = re.match(r'"?sep=(.)"?\n', start)  # Excel's way to state the delimiter
     if hint:
         start = start[hint.end() - 1 :]
@@ -27,15 +31,14 @@ def load_delimited(cells: Cells, path: Path, text: Iterator[str], options: ReadO
     head = dialect.head(start)
     limits.check_width(path, max((len(row) for _, row in head), default=0))
     heading = find_heading(path, [row for _, row in head], options)
-    given = _fit_names(heading.names, [row for _, row in head[heading.start :]], dialect)
-    names, unnamed = name_columns(path, given, options)
+    first_rows = [row for _, row in head[heading.start :]]
+    names, unnamed = name_columns(path, _fit_names(heading.names, first_rows, dialect), options)
 
-    skipped = head[heading.start][0] - 1 if heading.start < len(head) else start.count("\n")
-    body = cells.scratch_file()
-    with body.open("w", encoding="utf-8", newline="") as file:
-        file.write(start.split("\n", skipped)[-1] if heading.start < len(head) else "")
-        file.writelines(text)
-    rows = _Body(path, body, dialect, skipped).load(cells, names, padded='  "' in start)
+    skipped = head[heading.start][0] - 1 if heading.start < len(head) else start.count("\n") + 1
+    header = skipped == 1 and heading.header  # DuckDB can pass over that, which may save a copy of the file
+    body = text.as_file(cells.scratch_file(), skipped - header)
+    clean = {} if cells.sharded else clean_columns(body, header, dialect, names, first_rows, options)
+    rows = _Body(path, body, header, dialect, skipped).load(cells, names, clean, padded='  "' in start)
     layout = {"header": heading.header, "delimiter": dialect.delimiter}
     return Part(path, names, unnamed, rows, layout, spreadsheet=True)
 
@@ -51,28 +54,35 @@ def _fit_names(names: list[str], rows: list[list[str]], dialect: Dialect) -> lis
     return ["", *names] if row_names and dialect.delimiter in " \t" and len(rows) > 1 else names
 
 
-def csv_query(file: Path, width: int, dialect: Dialect) -> str:
-    columns = ", ".join(f"c{index}: 'VARCHAR'" for index in range(width))
+def csv_query(
+    file: Path, names: list[str], dialect: Dialect, header: bool = False, numbers: Container[str] = ()
+) -> str:
+    columns = ", ".join(f"c{index}: '{'DOUBLE' if name in numbers else 'VARCHAR'}'" for index, name in enumerate(names))
     quote = literal('"' if dialect.quoted else "")
-    return f"""FROM read_csv({file_literal(file)}, columns = {{{columns}}}, header = false,
+    return f"""FROM read_csv({file_literal(file)}, columns = {{{columns}}}, header = {header},
         delim = {literal(dialect.delimiter)}, quote = {quote}, escape = {quote}, new_line = '\\n',
         auto_detect = false, strict_mode = true, hive_partitioning = false,
         max_line_size = {limits.LINE_BYTES}, buffer_size = {limits.LINE_BYTES})"""
 
 
+@dataclass(frozen=True)
 class _Body:
-    """The rows of data, in a scratch file of UTF-8 that lacks the first `skipped` lines of `path`."""
+    """The rows of data, which follow the first `skipped` lines of `path`."""
 
-    def __init__(self, path: Path, file: Path, dialect: Dialect, skipped: int) -> None:
-        self.path, self.file, self.dialect, self.skipped = path, file, dialect, skipped
+    path: Path
+    file: Path  # the rows in UTF-8
+    header: bool  # whether `file` has one line above them
+    dialect: Dialect
+    skipped: int
 
-    def load(self, cells: Cells, names: list[str], padded: bool) -> range:
+    def load(self, cells: Cells, names: list[str], clean: dict[str, list[str]], padded: bool) -> range:
         """DuckDB reads regular files. The others are tidied for it, which also finds the line at fault."""
         if not padded and self.dialect.delimiter not in (" ", NO_DELIMITER):
-            try:
-                return cells.append(names, csv_query(self.file, len(names), self.dialect), self._place)
-            except (duckdb.InvalidInputException, duckdb.NotImplementedException):
-                pass
+            query, parsed = (csv_query(self.file, names, self.dialect, self.header, numbers) for numbers in ((), clean))
+            with suppress(duckdb.InvalidInputException, duckdb.NotImplementedException):
+                with suppress(duckdb.ConversionException):
+                    return cells.append(names, query, self._place, Shortcut(parsed, clean))
+                return cells.append(names, query, self._place)
         tidy = cells.scratch_file()
         try:
             self._tidy(tidy, len(names))
@@ -81,11 +91,11 @@ class _Body:
                 f"{self.path}, line {self.skipped + error.line}: a quote is not closed, or text follows it. "
                 'Within a quoted cell, write " as "".'
             ) from error
-        return cells.append(names, csv_query(tidy, len(names), Dialect(",")), self._place)
+        return cells.append(names, csv_query(tidy, names, Dialect(",")), self._place)
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
         with self.file.open(encoding="utf-8") as lines:
-            yield from self.dialect.rows(lines, strict=True)
+            yield from self.dialect.rows(itertools.islice(lines, self.header, None), strict=True)
 
     def _place(self, row: int) -> str:
         line, _ = next(itertools.islice(self._rows(), row, None))

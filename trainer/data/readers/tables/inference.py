@@ -36,10 +36,7 @@ def required_kinds(source: str, names: list[str], options: ReadOptions) -> dict[
 
 
 def stored(kind: Kind, values: Array, levels: Array | None = None) -> Column:
-    array = storage.allocate(values.shape, np.float64 if levels is None else np.int32)
-    array[:] = values
-    storage.release(array)
-    return Column(kind, array, levels)
+    return Column(kind, storage.kept(values, np.float64 if levels is None else np.int32), levels)
 
 
 class Typist:

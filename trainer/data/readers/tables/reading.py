@@ -28,12 +28,13 @@ from trainer.data.table import Array, Column, ReadOptions, Table, is_empty, is_v
 
 logger = logging.getLogger(__name__)
 
+_FIRST_BLOCKS = 4  # of text, from which the dialect and the header are told
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 
 def read_files(paths: Sequence[Path], options: ReadOptions, root: Path | None) -> Table:
     source = str(paths[0] if len(paths) == 1 else os.path.commonpath(paths) or ".")
-    with open_cells() as cells:
+    with open_cells(sharded=len(paths) > 1) as cells:
         parts = _load_shards(cells, paths, options)
         if not len(cells):
             hint = " If its header is a row of data, pass --noheader." if parts[0].layout.get("header") else ""
@@ -108,16 +109,17 @@ def _load(cells: Cells, path: Path, options: ReadOptions) -> Part:
         return load_excel(cells, path, options)
 
     expected = (options.like or {}).get("encoding")
-    encoding = options.encoding or text.guess_encoding(path, expected)
+    plain = not options.encoding and text.is_plain(path)
+    encoding = options.encoding or ("utf_8" if plain else text.guess_encoding(path, expected))
     blocks = text.read_text(path, encoding)
-    start = next(blocks)
+    start = "".join(itertools.islice(blocks, _FIRST_BLOCKS))
     if not options.encoding and encoding != expected and not encoding.startswith("utf"):
         example = re.search(r"\w{0,10}[^\0-\x7f]+\w{0,10}", start)
         shown = f", as in {example[0][:30]!r}" if example else ""
         logger.warning("%s is not UTF-8; read it as %s%s (--encoding overrides).", path, encoding, shown)
     is_json = re.match(r'\s*(\[\s*)?\{\s*["}]', start) or {".jsonl", ".ndjson"} & set(path.suffixes)
     load = load_json if is_json else load_delimited
-    part = load(cells, path, itertools.chain([start], blocks), options)
+    part = load(cells, text.Text(path, start, blocks, plain), options)
     return replace(part, layout=part.layout | {"encoding": encoding})
 
 
@@ -148,7 +150,7 @@ def read_arrays(source: str, given: Mapping[str, Array | list[Any]], options: Re
             with scratch.open("w", encoding="utf-8", errors="replace", newline="") as file:
                 rows = zip(*(map(_spell, arrays[name]) for name in rest), strict=True)
                 csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(rows)
-            cells.append(rest, csv_query(scratch, len(rest), Dialect(",")), lambda row: f"{source}, row {row + 1}")
+            cells.append(rest, csv_query(scratch, rest, Dialect(",")), lambda row: f"{source}, row {row + 1}")
             typist = Typist(source, cells, options, delimiter=None)
             columns |= typist.columns(rest, kinds)
             layout = typist.layout

@@ -80,9 +80,9 @@ def spell_number(word: str, decimal: str) -> str:
 
 def plain_number_sql(cell: str, decimal: str | None) -> str:
     """SQL for the numbers that need no closer look, and NULL for all other cells."""
-    doubtful = {"point": "_", "comma": "_.", None: "_."}[decimal]
-    tests = [f"NOT contains({cell}, '{character}')" for character in doubtful]
-    # No leading zero. Trimming is slow, and most cells start with a later digit.
-    tests.append(f"if({cell} >= '0:', true, ltrim({cell}) < '00' OR ltrim({cell}) >= '0:')")
+    tests = [f"contains({cell}, '{character}')" for character in ("_" if decimal == "point" else "_.")]
+    # A leading zero. Trimming is slow, so it is kept for cells that start with more than one space.
+    tests.append(f"{cell} BETWEEN '00' AND '0:' OR {cell} BETWEEN ' 00' AND ' 0:'")
+    tests.append(f"if({cell} < ' !', ltrim({cell}, ' \t') BETWEEN '00' AND '0:', false)")
     digits = f"replace({cell}, ',', '.')" if decimal == "comma" else cell
-    return f"CASE WHEN {' AND '.join(tests)} THEN TRY_CAST({digits} AS DOUBLE) END"
+    return f"if({' OR '.join(tests)}, NULL, TRY_CAST({digits} AS DOUBLE))"

@@ -11,6 +11,7 @@ from trainer.config.errors import InputError
 from trainer.data.readers.tables import limits
 from trainer.data.readers.tables.cells import Cells, file_literal, literal
 from trainer.data.readers.tables.parts import Part, name_columns
+from trainer.data.readers.tables.text import Text
 from trainer.data.table import ReadOptions
 
 
@@ -39,13 +40,10 @@ def load_parquet(cells: Cells, path: Path, options: ReadOptions) -> Part:
     return Part(path, names, unnamed, rows)
 
 
-def load_json(cells: Cells, path: Path, text: Iterator[str], options: ReadOptions) -> Part:
+def load_json(cells: Cells, text: Text, options: ReadOptions) -> Part:
     """One object per line, or one array of objects."""
-    start = next(text)
-    is_array = start.lstrip().startswith("[")
-    file = cells.scratch_file()
-    with file.open("w", encoding="utf-8", newline="") as stream:
-        stream.writelines(itertools.chain([start], text))
+    path, file = text.path, text.as_file(cells.scratch_file())
+    is_array = text.start.lstrip().startswith("[")
 
     def lines() -> Iterator[tuple[int, str]]:
         with file.open(encoding="utf-8") as stream:

@@ -9,7 +9,8 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, cast
 
@@ -18,11 +19,30 @@ import charset_normalizer
 from trainer.config.errors import InputError
 from trainer.data.readers.tables import limits
 
-_BLOCK_BYTES = 4 << 20
+_BLOCK_BYTES = 1 << 20  # larger ones leave the processor's cache
 # With Cyrillic, Japanese or Korean among the candidates, French and Chinese files are mistaken for them.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "gb18030", "big5"]
 _LINE_END = re.compile(rb"[\r\n](?:\0\0\0|\0)?")  # in UTF-16 and UTF-32 too
 _CONTROLS = re.compile(r"[\x01-\x08\x0e-\x19]")
+
+
+@dataclass(frozen=True)
+class Text:
+    path: Path
+    start: str  # enough whole lines to tell the format by
+    rest: Iterator[str]
+    plain: bool  # as `is_plain` has it
+
+    def as_file(self, scratch: Path, skipped: int = 0) -> Path:
+        """Makes `scratch` the text in UTF-8, less its first `skipped` lines."""
+        if self.plain and not skipped:
+            with suppress(OSError):  # not every file system has links
+                scratch.symlink_to(self.path.absolute())
+                return scratch
+        with scratch.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(self.start.split("\n", skipped)[skipped:])
+            file.writelines(self.rest)
+        return scratch
 
 
 def _unpack(path: Path, stack: ExitStack) -> IO[bytes]:
@@ -65,6 +85,18 @@ def read_bytes(path: Path) -> Iterator[bytes]:
             yield rest
     except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from error
+
+
+def is_plain(path: Path) -> bool:
+    """Whether the file's bytes are its text in UTF-8 as they stand, with nothing for `read_text` to change."""
+    decode = codecs.getincrementaldecoder("utf_8")().decode
+    with path.open("rb") as file, suppress(UnicodeError):
+        while block := file.read(_BLOCK_BYTES):
+            long_line = len(block) == _BLOCK_BYTES and b"\n" not in block
+            if long_line or b"\r" in block or b"\0" in block or "\ufeff" in decode(block):
+                return False
+        return not decode(b"", final=True)
+    return False
 
 
 def _not_a_table(path: Path) -> InputError:
