@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from trainer.config.errors import InputError, RunError
 from trainer.data import convert
 from trainer.data.convert import write_records
-from trainer.data.readers import manifest, read, read_arrays
+from trainer.data.readers import read, read_arrays
+from trainer.data.readers.tfrecord import manifest
 from trainer.data.table import Column, ReadOptions, Source, Table
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (3, 2, 5, 3), np.uint8)

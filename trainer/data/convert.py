@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from trainer.config.errors import InputError, RunError
-from trainer.data.readers import manifest, records
+from trainer.data.readers.tfrecord import manifest, records
 from trainer.data.storage import chunks
 from trainer.data.table import Column, Source, Table
 

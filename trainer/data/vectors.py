@@ -1,4 +1,4 @@
-"""Pretrained word vectors in GloVe's or word2vec's text format, gzipped or not."""
+"""Pretrained word vectors in GloVe's or word2vec's text format, compressed or not."""
 
 import io
 from collections.abc import Collection, Iterator
@@ -14,7 +14,7 @@ from trainer.data.table import Array
 def _lines(path: str) -> Iterator[tuple[int, str]]:
     """Without word2vec's first line, which gives the count and the width."""
     try:
-        with files.naming_damage(Path(path)), io.TextIOWrapper(files.open_unpacked(Path(path)), "utf-8-sig") as file:  # type: ignore[type-var]
+        with files.naming_damage(Path(path)), io.TextIOWrapper(files.open_unpacked(Path(path)), "utf-8-sig") as file:
             for number, line in enumerate(file, 1):
                 sizes = number == 1 and len(parts := line.split()) == 2 and all(map(str.isdecimal, parts))
                 if line.strip() and not sizes:

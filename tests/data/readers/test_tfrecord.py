@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from trainer.config.errors import InputError
-from trainer.data.readers import features, read
+from trainer.data.readers import read
+from trainer.data.readers.tfrecord import features
 from trainer.data.table import ReadOptions
 
 PLAIN = ReadOptions()

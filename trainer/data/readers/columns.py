@@ -9,6 +9,7 @@ import numpy as np
 from trainer.config.errors import InputError, suggest
 from trainer.data import storage
 from trainer.data.labels import spell_number
+from trainer.data.readers.tables import type_columns
 from trainer.data.table import Array, Column, Kind, ReadOptions, Table, by_position, is_verbatim
 
 LABEL = "label"
@@ -29,6 +30,11 @@ def wanted_kind(name: str, options: ReadOptions) -> Kind | None:
 def with_types_by_name(names: Collection[str], options: ReadOptions) -> ReadOptions:
     known = by_position(names)
     return replace(options, column_types={known.get(name, name): kind for name, kind in options.column_types.items()})
+
+
+def stored(kind: Kind, values: Array, levels: Array | None = None) -> Column:
+    """A column of single values, or of positions in `levels`, in a scratch file if it is large."""
+    return Column(kind, storage.kept(values, np.float64 if levels is None else np.int32), levels)
 
 
 def coded(codes: Array, names: Sequence[str | None], kind: Kind = "category", trim: bool = True) -> Column:
@@ -59,7 +65,7 @@ def numbers(source: str, name: str, values: Array, kind: Kind | None = None) -> 
         return classes(values, kind)
     if kind in ("image", "array"):
         raise InputError(f"{source}: column {name} holds single numbers, so its type cannot be {kind}.")
-    return Column(kind or "number", storage.kept(values, np.float64))
+    return stored(kind or "number", values)
 
 
 def class_labels(source: str, values: Array, options: ReadOptions) -> Column:
@@ -87,8 +93,6 @@ def one_hot_classes(values: Array) -> Array | None:
 
 def typed(source: str, values: dict[str, Any], options: ReadOptions) -> Table:
     """Columns of single values, typed as a table's would be."""
-    from trainer.data.readers.tables import type_columns
-
     if not values:
         return Table(source, {})
     named = {name: kind for name, kind in options.column_types.items() if name in values}

@@ -1,16 +1,19 @@
-"""Finding a data set's files, and looking at how they start."""
+"""Finding, naming and unpacking a data set's files."""
 
+import bz2
 import gzip
+import lzma
+import re
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from io import BufferedIOBase
 from pathlib import Path
+from typing import IO, cast
 
 from trainer.config.errors import InputError, some
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
-GZIP_ERRORS = (EOFError, gzip.BadGzipFile, zlib.error)
+UNPACKING_ERRORS = (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError)
 SYSTEM_FILES = {"__MACOSX", "Thumbs.db", "desktop.ini", "@eaDir"}
 
 
@@ -34,20 +37,31 @@ def describe(names: Sequence[object], noun: str) -> str:
     return f"{len(names):,} {noun}{'' if len(names) == 1 else 's'} ({some(names, 3)})"
 
 
-def is_gzipped(path: Path) -> bool:
+def source_of(paths: Sequence[Path]) -> str:
+    """How messages name the shards of one set."""
+    return str(paths[0]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
+
+
+def suffix_of(path: Path) -> str:
+    """In lower case, and less any suffix of compression."""
+    return Path(re.sub(r"\.(gz|bz2|xz)$", "", path.name.lower())).suffix
+
+
+def open_unpacked(path: Path) -> IO[bytes]:
     with path.open("rb") as file:
-        return file.read(len(GZIP_MAGIC)) == GZIP_MAGIC
-
-
-def open_unpacked(path: Path) -> BufferedIOBase:
-    return gzip.open(path) if is_gzipped(path) else path.open("rb")
+        start = file.read(10)
+    if start.startswith(GZIP_MAGIC):
+        return cast(IO[bytes], gzip.open(path))
+    if re.match(rb"BZh\d1AY&SY", start):
+        return bz2.open(path)
+    return lzma.open(path) if start.startswith(b"\xfd7zXZ") else path.open("rb")
 
 
 @contextmanager
 def naming_damage(path: Path) -> Iterator[None]:
     try:
         yield
-    except GZIP_ERRORS as error:
+    except UNPACKING_ERRORS as error:
         raise InputError(f"{path} is cut short or damaged ({error}). Copy or download it again.") from error
 
 

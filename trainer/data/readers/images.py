@@ -8,11 +8,11 @@ import numpy as np
 
 from trainer.config.errors import InputError
 from trainer.data.readers import pixels
-from trainer.data.readers.columns import make_table, named_labels, target_name
+from trainer.data.readers.columns import coded, make_table, named_labels, target_name
 from trainer.data.readers.files import describe
 from trainer.data.readers.splits import read_splits, splits_named
 from trainer.data.readers.tensors import trained_input
-from trainer.data.table import Column, ReadOptions, Source, Table
+from trainer.data.table import ReadOptions, Source, Table
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +96,6 @@ def _read_folder(source: str, root: Path, folder: Folder, options: ReadOptions) 
     columns = {trained.name if trained else "image": decode_all(source, len(folder.images), picture, trained, options)}
     if any(labels := folder.labels()):
         columns[target_name(options)] = named_labels(source, labels, options)
-    names = np.array(["/".join(parts) for parts in folder.images], object)
-    levels, codes = np.unique(names, return_inverse=True)
-    columns["file"] = Column("text", codes.astype(np.int32), levels)
+    names = ["/".join(parts) for parts in folder.images]
+    columns["file"] = coded(np.arange(len(names)), names, "text", trim=False)
     return make_table(source, columns, options)

@@ -4,15 +4,14 @@ Each becomes a table all the same, with a row per sentence, tree or line. Its la
 and the `inputs` that the format implies.
 """
 
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from trainer.data.readers import files
+from trainer.data.readers import files, tables
 from trainer.data.readers.sequences import conll, plain, trees
+from trainer.data.readers.sequences.rows import Lines
 from trainer.data.table import ReadOptions, Table
 
-Lines = Iterable[tuple[str, str]]  # (its place in a message, the line without its end)
 FORMATS: dict[str, Callable[[str, Lines, ReadOptions], Table]] = {
     "conllu": conll.read_conllu,
     "conll": conll.read_columns,
@@ -20,17 +19,12 @@ FORMATS: dict[str, Callable[[str, Lines, ReadOptions], Table]] = {
     "plain": plain.read_running,
     "lines": plain.read_lines,
 }
-_TABLES = {".csv", ".jsonl", ".ndjson", ".json", ".parquet", ".pq", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".zip"}
-
-
-def _suffix(path: Path) -> str:
-    return Path(re.sub(r"\.(gz|bz2|xz)$", "", path.name.lower())).suffix
 
 
 def format_of(path: Path, options: ReadOptions) -> str | None:
     """None for a table."""
-    suffix, like = _suffix(path), options.like or {}
-    if suffix in _TABLES or options.delimiter:
+    suffix, like = files.suffix_of(path), options.like or {}
+    if suffix in (*tables.SUFFIXES, ".json", ".zip") or options.delimiter:
         return None
     # The formats' marks are all ASCII, so this is enough to see them in UTF-16 too.
     head = files.head(path, 1 << 14).replace(b"\0", b"").decode("utf-8-sig", "ignore").splitlines()[:300]
@@ -54,11 +48,10 @@ def format_of(path: Path, options: ReadOptions) -> str | None:
 
 
 def read(name: str, paths: Sequence[Path], options: ReadOptions) -> Table:
-    source = str(paths[0]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
-    return FORMATS[name](source, _lines(paths, options), options)
+    return FORMATS[name](files.source_of(paths), _lines(paths, options), options)
 
 
-def _lines(paths: Sequence[Path], options: ReadOptions) -> Iterator[tuple[str, str]]:
+def _lines(paths: Sequence[Path], options: ReadOptions) -> Lines:
     from trainer.data.readers.tables import text
 
     for position, path in enumerate(paths):

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 
 from trainer.config.errors import InputError
 from trainer.data.readers.sequences import rows
+from trainer.data.readers.sequences.rows import Lines
 from trainer.data.table import ReadOptions, Table
 
 CONLLU = ("id", "text", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _COMMENT = re.compile(r"-DOCSTART-|# ([\w.]+ ?=|id\b|new(doc|par)\b)|#\thttps?:")
-Lines = Iterable[tuple[str, str]]
 
 
 def _fields(line: str) -> list[str]:
@@ -60,8 +60,7 @@ def _table(source: str, sentences: list[list[list[str]]], names: Iterable[str], 
         raise InputError(f"{source} holds no sentences. Check the file.")
     joined = [list(map(rows.spaced, zip(*words, strict=True))) for words in sentences]
     columns = dict(zip(names, map(rows.text_column, zip(*joined, strict=True)), strict=True))
-    made = rows.table(source, {"text": columns["text"]} | columns, "tagging", target)
-    return Table(source, columns, made.layout)  # in the file's order, for --target=N
+    return rows.table(source, columns, "text", "tagging", target)
 
 
 def read_conllu(source: str, lines: Lines, options: ReadOptions) -> Table:

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from trainer.data.readers.sequences import rows
@@ -39,14 +39,13 @@ def has_columns(head: list[str], name: str | None, like: Mapping[str, Any]) -> b
     return False
 
 
-def read_running(source: str, lines: Iterable[tuple[str, str]], options: ReadOptions) -> Table:
+def read_running(source: str, lines: rows.Lines, options: ReadOptions) -> Table:
     """The rows, joined with nothing between them, are the text."""
     pieces = [piece for _, line in lines for piece in re.findall(rf"(?s).{{1,{PIECE}}}\S{{0,{PIECE}}}", line + "\n")]
-    table = rows.table(source, {"text": rows.text_column(pieces)}, "language_model", "text")
-    return Table(source, table.columns, table.layout | {"running": True})
+    return rows.table(source, {"text": rows.text_column(pieces)}, "text", "language_model", "text", running=True)
 
 
-def read_lines(source: str, lines: Iterable[tuple[str, str]], options: ReadOptions) -> Table:
+def read_lines(source: str, lines: rows.Lines, options: ReadOptions) -> Table:
     """A blank line is an empty text, so that answers line up with lines."""
     name = (options.like or {})["one_text"]
     return Table(source, {name: rows.text_column([line for _, line in lines])}, {"kinds": {name: "text"}})

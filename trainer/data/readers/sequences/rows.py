@@ -1,19 +1,21 @@
 """Makes a table of columns of text."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from trainer.config.errors import InputError
+from trainer.data.readers.columns import coded
 from trainer.data.table import Column, Table
+
+Lines = Iterable[tuple[str, str]]  # (its place in a message, the line without its end)
 
 
 def text_column(texts: Sequence[str]) -> Column:
-    levels = sorted(set(texts) - {""})
-    position = {level: index for index, level in enumerate(levels)}
-    return Column("text", np.array([position.get(text, -1) for text in texts], np.int32), np.array(levels, object))
+    return coded(np.arange(len(texts)), texts, "text", trim=False)
 
 
 def spaced(tokens: Iterable[object]) -> str:
@@ -36,10 +38,9 @@ def with_lists_joined(table: Table) -> Table:
     return replace(table, columns=columns)
 
 
-def table(source: str, columns: Mapping[str, Column], task: str, target: str | None) -> Table:
-    """The first column is the input."""
-    first = next(iter(columns))
-    if not (columns[first].values >= 0).any():
+def table(source: str, columns: dict[str, Column], text: str, task: str, target: str | None, **layout: Any) -> Table:
+    """The column `text` is the input."""
+    if not (columns[text].values >= 0).any():
         raise InputError(f"{source} holds no text. Check the file.")
     kinds = {name: column.kind for name, column in columns.items()}
-    return Table(source, dict(columns), {"kinds": kinds, "task": task, "inputs": [first], "usual_target": target})
+    return Table(source, columns, {"kinds": kinds, "task": task, "inputs": [text], "usual_target": target} | layout)

@@ -1,7 +1,6 @@
 """Bracketed trees: `(LABEL child child ...)`, where a child is a word or a tree. One may span lines."""
 
 import re
-from collections.abc import Iterable
 
 import numpy as np
 
@@ -32,7 +31,7 @@ def fault(tree: str) -> str | None:
     return "has a node with no word or child" if re.search(r"\([^ ()]* ?\)", tree) else None
 
 
-def read(source: str, lines: Iterable[tuple[str, str]], options: ReadOptions) -> Table:
+def read(source: str, lines: rows.Lines, options: ReadOptions) -> Table:
     """A line that starts with an opening bracket starts a new tree."""
     found: list[tuple[str, list[str]]] = []
     unclosed = 0
@@ -51,4 +50,4 @@ def read(source: str, lines: Iterable[tuple[str, str]], options: ReadOptions) ->
             )
     roots = [re.split("[ ()]", tree.lstrip("( "))[0] for tree in trees]  # a bare outer bracket is no root
     labels = columns.coded(np.arange(len(trees)), [None if root in NO_LABEL else root for root in roots])
-    return rows.table(source, {"tree": rows.text_column(trees), "label": labels}, "classification", "label")
+    return rows.table(source, {"tree": rows.text_column(trees), "label": labels}, "tree", "classification", "label")

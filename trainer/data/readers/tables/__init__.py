@@ -4,19 +4,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from trainer.data.readers.files import suffix_of
 from trainer.data.table import Array, ReadOptions, Table
 
-_TEXT = {".csv", ".tsv", ".tab", ".psv", ".txt", ".data", ".dat", ".jsonl", ".ndjson"}
-_BINARY = {".parquet", ".pq", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-_PACKED = {".gz", ".bz2", ".xz", ".zip"}
+SUFFIXES = {".csv", ".jsonl", ".ndjson", ".parquet", ".pq", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_LOOSE_SUFFIXES = {".tsv", ".tab", ".psv", ".txt", ".data", ".dat"}  # which CoNLL and plain text have too
 _NOT_DATA = (".", "_", "~$", "readme.", "license.")
 
 
 def is_table(path: Path) -> bool:
     """Whether the name is a table's. Hidden files, job markers, Excel's lock files and notes are not."""
-    name = Path(path.name.lower())
-    suffix = Path(name.stem).suffix if name.suffix in _PACKED else name.suffix
-    return suffix in _TEXT | _BINARY and not name.name.startswith(_NOT_DATA)
+    name = path.name.lower()
+    return suffix_of(Path(name.removesuffix(".zip"))) in SUFFIXES | _LOOSE_SUFFIXES and not name.startswith(_NOT_DATA)
 
 
 def read_table(paths: Sequence[Path], options: ReadOptions, root: Path | None = None) -> Table:
@@ -28,6 +27,6 @@ def read_table(paths: Sequence[Path], options: ReadOptions, root: Path | None = 
 
 def type_columns(source: str, columns: Mapping[str, Array | list[Any]], options: ReadOptions) -> Table:
     """Types columns of numbers or strings, with NaN or None for missing, as if they came from a file."""
-    from trainer.data.readers.tables.reading import read_arrays
+    from trainer.data.readers.tables.reading import read_columns
 
-    return read_arrays(source, columns, options)
+    return read_columns(source, columns, options)

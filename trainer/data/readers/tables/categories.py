@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from trainer.data.readers.tables.cells import Words
-from trainer.data.readers.tables.spelling import BOOLEANS, MISSING, SHORT_BOOLEANS, is_number, spell_number
+from trainer.data.readers.tables.spelling import BOOLEANS, MISSING, SHORT_BOOLEANS, is_number, without_zero_fraction
 from trainer.data.table import Kind
 
 logger = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ def without_missing(words: Words, keep_na: bool) -> Words:
 def with_plain_numbers(words: Words, decimal: str) -> Words:
     if all(word.isdecimal() for word in words.spellings):
         return words
-    return _respell(words, [spell_number(word, decimal) for word in words.spellings])
+    return _respell(words, [without_zero_fraction(word, decimal) for word in words.spellings])
 
 
 def truth(word: str) -> bool | None:

@@ -12,7 +12,7 @@ from trainer.data.readers.tables.cells import Cells
 from trainer.data.readers.tables.dialect import HEAD_ROWS
 from trainer.data.readers.tables.header import find_heading
 from trainer.data.readers.tables.parts import Part, name_columns
-from trainer.data.table import ReadOptions
+from trainer.data.table import ReadOptions, by_position
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ def _choose_sheet(path: Path, book: fastexcel.ExcelReader, options: ReadOptions)
     """The sheet asked for, by name or position, or else the first visible one that holds a table."""
     names = book.sheet_names
     if options.sheet is not None:
-        known = {str(position): name for position, name in enumerate(names, 1)} | {name: name for name in names}
+        known = by_position(names)
         if options.sheet not in known:
             raise InputError(f"--sheet: {path} has no sheet {options.sheet!r}. {suggest(options.sheet, names)}")
         names = [known[options.sheet]]

@@ -9,13 +9,13 @@ import numpy as np
 
 from trainer import terminal
 from trainer.config.errors import InputError, suggest
-from trainer.data import storage
+from trainer.data.readers.columns import stored
 from trainer.data.readers.tables import categories
 from trainer.data.readers.tables.cells import Cells
 from trainer.data.readers.tables.dates import is_date
 from trainer.data.readers.tables.quantities import DATE, NUMBER, AmbiguityError, Notation, Quantities
 from trainer.data.readers.tables.spelling import NOT_A_VALUE, is_code, is_number, parse_quantity
-from trainer.data.table import Array, Column, Kind, ReadOptions, by_position, is_verbatim
+from trainer.data.table import Column, Kind, ReadOptions, by_position, is_verbatim
 
 _KINDS = ("number", "date", "category", "boolean", "text")
 _JUDGED_CELLS = 60
@@ -33,10 +33,6 @@ def required_kinds(source: str, names: list[str], options: ReadOptions) -> dict[
         if kind not in _KINDS:
             raise InputError(f"--column_types: a table's column cannot be {kind!r}. {suggest(kind, _KINDS)}")
     return {known[name]: kind for name, kind in options.column_types.items()}
-
-
-def stored(kind: Kind, values: Array, levels: Array | None = None) -> Column:
-    return Column(kind, storage.kept(values, np.float64 if levels is None else np.int32), levels)
 
 
 class Typist:

@@ -14,12 +14,13 @@ from typing import Any
 import numpy as np
 
 from trainer.config.errors import InputError
+from trainer.data.readers.columns import stored
 from trainer.data.readers.tables import text
 from trainer.data.readers.tables.cells import Cells, open_cells
 from trainer.data.readers.tables.delimited import csv_query, load_delimited
 from trainer.data.readers.tables.dialect import Dialect
 from trainer.data.readers.tables.excel import load_excel
-from trainer.data.readers.tables.inference import Typist, required_kinds, stored
+from trainer.data.readers.tables.inference import Typist, required_kinds
 from trainer.data.readers.tables.partitions import partition_values
 from trainer.data.readers.tables.parts import Part, drop_filler, name_columns
 from trainer.data.readers.tables.spelling import EXACT_INTEGERS
@@ -55,7 +56,7 @@ def read_files(paths: Sequence[Path], options: ReadOptions, root: Path | None) -
         raise InputError(f"{source} has no values.")
     if folders:
         wanted = replace(options, column_types={key: kinds[key] for key in folders if key in kinds})
-        by_file = read_arrays(f"{source} (folder names)", folders, wanted)
+        by_file = read_columns(f"{source} (folder names)", folders, wanted)
         kept |= {key: stored(it.kind, np.repeat(it.values, counts), it.levels) for key, it in by_file.columns.items()}
         typist.layout["notes"] |= by_file.layout["notes"]
     return _table(source, kept, layout | typist.layout)
@@ -123,7 +124,7 @@ def _load(cells: Cells, path: Path, options: ReadOptions) -> Part:
     return replace(part, layout=part.layout | {"encoding": encoding})
 
 
-def read_arrays(source: str, given: Mapping[str, Array | list[Any]], options: ReadOptions) -> Table:
+def read_columns(source: str, given: Mapping[str, Array | list[Any]], options: ReadOptions) -> Table:
     names, _ = name_columns(source, [str(name) for name in given], options)
     arrays = dict(zip(names, given.values(), strict=True))
     for name, array in arrays.items():

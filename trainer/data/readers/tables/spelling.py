@@ -72,7 +72,7 @@ def is_code(word: str) -> bool:
     return (word[0] == "0" and len(word) > 1) or len(word) > 17 or abs(int(word)) > EXACT_INTEGERS
 
 
-def spell_number(word: str, decimal: str) -> str:
+def without_zero_fraction(word: str, decimal: str) -> str:
     """As a category, 3.0 and 3.00 are 3. All else keeps its spelling, so 1.1 and 1.10 differ."""
     match = _WHOLE[decimal].fullmatch(word)
     return match[1] if match else word

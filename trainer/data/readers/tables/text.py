@@ -1,22 +1,19 @@
 """Turns a file, plain or compressed, into blocks of text."""
 
-import bz2
 import codecs
-import gzip
 import io
-import lzma
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
 import charset_normalizer
 
 from trainer.config.errors import InputError
+from trainer.data.readers import files
 from trainer.data.readers.tables import limits
 
 _BLOCK_BYTES = 1 << 20  # larger ones leave the processor's cache
@@ -46,15 +43,10 @@ class Text:
 
 
 def _unpack(path: Path, stack: ExitStack) -> IO[bytes]:
-    file = stack.enter_context(path.open("rb"))
-    start = file.peek(10)
-    if start.startswith(b"\x1f\x8b"):
-        return cast(IO[bytes], gzip.GzipFile(fileobj=file))
-    if re.match(rb"BZh\d1AY&SY", start):
-        return bz2.BZ2File(file)
-    if start.startswith(b"\xfd7zXZ"):
-        return lzma.LZMAFile(file)
-    if not start.startswith(b"PK\x03\x04"):
+    file = stack.enter_context(files.open_unpacked(path))
+    is_zip = file.read(4) == b"PK\x03\x04"
+    file.seek(0)
+    if not is_zip:
         return file
     archive = zipfile.ZipFile(file)
     members = [m for m in archive.infolist() if not m.is_dir() and not Path(m.filename).name.startswith(".")]
@@ -83,7 +75,7 @@ def read_bytes(path: Path) -> Iterator[bytes]:
                 if cut:
                     yield block[:cut]
             yield rest
-    except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+    except (OSError, RuntimeError, zipfile.BadZipFile, *files.UNPACKING_ERRORS) as error:
         raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from error
 
 

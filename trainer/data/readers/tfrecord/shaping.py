@@ -6,10 +6,11 @@ import re
 import numpy as np
 
 from trainer.config.errors import InputError
-from trainer.data.readers import manifest, pixels, tensors
-from trainer.data.readers.features import Feature, Shards
+from trainer.data.readers import pixels, tensors
 from trainer.data.readers.pixels import Shape
 from trainer.data.readers.tensors import Input
+from trainer.data.readers.tfrecord import manifest
+from trainer.data.readers.tfrecord.features import Feature, Shards
 from trainer.data.table import Array, Column, ReadOptions
 
 ENCODED = re.compile(

@@ -109,7 +109,7 @@ def _contents(path: Path) -> Iterator[bytes]:
                         "Write one example per record."
                     )
                 content, checksum = file.read(length), file.read(4)
-            except files.GZIP_ERRORS as error:
+            except files.UNPACKING_ERRORS as error:
                 raise damaged(error) from error
             if checksum != _checksum(content):
                 raise damaged("the file ends inside it" if len(checksum) < 4 else "it fails its checksum")

@@ -13,8 +13,9 @@ import numpy as np
 
 from trainer.config.errors import InputError
 from trainer.data import storage
-from trainer.data.readers import records
+from trainer.data.readers import files
 from trainer.data.readers.tensors import MAX_COLUMNS
+from trainer.data.readers.tfrecord import records
 from trainer.data.table import Array
 
 TYPECODES = {"bytes_list": "B", "float_list": "f", "int64_list": "q"}
@@ -116,8 +117,7 @@ class Shards:
 
     @property
     def source(self) -> str:
-        more = len(self.paths) - 1
-        return f"{self.paths[0]} and {more} more" if more else str(self.paths[0])
+        return files.source_of(self.paths)
 
     def place(self, row: int) -> str:
         shard = bisect.bisect_right(self.starts, row) - 1

@@ -10,9 +10,10 @@ import numpy as np
 
 from trainer.config.errors import InputError
 from trainer.data import storage
-from trainer.data.readers import columns, files, manifest, record_tensors, records, tensors
-from trainer.data.readers.features import Feature, Shards, gather
+from trainer.data.readers import columns, files, tensors
 from trainer.data.readers.splits import group_by_split, read_splits
+from trainer.data.readers.tfrecord import manifest, records, shaping
+from trainer.data.readers.tfrecord.features import Feature, Shards, gather
 from trainer.data.table import Array, Column, Kind, ReadOptions, Source, Table
 
 log = logging.getLogger(__name__)
@@ -89,7 +90,7 @@ def _read_described(shards: Shards, split: manifest.Split, target: str | None, o
     for name, kind in split.kinds.items():
         feature, new = shards.features.get(name), new_name[name]
         if name in inputs:
-            shape = record_tensors.stated_shape(shards, name)
+            shape = shaping.stated_shape(shards, name)
             if feature is None or shape is None or feature.length != np.prod(shape):
                 raise InputError(f"{shards.source} no longer matches {manifest.NAME}. Delete that file.")
             values = feature.values.reshape(shards.rows, *shape)
@@ -140,7 +141,7 @@ def _read_inferred(shards: Shards, options: ReadOptions) -> Table:
     new_name = _names_in_training(names, inputs, label, options)
     if len(inputs) == 1 and not options.like and (usual := tensors.NAMES[found[inputs[0]].kind]) not in names:
         new_name[inputs[0]] = usual
-    kept = [name for name in unread if not (has_images and record_tensors.GEOMETRY.fullmatch(name))]
+    kept = [name for name in unread if not (has_images and shaping.GEOMETRY.fullmatch(name))]
     options = columns.with_types_by_name([new_name[name] for name in (*found, *kept)], options)
     typed = columns.typed(shards.source, {new_name[name]: _scalars(shards, name) for name in kept}, options)
     found = {new_name[name]: column for name, column in found.items()} | typed.columns
@@ -158,11 +159,11 @@ def _read_lists(
         feature = shards.features[name]
         if feature and feature.has_many_strings:
             unusable.append(name)
-        elif feature is None or not record_tensors.is_tensor(shards, name, feature):
+        elif feature is None or not shaping.is_tensor(shards, name, feature):
             scalars.append(name)
         elif name == label and (positions := _one_hot(shards, feature)) is not None:
             found[name] = columns.class_labels(shards.source, positions, options)
-        elif column := record_tensors.read(shards, name, feature, _trained(name, options), options):
+        elif column := shaping.read(shards, name, feature, _trained(name, options), options):
             found[name] = column
         else:
             unusable.append(name)
