@@ -147,3 +147,20 @@ def test_a_full_disk_leaves_nothing(tmp_path, monkeypatch):
     with pytest.raises(RunError, match="No space left"):
         write_records(mixed(), tmp_path / "new/out")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"code": "category"', '"code": "Category"', "'Category' is not a type of column"),
+        ('"code": "category"', '"code": "number"', "no longer matches .* in code"),
+        ('"size": "number"', '"size": "category"', "no longer matches .* in size"),
+        ('.tfrecord": 3', '.tfrecord": null', "None is not a count"),
+    ],
+)
+def test_an_edited_manifest_is_refused(tmp_path, old, new, message):
+    write_records(mixed(), tmp_path)
+    path = tmp_path / manifest.NAME
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(InputError, match=message):
+        read(str(tmp_path), ReadOptions())

@@ -1,3 +1,7 @@
+import bz2
+import gzip
+import lzma
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -126,3 +130,32 @@ def test_a_running_text_is_kept_to_the_letter(tmp_path_factory, parts):
     path, text = tmp_path_factory.getbasetemp() / "running.txt", "It " + "".join(parts) + "\n"
     path.write_text(text, encoding="utf-8")
     assert "".join(spell_rows(read(str(path), ReadOptions(task="language_model")).train.columns["text"])) == text
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("a.conll", "cafe\u0301 O\n\n", {"text": ["café"]}),
+        ("a.txt", "(1 (0 cafe\u0301) (1 noir))\n", {"tree": ["(1 (0 café) (1 noir))"]}),
+        ("a.txt", "Un cafe\u0301 noir\n", {"text": ["Un café noir\n"]}),
+    ],
+)
+def test_accents_are_joined_as_in_a_table(columns, name, text, expected):
+    assert expected.items() <= columns(name, text).items()
+
+
+@pytest.mark.parametrize("mark", ['""', '\\"'])
+def test_conll_with_every_field_quoted(columns, mark):
+    found = columns("a.conll", f'"Oslo"\t"B-LOC"\n"{mark}"\t"O"\n""\t""\n"Yes"\t"O"\n')
+    assert (found["text"], found["2"]) == (['Oslo "', "Yes"], ["B-LOC O", "O"])
+
+
+def test_conll_blames_the_odd_line_even_if_it_is_the_first(columns):
+    with pytest.raises(InputError, match="line 1 has 1 columns, where each token needs 2"):
+        columns("a.conll", "Corpus\nOslo B-LOC\n. O\n")
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress])
+def test_trees_are_recognised_when_compressed(tmp_path, pack):
+    (tmp_path / "trees").write_bytes(pack(b"(1 (0 a) (1 b))\n(0 (0 c) (0 d))\n"))
+    assert spell_rows(read(str(tmp_path / "trees"), ReadOptions()).train.columns["label"]) == ["1", "0"]

@@ -171,3 +171,13 @@ def test_what_a_csv_writer_wrote_comes_back(read, cells, rows, delimiter, quotin
     csv.writer(buffer, delimiter=delimiter, quoting=quoting).writerows([("x", "word"), *rows])
     numbers, words = map(list, zip(*rows, strict=True))
     assert cells(read(buffer.getvalue(), decimal="point")) == {"x": numbers, "word": words}
+
+
+@pytest.mark.parametrize("gap", ["NaN", "n/a", "#DIV/0!"])
+def test_a_first_row_with_a_missing_value_is_no_header(read, cells, gap):
+    assert cells(read(f"dull\t{gap}\nfun\t1\nslow\t0\n")) == {"1": ["dull", "fun", "slow"], "2": [None, 1, 0]}
+
+
+def test_curly_and_straight_apostrophes_are_pointed_out(read, caplog):
+    read("name,n\n" + "O'Neil,1\nO’Neil,2\n" * 3)
+    assert "as two categories" in caplog.text

@@ -136,3 +136,19 @@ def test_is_table():
 def test_importing_is_cheap():
     code = "import sys, trainer.data.readers.tables; assert not {'duckdb', 'tensorflow'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('[\n{"a": 1},\n{"a": 2 "b": 3}\n]', """line 3: this is not valid JSON, at '{"a": 2 "b": 3}'"""),
+        ('// export\n[\n{"a": 1}\n]', "line 1: this is not valid JSON, at '// export'"),
+    ],
+)
+def test_a_fault_in_json_is_shown(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content, "data.json")
+
+
+def test_json_cells_lose_nul_padding(read, cells):
+    assert cells(read('{"a": "x\\u0000\\u0000"}\n{"a": "x"}\n')) == {"a": ["x", "x"]}

@@ -4,6 +4,7 @@ Each becomes a table all the same, with a row per sentence, tree or line. Its la
 and the `inputs` that the format implies.
 """
 
+import unicodedata
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -56,6 +57,7 @@ def _lines(paths: Sequence[Path], options: ReadOptions) -> Lines:
 
     for position, path in enumerate(paths):
         content = "".join(text.read_text(path, options.encoding or text.guess_encoding(path, None)))
+        content = unicodedata.normalize("NFC", content)  # as a table's cells are
         if position:
             yield str(path), ""
         for number, line in enumerate(content.removesuffix("\n").split("\n"), 1):

@@ -1,6 +1,7 @@
 """CoNLL-U and CoNLL columns. A row is a sentence, and each cell its tokens or tags with spaces between."""
 
 import re
+import statistics
 from collections.abc import Iterable, Iterator
 
 from trainer.config.errors import InputError
@@ -10,11 +11,17 @@ from trainer.data.table import ReadOptions, Table
 
 CONLLU = ("id", "text", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _COMMENT = re.compile(r"-DOCSTART-|# ([\w.]+ ?=|id\b|new(doc|par)\b)|#\thttps?:")
+_QUOTED = re.compile('".*"')
 
 
 def _fields(line: str) -> list[str]:
     line = line.strip(" \t")
     return [field.strip(" ") for field in line.split("\t")] if "\t" in line else re.findall("[^ ]+", line)
+
+
+def _unquoted(field: str) -> str:
+    """R and spreadsheets may quote every field, and then escape a quotation mark with a backslash or another."""
+    return re.sub(r'[\\"]"', '"', field[1:-1])
 
 
 def looks_like_conllu(head: list[str]) -> bool:
@@ -37,11 +44,12 @@ def looks_like_columns(head: list[str], expected: bool, guess: bool) -> bool:
     return bio or (expected and alike > 0.6) or (guess and blocks > 3 and alike == 1 and repeated)
 
 
-def _sentences(lines: Iterable[tuple[str, list[str]]], width: int | None) -> Iterator[list[list[str]]]:
+def _sentences(lines: list[tuple[str, list[str]]], width: int | None = None) -> Iterator[list[list[str]]]:
+    """With no `width`, the commonest one holds."""
+    width = width or statistics.mode([len(fields) for _, fields in lines if fields] or [0])
     sentence: list[list[str]] = []
     for place, fields in lines:
         if fields:
-            width = width or len(fields)
             if len(fields) != width or "" in fields:
                 raise InputError(
                     f"{place} has {len(fields) - fields.count('')} columns, where each token needs {width}. "
@@ -65,13 +73,16 @@ def _table(source: str, sentences: list[list[list[str]]], names: Iterable[str], 
 
 def read_conllu(source: str, lines: Lines, options: ReadOptions) -> Table:
     """Skips comments, multiword ranges (1-2) and empty nodes (1.1), none of which is a word."""
-    words = ((place, _fields(line)) for place, line in lines if not re.match(r"#|\d+[-.]\d+\t", line))
+    words = [(place, _fields(line)) for place, line in lines if not re.match(r"#|\d+[-.]\d+\t", line)]
     return _table(source, list(_sentences(words, len(CONLLU))), CONLLU, "upos")
 
 
 def read_columns(source: str, lines: Lines, options: ReadOptions) -> Table:
     """The token comes first, or second after its number. A line that starts with # may be a token too."""
-    sentences = list(_sentences(((place, _fields(line)) for place, line in lines if not _COMMENT.match(line)), None))
+    tokens = [(place, _fields(line)) for place, line in lines if not _COMMENT.match(line)]
+    if all(_QUOTED.fullmatch(field) for _, fields in tokens for field in fields):
+        tokens = [(place, [_unquoted(field) for field in fields if field != '""']) for place, fields in tokens]
+    sentences = list(_sentences(tokens))
     width = len(sentences[0][0]) if sentences else 0
     numbered = width > 1 and all(word[0] == str(n) for words in sentences for n, word in enumerate(words, 1))
     names = ["text" if position == 1 + numbered else str(position) for position in range(1, width + 1)]

@@ -71,7 +71,7 @@ def point_out_slips(source: str, name: str, words: Words) -> None:
         logger.warning("%s: column %r is read as categories. Remove %r to get numbers.", source, name, unit)
     seen: dict[str, str] = {}
     for word in levels if len(levels) < _FEW_LEVELS else []:
-        twin = seen.setdefault(unicodedata.normalize("NFKC", word).casefold().rstrip("."), word)
+        twin = seen.setdefault(unicodedata.normalize("NFKC", word).casefold().replace("’", "'").rstrip("."), word)
         if twin != word and len(word) > 2:
             logger.warning("%s: column %r has both %r and %r, as two categories.", source, name, twin, word)
             return

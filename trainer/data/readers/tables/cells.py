@@ -188,7 +188,7 @@ class Cells:
         self.fetch(
             f"""CREATE OR REPLACE TABLE words AS
             SELECT cell, word, (dense_rank() OVER (ORDER BY word) - 1)::INTEGER AS code FROM (
-                SELECT cell, nfc_normalize(trim(replace(cell, '\xa0', ' '), ' \t\r\n\u3000\u200b')) AS word
+                SELECT cell, nfc_normalize(trim(replace(cell, '\xa0', ' '), ' \t\r\n\u3000\u200b' || chr(0))) AS word
                 FROM (SELECT DISTINCT {column} AS cell FROM cells WHERE {column} NOT NULL AND {condition}))"""
         )
         [(count, longest)] = self.fetch("SELECT count(*), coalesce(max(length(cell)), 0) FROM words")

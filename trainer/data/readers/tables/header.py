@@ -11,7 +11,7 @@ from typing import Any
 from trainer.config.errors import InputError
 from trainer.data.readers.tables.dates import is_date
 from trainer.data.readers.tables.dialect import usual_width
-from trainer.data.readers.tables.spelling import BOOLEANS, NOT_A_VALUE, is_number
+from trainer.data.readers.tables.spelling import BOOLEANS, MISSING, NOT_A_VALUE, SPREADSHEET_ERRORS, is_number
 from trainer.data.table import ReadOptions
 
 logger = logging.getLogger(__name__)
@@ -141,7 +141,7 @@ def _has_header(source: object, first: Row, below: list[Row], like: Mapping[str,
         return unlike > alike
     if like:
         return bool(like.get("header", True))
-    header = max(map(len, first)) <= 60
+    header = max(map(len, first)) <= 60 and (MISSING | SPREADSHEET_ERRORS).isdisjoint(filter(None, first))
     if header and below:
         logger.info("%s: took the first row as the header (--noheader overrides).", source)
     return header

@@ -15,6 +15,7 @@ import numpy as np
 
 from trainer.config.errors import InputError
 from trainer.data.readers.columns import stored
+from trainer.data.readers.files import suffix_of
 from trainer.data.readers.tables import text
 from trainer.data.readers.tables.cells import Cells, open_cells
 from trainer.data.readers.tables.delimited import csv_query, load_delimited
@@ -118,7 +119,7 @@ def _load(cells: Cells, path: Path, options: ReadOptions) -> Part:
         example = re.search(r"\w{0,10}[^\0-\x7f]+\w{0,10}", start)
         shown = f", as in {example[0][:30]!r}" if example else ""
         logger.warning("%s is not UTF-8; read it as %s%s (--encoding overrides).", path, encoding, shown)
-    is_json = re.match(r'\s*(\[\s*)?\{\s*["}]', start) or {".jsonl", ".ndjson"} & set(path.suffixes)
+    is_json = re.match(r'\s*(\[\s*)?\{\s*["}]', start) or suffix_of(path) in (".json", ".jsonl", ".ndjson")
     load = load_json if is_json else load_delimited
     part = load(cells, text.Text(path, start, blocks, plain), options)
     return replace(part, layout=part.layout | {"encoding": encoding})

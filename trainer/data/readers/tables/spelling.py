@@ -10,10 +10,11 @@ def _in_any_case(*words: str) -> frozenset[str]:
 
 # Missing in any column. "Na" is sodium and "Nan" a name, so these are matched as they stand.
 MISSING = frozenset(["", "?", "NA", "N/A", "n/a", "NaN", "nan", "NaT", "NULL", "null", "<NA>", "\\N", "#N/A"])
+SPREADSHEET_ERRORS = frozenset(["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"])
 # Missing among numbers and dates, where they cannot be a category.
 NOT_A_VALUE = MISSING | _in_any_case(
     *("na", "n/a", "n.a.", "nan", "-nan", "null", "none", "nil", "missing", "-", "--", "–", "—", "."),
-    *("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
+    *SPREADSHEET_ERRORS,
 )
 BOOLEANS = {"yes": True, "no": False, "true": True, "false": False}
 SHORT_BOOLEANS = {"y": True, "n": False, "t": True, "f": False, "1": True, "0": False}

@@ -63,9 +63,9 @@ def load_json(cells: Cells, text: Text, options: ReadOptions) -> Part:
             FROM (SELECT json, row_number() OVER () AS row FROM {objects}) GROUP BY ALL ORDER BY first"""
         )
     except duckdb.InvalidInputException as error:
-        faults = (number for number, line in lines() if not is_array and not _is_json(line))
-        where = next((f"{path}, line {number}" for number in faults), path)
-        raise InputError(f"{where}: this is not valid JSON, with one object per line.") from error
+        pieces = [(1, file.read_text("utf-8"))] if is_array else lines()
+        where = next(filter(None, itertools.starmap(_fault, pieces)), ": this is not valid JSON")
+        raise InputError(f"{path}{where}. Write one object per line, or one array of objects.") from error
     for _, kind, row in shapes:
         if kind != "OBJECT":
             raise InputError(f'{place(row)}: expected an object, such as {{"name": "value"}}.')
@@ -77,9 +77,13 @@ def load_json(cells: Cells, text: Text, options: ReadOptions) -> Part:
     return Part(path, names, unnamed, cells.append(names, query, place), sparse=True)
 
 
-def _is_json(line: str) -> bool:
+def _fault(first_line: int, piece: str) -> str | None:
+    """Where and why a piece of the file is not JSON, if it is not."""
     try:
-        json.loads(line)
+        json.loads(piece.rstrip())
+    except json.JSONDecodeError as error:
+        near = piece[max(error.pos - error.colno + 1, error.pos - 30) : error.pos + 30].partition("\n")[0].strip()
+        return f", line {first_line + error.lineno - 1}: this is not valid JSON, at {near!r}"
     except (ValueError, RecursionError):
-        return False
-    return True
+        return f", line {first_line}: this is not valid JSON"
+    return None

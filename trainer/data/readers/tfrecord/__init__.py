@@ -89,12 +89,15 @@ def _read_described(shards: Shards, split: manifest.Split, target: str | None, o
     found: dict[str, Column] = {}
     for name, kind in split.kinds.items():
         feature, new = shards.features.get(name), new_name[name]
+        mismatch = InputError(f"{shards.source} no longer matches {manifest.NAME}, in {name}. Delete that file.")
         if name in inputs:
             shape = shaping.stated_shape(shards, name)
             if feature is None or shape is None or feature.length != np.prod(shape):
-                raise InputError(f"{shards.source} no longer matches {manifest.NAME}. Delete that file.")
+                raise mismatch
             values = feature.values.reshape(shards.rows, *shape)
             found[new] = tensors.named_tensor(shards.source, new, values, options)
+        elif feature and (feature.kind == "bytes_list") != (kind in columns.NAMING_KINDS):
+            raise mismatch
         elif columns.wanted_kind(new, options) not in (None, kind):
             values = _scalars(shards, name)
             if kind == "date" and columns.wanted_kind(new, options) in columns.NAMING_KINDS:

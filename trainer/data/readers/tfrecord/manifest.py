@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from trainer.config.errors import InputError
 from trainer.data.table import Kind
@@ -28,6 +28,12 @@ class Split:
     kinds: dict[str, Kind]  # in the order of the columns
     unused_levels: dict[str, list[str]]
     layout: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        faults = [f"{kind!r} is not a type of column" for kind in self.kinds.values() if kind not in get_args(Kind)]
+        faults += [f"{count!r} is not a count" for count in self.shards.values() if not isinstance(count, int)]
+        if faults:
+            raise ValueError(faults[0])
 
 
 @dataclass(frozen=True)
