@@ -1,5 +1,6 @@
 """Describes data or a run, without TensorFlow."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from trainer.config.request import parse, resolve, why_moot
 from trainer.config.settings import Config
 from trainer.data import dataset, description, inputs, labels, readers
 from trainer.data.splits import Split
+from trainer.data.table import Source
 
 
 def inspect(
@@ -35,15 +37,19 @@ def inspect(
 def _data(config: Config) -> dict[str, Any]:
     source = readers.read(config.data, dataset.read_options(config))
     table = source.train
-    report: dict[str, Any] = {
-        "source": table.source,
-        "rows": len(table),
-        "columns": description.describe_columns(table),
-    }
+    with ThreadPoolExecutor(2) as pool:  # NumPy sorts outside the interpreter's lock
+        described = pool.map(description.describe_column, table.columns.values())
+        uses = _uses(config, source)
+    columns = dict(zip(table.columns, described, strict=True))
+    return {"source": table.source, "rows": len(table), "columns": columns} | uses
+
+
+def _uses(config: Config, source: Source) -> dict[str, Any]:
+    table = source.train
     if config.target is None and dataset.usual_target(source) is None:
-        return report | {"left_out": inputs.useless_columns(Split(table, np.arange(len(table))), list(table.columns))}
+        return {"left_out": inputs.useless_columns(Split(table, np.arange(len(table))), list(table.columns))}
     data = dataset.load(config, source)
-    report |= {
+    report: dict[str, Any] = {
         "left_out": data.inputs.left_out,
         "target": data.target,
         "task": data.task,

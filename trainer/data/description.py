@@ -2,7 +2,6 @@
 
 import logging
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from trainer.config.errors import some
 from trainer.data import labels, roles
 from trainer.data.dataset import Dataset
 from trainer.data.splits import present
-from trainer.data.table import Column, Table
+from trainer.data.table import Column
 
 log = logging.getLogger(__name__)
 
@@ -53,12 +52,7 @@ def announce(data: Dataset, task_given: bool) -> None:
         )
 
 
-def describe_columns(table: Table) -> dict[str, dict[str, Any]]:
-    with ThreadPoolExecutor(4) as pool:  # NumPy sorts outside the interpreter's lock
-        return dict(zip(table.columns, pool.map(_describe, table.columns.values()), strict=True))
-
-
-def _describe(column: Column) -> dict[str, Any]:
+def describe_column(column: Column) -> dict[str, Any]:
     if column.values.ndim > 1:
         return {"type": column.kind, "missing": 0, "shape": list(column.values.shape[1:])}
     known = column.values[present(column)]

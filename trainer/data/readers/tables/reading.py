@@ -30,7 +30,6 @@ from trainer.data.table import Array, Column, ReadOptions, Table, is_empty, is_v
 
 logger = logging.getLogger(__name__)
 
-_FIRST_BLOCKS = 4  # of text, from which the dialect and the header are told
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 
@@ -114,7 +113,7 @@ def _load(cells: Cells, path: Path, options: ReadOptions) -> Part:
     plain = not options.encoding and text.is_plain(path)
     encoding = options.encoding or ("utf_8" if plain else text.guess_encoding(path, expected))
     blocks = text.read_text(path, encoding)
-    start = "".join(itertools.islice(blocks, _FIRST_BLOCKS))
+    start = "".join(itertools.islice(blocks, text.SAMPLE_BLOCKS))
     if not options.encoding and encoding != expected and not encoding.startswith("utf"):
         example = re.search(r"\w{0,10}[^\0-\x7f]+\w{0,10}", start)
         shown = f", as in {example[0][:30]!r}" if example else ""

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import itertools
 import re
 import zipfile
 from collections.abc import Iterator
@@ -16,7 +17,8 @@ from trainer.config.errors import InputError
 from trainer.data.readers import files
 from trainer.data.readers.tables import limits
 
-_BLOCK_BYTES = 1 << 20  # larger ones leave the processor's cache
+_BLOCK_BYTES = 1 << 18  # larger ones leave the processor's cache
+SAMPLE_BLOCKS = 16  # from which the encoding, the dialect and the header are told
 # With Cyrillic, Japanese or Korean among the candidates, French and Chinese files are mistaken for them.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "gb18030", "big5"]
 _LINE_END = re.compile(rb"[\r\n](?:\0\0\0|\0)?")  # in UTF-16 and UTF-32 too
@@ -99,7 +101,7 @@ def _not_a_table(path: Path) -> InputError:
 
 def guess_encoding(path: Path, expected: str | None) -> str:
     """UTF-8 where that fits, then the training file's encoding, then the likeliest."""
-    sample = next((block for block in read_bytes(path) if not block.isascii()), b"")
+    sample = b"".join(itertools.islice((block for block in read_bytes(path) if not block.isascii()), SAMPLE_BLOCKS))
     matches = charset_normalizer.from_bytes(
         sample, cp_isolation=[*_ENCODINGS, expected or "utf_8"], threshold=10, preemptive_behaviour=False
     )
