@@ -34,7 +34,7 @@ docker: ## Build the image `trainer`; with EXTRAS=gpu, `trainer:gpu`
 	docker build --file scripts/containers/Dockerfile --build-arg EXTRAS=$(EXTRAS) --tag trainer:$(or $(EXTRAS),latest) .
 
 test: .venv/installed-dev ## Run the tests
-	$(BIN)/pytest -q --numprocesses=2 --dist=loadfile $(ARGS)
+	$(BIN)/pytest -q --numprocesses=2 --dist=loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/installed-dev ## Check style, types and the layers' imports
 	$(BIN)/ruff check .

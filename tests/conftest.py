@@ -1,23 +1,35 @@
 import itertools
+import os
 import types
 
 import numpy as np
 import pytest
 
 import trainer
-from tests.support import write_csv, write_idx
+from tests.support import QUICK_XLA, write_csv, write_idx
 from trainer.cli.main import main
 from trainer.data import readers
 from trainer.data.table import ReadOptions
 from trainer.engine import runtime
 
+LIGHT = {"config", "data", "models", "tasks"}  # folders of quick tests
+
 
 def pytest_configure():
+    os.environ.setdefault("XLA_FLAGS", QUICK_XLA)
     runtime.load()  # before any test module imports TensorFlow, so that it is set up as it is for users
     import tensorflow as tf
 
     cpu = tf.config.list_physical_devices("CPU")[0]  # it can be split only before its first use
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 3)
+    if not tf.config.list_physical_devices("GPU"):  # else a run starts TensorFlow, and limits the memory it takes
+        tf.config.threading.set_intra_op_parallelism_threads(1)  # the other cores have tests of their own
+        tf.config.list_logical_devices()  # starts TensorFlow, which settles its threads
+
+
+def pytest_collection_modifyitems(items):
+    """The quick files come last, so that the workers end together."""
+    items.sort(key=lambda item: bool(LIGHT & set(item.nodeid.split("/")[:2])))
 
 
 @pytest.fixture(autouse=True)

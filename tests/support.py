@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import struct
 import subprocess
 import sys
@@ -10,6 +11,8 @@ from pathlib import Path
 import numpy as np
 
 COMMAND = [sys.executable, "-m", "trainer"]
+# XLA's own passes all run, but LLVM does not tune the machine code, which is half the cost of a short compiled run.
+QUICK_XLA = "--xla_backend_optimization_level=0"
 
 
 def flags(**settings):
@@ -17,6 +20,8 @@ def flags(**settings):
 
 
 def command(*arguments, **options):
+    """As a user runs it: in a new interpreter, with XLA at full strength."""
+    options.setdefault("env", {name: value for name, value in os.environ.items() if value != QUICK_XLA})
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=200, **options)
 
 

@@ -7,24 +7,30 @@ import pytest
 
 import trainer
 from scripts import kill_and_resume
+from tests.processes import Forked
 from tests.support import COMMAND, assert_same_bits, curve, flags, results, snapshot, steps_saved, tensors
 
 STEADY = dict(lr_schedule="constant", warmup_steps=3, dropout=0.2, eval_every=5, log_every=5, optimizer="ftrl")
 
 
 @pytest.mark.parametrize("model", kill_and_resume.RECIPES)
-def test_sigkill_loses_nothing(tmp_path, digits, model):
+def test_sigkill_loses_nothing(tmp_path, digits, monkeypatch, model):
+    monkeypatch.setattr(kill_and_resume, "launch", lambda run, flags: Forked(f"--logdir={run}", *flags))
     common = flags(data=digits, max_steps=120, save_every=10, eval_every=40, test_every=80, log_every=7)
     common += flags(summaries=model == "mlp")
     landed = kill_and_resume.trial(tmp_path, [*kill_and_resume.RECIPES[model].split(), *common], kills=1, seed=0)
     assert len(landed) == 1
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_saves_and_a_live_run_can_be_read(tmp_path, digits, number):
+def afresh(*arguments):
+    return subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE)
+
+
+@pytest.mark.parametrize(("number", "start"), [(signal.SIGINT, afresh), (signal.SIGTERM, Forked)])
+def test_a_signal_saves_and_a_live_run_can_be_read(tmp_path, digits, number, start):
     run = tmp_path / "run"
     settings = flags(data=digits, logdir=run, max_steps=10**8, eval_every=10**7, save_interval_secs=0.1)
-    process = subprocess.Popen([*COMMAND, *settings, "--keep_checkpoints=1"], stderr=subprocess.PIPE, text=True)
+    process = start(*settings, "--keep_checkpoints=1", "--hidden_units=16")
     try:
         while not (run / "checkpoints" / "checkpoint").exists():  # saved by the clock
             assert process.poll() is None
@@ -32,7 +38,7 @@ def test_a_signal_saves_and_a_live_run_can_be_read(tmp_path, digits, number):
         assert trainer.evaluate(run)["examples"] == 200
         assert results(run)["status"] == "running"
         process.send_signal(number)
-        said = process.communicate(timeout=60)[1]
+        said = process.communicate(timeout=60)[1].decode()
     finally:
         process.kill()
     assert process.returncode == 128 + number
