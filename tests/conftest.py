@@ -41,6 +41,19 @@ def no_view_fails_unnoticed(monkeypatch, request):
         monkeypatch.setattr(journal.log, "warning", lambda message, cause: pytest.fail(cause))
 
 
+@pytest.fixture
+def graphs_as_traced():
+    """Spares a short run a quarter of its time: TensorFlow's rewriting of each graph for speed.
+
+    For tests of what surrounds the arithmetic. Each model, task and strategy must also have a test without this.
+    """
+    import tensorflow as tf
+
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+    yield
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
+
+
 @pytest.fixture(scope="session")
 def digits(tmp_path_factory):
     """An IDX folder of 1,000 + 200 real MNIST digits, shrunk to 14x14."""

@@ -1,6 +1,7 @@
 """What many tests need: small data, the command as a process, and a run's files as stock tools read them."""
 
 import csv
+import html
 import json
 import os
 import struct
@@ -70,6 +71,22 @@ def curve(run, split, tag):
 
     events = EventAccumulator(str(Path(run) / split), tensor_size_guidance={"scalars": 0}).Reload()
     return [(event.step, tensor_util.make_ndarray(event.tensor_proto).item()) for event in events.Tensors(tag)]
+
+
+def shown(run, split):
+    """By tag, each step's tensor."""
+    from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
+    from tensorboard.util.tensor_util import make_ndarray
+
+    events = EventAccumulator(str(run / split), size_guidance={"tensors": 0}).Reload()
+    tags = [tag for tag in events.Tags()["tensors"] if "hparams" not in tag]
+    return {tag: {event.step: make_ndarray(event.tensor_proto) for event in events.Tensors(tag)} for tag in tags}
+
+
+def rows(cells):
+    """A table that is `shown`, as one dictionary per row."""
+    header, *rest = ([html.unescape(cell.decode()).replace("\xa0", " ") for cell in row] for row in cells)
+    return [dict(zip((name.strip("*") for name in header), row, strict=True)) for row in rest]
 
 
 def snapshot(folder):

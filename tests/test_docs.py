@@ -101,7 +101,7 @@ def briefly(monkeypatch, digits):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda path: path.name)
-def test_examples_run_in_order(page, cli, stand_ins, briefly):
+def test_examples_run_in_order(page, cli, stand_ins, briefly, graphs_as_traced):
     for language, code in examples(page):
         if language == "python":
             if file := re.match(r"# (\w+\.py)\n", code):

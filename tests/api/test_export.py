@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import shutil
 import subprocess
 import sys
 
@@ -25,7 +26,8 @@ MODELS = {
 
 @pytest.mark.parametrize("model", MODELS)
 def test_every_export_agrees_with_predict(train, digits, tmp_path, model):
-    run, images = train(model=model, **MODELS[model]), read_idx(digits / "t10k-images-idx3-ubyte")[:7, ..., None]
+    run = train(model=model, shards=1, **MODELS[model])
+    images = read_idx(digits / "t10k-images-idx3-ubyte")[:7, ..., None]
     columns = trainer.predict(run, images, probabilities=True)
     for name in ("served", "model.onnx", "model.tflite"):
         trainer.export(run, tmp_path / name)
@@ -45,7 +47,7 @@ def test_every_export_agrees_with_predict(train, digits, tmp_path, model):
 
 
 def test_a_saved_model_of_a_table_serves_raw_values_without_trainer(train, customers, tmp_path):
-    run = train(data=customers, target="churn", ignore_columns="spend", max_steps=100)
+    run = train(data=customers, target="churn", ignore_columns="spend", max_steps=100, xla=False)
     trainer.export(run, tmp_path / "served" / "7")
     rows = "active,joined,plan,Income ($)\nyes,2021-03-06,pro,90000\nNo,,platinum,\nYes,2020-02-03, basic ,1e12\n"
     (tmp_path / "new.csv").write_text(rows)
@@ -71,12 +73,19 @@ print(json.dumps([answer["prediction"].numpy().astype(str).tolist(), answer["pro
 
 
 def test_a_table_of_numbers_exports_to_onnx(train, customers, tmp_path):
-    run = train(data=customers, target="spend", ignore_columns="plan,active,churn,joined")
+    run = train(data=customers, target="spend", ignore_columns="plan,active,churn,joined", xla=False)
     assert trainer.export(run, tmp_path / "model.onnx")["difference"] < 1e-4
 
 
-def test_an_existing_path_is_replaced_only_when_asked(train, tmp_path):
-    run, output = train(model="softmax"), tmp_path / "served"
+@pytest.fixture(scope="module")
+def run(tmp_path_factory, digits):
+    folder = tmp_path_factory.mktemp("softmax")
+    trainer.train(data=digits, logdir=folder, model="softmax", max_steps=20, xla=False, summaries=False)
+    return folder
+
+
+def test_an_existing_path_is_replaced_only_when_asked(run, tmp_path):
+    run, output = shutil.copytree(run, tmp_path / "run"), tmp_path / "served"
     trainer.export(run, output)
     with pytest.raises(trainer.InputError, match="--overwrite"):
         trainer.export(run, output)
@@ -88,7 +97,7 @@ def test_an_existing_path_is_replaced_only_when_asked(train, tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {run.name, "served"}
 
 
-def test_a_copy_that_disagrees_leaves_nothing(train, tmp_path, monkeypatch):
+def test_a_copy_that_disagrees_leaves_nothing(run, tmp_path, monkeypatch):
     real = exports.FORMATS["onnx"]
 
     def skewed(path, inputs):
@@ -97,11 +106,11 @@ def test_a_copy_that_disagrees_leaves_nothing(train, tmp_path, monkeypatch):
 
     monkeypatch.setitem(exports.FORMATS, "onnx", dataclasses.replace(real, run=skewed))
     with pytest.raises(trainer.RunError, match="differs from the checkpoint"):
-        trainer.export(train(model="softmax"), tmp_path / "out" / "model.onnx")
+        trainer.export(run, tmp_path / "out" / "model.onnx")
     assert not (tmp_path / "out").exists()
 
 
-def test_a_missing_extra_names_its_install_command(train, tmp_path, monkeypatch):
+def test_a_missing_extra_names_its_install_command(run, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "tf2onnx", None)
     with pytest.raises(trainer.InputError, match=r"pip install '\.\[onnx\]'"):
-        trainer.export(train(model="softmax"), tmp_path / "model.onnx")
+        trainer.export(run, tmp_path / "model.onnx")

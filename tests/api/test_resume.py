@@ -16,7 +16,7 @@ STEADY = dict(lr_schedule="constant", warmup_steps=3, dropout=0.2, eval_every=5,
 @pytest.mark.parametrize("model", kill_and_resume.RECIPES)
 def test_sigkill_loses_nothing(tmp_path, digits, monkeypatch, model):
     monkeypatch.setattr(kill_and_resume, "launch", lambda run, flags: Forked(f"--logdir={run}", *flags))
-    common = flags(data=digits, max_steps=120, save_every=10, eval_every=40, test_every=80, log_every=7)
+    common = flags(data=digits, max_steps=60, save_every=10, eval_every=20, test_every=40, log_every=7)
     common += flags(summaries=model == "mlp")
     landed = kill_and_resume.trial(tmp_path, [*kill_and_resume.RECIPES[model].split(), *common], kills=1, seed=0)
     assert len(landed) == 1

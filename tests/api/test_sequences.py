@@ -9,7 +9,8 @@ import tensorflow as tf
 
 import trainer
 from tests.problems import NUMBERS, sentences, write_pairs, write_reviews, write_story, write_tags, write_trees
-from tests.support import assert_same_bits, results, tensors, write_csv
+from tests.support import assert_same_bits, results, rows, shown, tensors, write_csv
+from trainer.artifacts.board import values
 
 SMALL = dict(hidden_units=24, embedding_size=16, batch_size=32, learning_rate=0.02)
 
@@ -31,10 +32,8 @@ def trained(tmp_path_factory):
     def get(name):
         if name not in runs:
             folder = tmp_path_factory.mktemp(name)
-            settings = (
-                SMALL | dict(max_steps=100, eval_every=100, save_every=30, summaries=False) | PROBLEMS[name][0](folder)
-            )
-            trainer.train(logdir=folder / "run", **settings)
+            settings = SMALL | dict(max_steps=100, eval_every=100, save_every=30) | PROBLEMS[name][0](folder)
+            trainer.train(logdir=folder / "run", summaries=name != "classification", **settings)
             runs[name] = folder / "run", settings
         return runs[name]
 
@@ -46,7 +45,7 @@ def test_resume_evaluate_predict_and_export(trained, tmp_path, name):
     (run, _), texts = trained(name), PROBLEMS[name][1]
     resumed, last = shutil.copytree(run, tmp_path / "resumed"), results(run)["step"]
     (resumed / "checkpoints" / f"ckpt-{last}.json").unlink()
-    assert trainer.train(logdir=resumed)["test"] == results(run)["test"]
+    assert trainer.train(logdir=resumed, summaries=False)["test"] == results(run)["test"]
     assert_same_bits(tensors(resumed), tensors(run))
     scores = trainer.evaluate(run)
     assert {key: scores[key] for key in results(run)["test"]} == results(run)["test"]
@@ -60,6 +59,22 @@ def test_resume_evaluate_predict_and_export(trained, tmp_path, name):
         assert (found.decode() if isinstance(found, bytes) else found) == expected["prediction"][row]
         if "probability" in expected:
             assert answer["probabilities"].numpy().max() == pytest.approx(expected["probability"][row], abs=1e-5)
+
+
+@pytest.mark.parametrize("name", ["tagging", "seq2seq", "trees"])
+def test_tensorboards_samples_are_what_predict_says(trained, name):
+    run, settings = trained(name)
+    samples = rows(shown(run, "validation")["samples/table"][settings["max_steps"]])
+    texts = [list(row.values())[-1] for row in samples]
+    assert [row["prediction"] for row in samples] == list(map(str, trainer.predict(run, texts)["prediction"]))
+    tokens = (run / "validation" / "projector-0.tsv").read_text().splitlines()
+    assert (run / "validation" / "projector-0.bytes").stat().st_size == 4 * SMALL["embedding_size"] * len(tokens)
+
+
+def test_tensorboard_shows_what_a_language_model_writes(trained):
+    run, settings = trained("language_model")
+    written = shown(run, "validation")["generated"][settings["max_steps"]].item().decode()
+    assert written == values.literal(trainer.generate(run, length=200, seed=0))
 
 
 def test_a_classifier_reads_order_and_says_what_it_cuts(trained, tmp_path, capsys):
@@ -86,9 +101,8 @@ def test_padding_changes_nothing_beside_other_columns(train, tmp_path, settings)
         "text": [f"{' '.join(row)} and {n}" for n, row in enumerate(sentences(100))],
         "x": np.linspace(0.5, 9, 100),
     }
-    run = train(
-        data=write_csv(tmp_path / "t.csv", columns | {"y": columns["x"] ** 2}), target="y", max_steps=3, **settings
-    )
+    data = write_csv(tmp_path / "t.csv", columns | {"y": columns["x"] ** 2})
+    run = train(data=data, target="y", max_steps=3, shards=1, **settings)
     alone = trainer.predict(run, {"text": ["two one"], "x": [1.0]})["prediction"]
     padded = trainer.predict(run, {"text": ["five " * 40, "two one", "two one"], "x": [1.0, 1.0, 8.0]})["prediction"]
     assert padded[1] == pytest.approx(alone[0], abs=1e-4)
@@ -128,14 +142,14 @@ def test_a_column_of_words_is_a_source_even_beside_others(tmp_path):
 
 
 @pytest.mark.parametrize("task", ["seq2seq", "language_model"])
+@pytest.mark.usefixtures("graphs_as_traced")
 def test_a_large_vocabulary_starts_out_knowing_its_common_words(train, tmp_path, task):
     shares = 1 / np.arange(1, 601)
     words = np.random.default_rng(0).choice(600, (1000, 12), p=shares / shares.sum())
     columns = {"kind": ["a", "b"] * 500, "text": [" ".join(f"w{n}" for n in row) for row in words]}
     own = {"tokenizer": "space"} if task == "language_model" else {}
-    run = train(
-        data=write_csv(tmp_path / "t.csv", columns), target="text", task=task, max_steps=1, hidden_units=4, **own
-    )
+    data = write_csv(tmp_path / "t.csv", columns)
+    run = train(data=data, target="text", task=task, max_steps=1, hidden_units=4, shards=1, **own)
     assert results(run)["test"]["perplexity"] < 200, "guessing evenly gives about 600"
 
 
@@ -145,7 +159,7 @@ def test_one_to_many_from_a_category_and_from_an_image(train, tmp_path):
     np.savez(tmp_path / "images.npz", x=(np.eye(3, 4)[kinds, None] * np.full((4, 1), 255)).astype("u1"), y=names)
     table = write_csv(tmp_path / "t.csv", {"kind": np.array(list("abc"))[kinds], "name": names})
     for data in (dict(data=table, target="name", model="gru"), dict(data=tmp_path / "images.npz", model="rnn")):
-        assert results(train(task="seq2seq", max_steps=60, **SMALL, **data))["test"]["exact_match"] == 1
+        assert results(train(task="seq2seq", max_steps=60, shards=1, **SMALL, **data))["test"]["exact_match"] == 1
 
 
 def test_a_language_model_carries_its_state_and_counts_every_token(trained, cli):
@@ -165,6 +179,7 @@ def test_a_language_model_carries_its_state_and_counts_every_token(trained, cli)
     assert trainer.generate(run, "a...a\nd.", length=64, top_k=4, temperature=0.5, seed=2) + "\n" != printed
 
 
+@pytest.mark.usefixtures("graphs_as_traced")
 def test_training_hands_each_lanes_state_to_its_next_batch(train, tmp_path):
     """With the weights held still, twelve batches of one token end in the state of one batch of twelve."""
     settings = SMALL | write_story(tmp_path) | dict(learning_rate=1e-20, precision="float32", batch_size=2)
@@ -188,12 +203,13 @@ def test_series_in_rows_and_in_arrays(train, tmp_path):
     series = np.sin(np.arange(40) * (0.15 + 0.2 * fast[:, None]) + random.uniform(0, 6, (80, 1)))
     np.savetxt(tmp_path / "rows.txt", np.c_[fast, series])
     np.savez(tmp_path / "arrays.npz", x=np.stack([series, series**2], axis=2), y=fast)
-    rows = train(data=tmp_path / "rows.txt", target=1, max_steps=60)
-    assert trainer.inspect(logdir=rows)["settings"]["model"] == "cnn"
+    lines = train(data=tmp_path / "rows.txt", target=1, max_steps=60)
+    assert trainer.inspect(logdir=lines)["settings"]["model"] == "cnn"
     arrays = train(data=tmp_path / "arrays.npz", model="gru", max_steps=60, hidden_units=16, learning_rate=0.03)
-    assert [results(run)["test"]["accuracy"] for run in (rows, arrays)] == [1, 1]
+    assert [results(run)["test"]["accuracy"] for run in (lines, arrays)] == [1, 1]
 
 
+@pytest.mark.usefixtures("graphs_as_traced")
 def test_pretrained_vectors_start_the_embedding(train, tmp_path):
     (tmp_path / "glove.txt").write_text("one 1 2 3\nabsent 4 5 6\n")
     settings = write_reviews(tmp_path) | dict(embeddings=tmp_path / "glove.txt", model="softmax", max_steps=1)

@@ -13,6 +13,7 @@ import pytest
 import yaml
 
 import trainer
+from tests.processes import Forked
 from tests.support import COMMAND, assert_same_bits, curve, flags, results, snapshot, tensors
 from trainer.api import training
 from trainer.api.sweeping import study
@@ -20,6 +21,8 @@ from trainer.api.sweeping.search import Search
 from trainer.artifacts.sweep_folder import SweepFolder, SweepRecord
 from trainer.config.optimizers import OPTIMIZERS
 from trainer.config.spaces import parse_search
+
+pytestmark = pytest.mark.usefixtures("graphs_as_traced")
 
 
 @pytest.fixture(scope="module")
@@ -227,35 +230,36 @@ def wait_for(path, process):
     deadline = time.monotonic() + 200
     while not list(path.parent.glob(path.name)):
         assert time.monotonic() < deadline, f"{path} never came"
-        assert process.poll() is None, process.stderr.read()
+        assert process.poll() is None, process.communicate()
         time.sleep(0.01)
 
 
 def test_processes_share_a_sweep_and_take_over_from_one_that_is_killed_or_stopped(digits, tmp_path):
     settings = dict(data=digits, model="softmax", xla=False, batch_size=16, eval_every=100, threads=1, summaries=False)
-    arguments = [*COMMAND, "sweep", "--search=max_steps=10,3000,3001,11", *flags(logdir=tmp_path / "s", **settings)]
+    arguments = ["sweep", "--search=max_steps=10,3000,3001,11", *flags(logdir=tmp_path / "s", **settings)]
     started = []
 
-    def start(trial):
-        started.append(process := subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True))
+    def follow(process, trial):
+        started.append(process)
         wait_for(tmp_path / "s" / trial / "checkpoints" / "*.json", process)
         return process
 
     try:
-        first = start("trial-002")
+        first = follow(subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE), "trial-002")
         with SweepFolder(tmp_path / "s").locked():  # so that it is not frozen with the journal in hand
             first.send_signal(signal.SIGSTOP)  # alive, and so its trial stays its own
             os.waitpid(first.pid, os.WUNTRACED)
         finished = snapshot(tmp_path / "s" / "trial-001")
-        second = start("trial-003")
+        second = follow(Forked(*arguments), "trial-003")
         second.send_signal(signal.SIGINT)
-        assert second.wait(200) == 130
-        assert re.search("To go on: trainer sweep --logdir=.*/s$", second.stderr.read())
+        said = second.communicate()[1].decode()
+        assert second.returncode == 130
+        assert re.search("To go on: trainer sweep --logdir=.*/s$", said)
         assert trainer.compare(tmp_path / "s" / "trial-002")["runs"][0]["status"] == "running"
     finally:
         for process in started:
             process.kill()
-            process.wait()
+            process.communicate()
     assert trainer.compare(tmp_path / "s" / "trial-002")["runs"][0]["status"] == "killed"
 
     report = trainer.sweep(logdir=tmp_path / "s")

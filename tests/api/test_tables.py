@@ -33,7 +33,7 @@ def test_classification_finds_the_rule(churn):
 
 
 def test_regression_answers_in_the_users_units(train, customers):
-    run = train(data=customers, target="spend", max_steps=None)
+    run = train(data=customers, target="spend", max_steps=None, xla=False)
     scores = trainer.evaluate(run, customers)
     truth = np.array(columns_of(customers)["spend"], float)
     errors = np.array(trainer.predict(run, customers)["prediction"]) - truth
@@ -102,7 +102,8 @@ def test_unseen_test_labels_are_wrong_and_mostly_unseen_is_an_error(churn, custo
 def test_nothing_is_fitted_outside_the_training_split(train, customers, tmp_path):
     columns = columns_of(customers)
     odd = write_csv(tmp_path / "odd.csv", columns | {"Income ($)": ["1e9"] * 1200, "plan": ["gold"] * 1200})
-    runs = [train(data=customers, target="spend", validation_data=held, test_data=held) for held in (customers, odd)]
+    settings = dict(data=customers, target="spend", max_steps=1, xla=False)
+    runs = [train(**settings, validation_data=held, test_data=held) for held in (customers, odd)]
     assert (runs[0] / "fitted.json").read_text() == (runs[1] / "fitted.json").read_text()
 
 
@@ -123,7 +124,7 @@ def test_class_weights_raise_the_rare_class_and_calibration_holds(train, tmp_pat
     chance = 1 / (1 + np.exp(3 - 1.5 * x))
     data = write_csv(tmp_path / "rare.csv", {"x": x, "y": (random.random(8000) < chance).astype(int)})
     plain, balanced = (
-        train(data=data, target="y", max_steps=300, hidden_units=16, **more)
+        train(data=data, target="y", max_steps=300, hidden_units=16, xla=False, **more)
         for more in (dict(label_smoothing=0.3), dict(class_weight="balanced"))
     )
     assert np.abs(trainer.predict(plain, data, probabilities=True)["probability_1"] - chance).mean() < 0.035
@@ -133,9 +134,8 @@ def test_class_weights_raise_the_rare_class_and_calibration_holds(train, tmp_pat
 
 def test_thirty_rows_sorted_by_label(train, tmp_path):
     x = np.random.default_rng(0).normal(np.repeat([0, 10, 20], 10))
-    run = train(
-        data=write_csv(tmp_path / "t.csv", {"x": x, "y": np.repeat(list("abc"), 10)}), target="y", max_steps=None
-    )
+    data = write_csv(tmp_path / "t.csv", {"x": x, "y": np.repeat(list("abc"), 10)})
+    run = train(data=data, target="y", max_steps=None, xla=False)
     assert results(run)["test"]["accuracy"] == 1
     assert [row["examples"] for row in trainer.evaluate(run)["per_class"].values()] == [1, 1, 1]
 
@@ -143,7 +143,7 @@ def test_thirty_rows_sorted_by_label(train, tmp_path):
 def test_a_column_of_many_categories_is_embedded(train, tmp_path):
     shops = np.random.default_rng(0).integers(0, 500, 10_000)
     data = write_csv(tmp_path / "t.csv", {"shop": [f"s{shop}" for shop in shops], "y": shops % 3})
-    run = train(data=data, target="y", max_steps=None)
+    run = train(data=data, target="y", max_steps=None, hidden_units=32)
     assert results(run)["test"]["accuracy"] > 0.98
     assert tensors(run)["levels/embeddings"].shape[0] == 501
 
@@ -168,8 +168,7 @@ def test_unusable_tables(cli, tmp_path, columns, flags, words):
     assert not (tmp_path / "runs").exists()
 
 
-def test_a_large_table_is_predicted_as_a_small_one_is(train, customers, monkeypatch):
-    run = train(data=customers, target="churn", xla=False)
-    small = trainer.predict(run, customers)
+def test_a_large_table_is_predicted_as_a_small_one_is(churn, customers, monkeypatch):
+    small = trainer.predict(churn, customers)
     monkeypatch.setattr(inference, "WORTH_COMPILING", 1)
-    np.testing.assert_allclose(trainer.predict(run, customers)["probability"], small["probability"], atol=1e-6)
+    np.testing.assert_allclose(trainer.predict(churn, customers)["probability"], small["probability"], atol=1e-6)

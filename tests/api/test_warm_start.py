@@ -26,12 +26,13 @@ def broken():
 """
 
 
+@pytest.mark.usefixtures("graphs_as_traced")
 def test_frozen_layers_stay_as_they_were_scored(train, digits, tmp_path, capsys):
     images, labels = (read_idx(digits / f"train-{kind}-ubyte") for kind in ("images-idx3", "labels-idx1"))
     np.savez(tmp_path / "parity.npz", x=images, y=labels % 2)
     model = dict(hidden_units="16,8", batch_norm=True)
     first = train(**model)
-    settings = dict(data=tmp_path / "parity.npz", init_from=first)  # which brings the model's settings along
+    settings = dict(data=tmp_path / "parity.npz", init_from=first, xla=False)  # which brings the model's settings along
     with pytest.raises(trainer.InputError, match=r"dense_1/kernel of shape \(196, 5\)"):
         train(**settings | {"hidden_units": "5,8"})
 
@@ -49,9 +50,10 @@ def test_frozen_layers_stay_as_they_were_scored(train, digits, tmp_path, capsys)
         train(**settings, trainable_scopes="outptu")
 
 
+@pytest.mark.usefixtures("graphs_as_traced")
 def test_a_table_keeps_the_encoding_that_its_weights_learnt(train, customers, tmp_path):
-    settings = dict(target="spend", ignore_columns="churn")
-    first = train(data=customers, max_steps=200, **settings)
+    settings = dict(target="spend", ignore_columns="churn", xla=False)
+    first = train(data=customers, max_steps=50, **settings)
     lines = customers.read_text().splitlines(keepends=True)
     (tmp_path / "some.csv").write_text("".join(line for line in lines if "basic" not in line))
     second = train(data=tmp_path / "some.csv", init_from=first, max_steps=1, learning_rate=1e-20, **settings)

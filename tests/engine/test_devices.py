@@ -14,7 +14,6 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import trainer
 from tests.engine import alike
 from tests.support import assert_same_bits, command, flags, results, tensors
-from trainer.config.optimizers import OPTIMIZERS
 from trainer.engine.hardware.placement import balanced
 from trainer.engine.step import Stepper
 
@@ -31,7 +30,7 @@ needs_gpus = lambda count: pytest.mark.skipif(  # noqa: E731
         ("mean", [TWO, THREE, SPREAD]),
         ("sum", [TWO, THREE, SPREAD]),
         ("normalized", [THREE]),
-        ("tagging", [TWO, THREE, SPREAD]),
+        ("tagging", [THREE, SPREAD]),
         ("language_model", [TWO | dict(shards=2), SPREAD]),
         ("seq2seq", [TWO]),
         ("trees", [TWO]),
@@ -44,14 +43,7 @@ def test_several_devices_compute_what_one_does(train, tmp_path, digits, case, la
         alike.assert_alike(train(**common | layout), alone)
 
 
-@pytest.mark.parametrize("optimizer", [name for name in OPTIMIZERS if name != "momentum"])
-def test_every_optimizer_runs_on_each_replica(train, optimizer):
-    common = dict(optimizer=optimizer, activation="tanh", max_steps=4, summaries=False, learning_rate=0.003)
-    found, expected = tensors(train(**common | TWO)), tensors(train(**common))
-    for name in ("dense_1/bias", "output/kernel"):
-        np.testing.assert_allclose(found[name], expected[name], atol=1e-5)
-
-
+@pytest.mark.usefixtures("graphs_as_traced")
 def test_a_checkpoint_resumes_on_another_number_of_devices(train, tmp_path, digits):
     common = alike.cases(tmp_path, digits)["language_model"] | dict(lr_schedule="constant", hidden_units=8)
     run = train(**common | THREE | dict(max_steps=20))

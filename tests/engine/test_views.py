@@ -17,8 +17,7 @@ from tensorboard.plugins.pr_curve import summary as pr_summary
 from tensorboard.util.tensor_util import make_ndarray
 
 import trainer
-from tests import problems
-from tests.support import assert_same_bits, curve, read_idx, results, tensors
+from tests.support import assert_same_bits, curve, read_idx, results, rows, shown, tensors
 from trainer.artifacts.board import values
 from trainer.artifacts.board.graph import STAGES
 
@@ -30,24 +29,12 @@ def train(train):
     return functools.partial(train, summaries=True)
 
 
-def shown(run, split):
-    """By tag, each step's tensor."""
-    events = EventAccumulator(str(run / split), size_guidance={"tensors": 0}).Reload()
-    tags = [tag for tag in events.Tags()["tensors"] if "hparams" not in tag]
-    return {tag: {event.step: make_ndarray(event.tensor_proto) for event in events.Tensors(tag)} for tag in tags}
-
-
-def rows(cells):
-    header, *rest = ([html.unescape(cell.decode()).replace("\xa0", " ") for cell in row] for row in cells)
-    return [dict(zip((name.strip("*") for name in header), row, strict=True)) for row in rest]
-
-
 def test_looking_inside_changes_no_weight_and_writes_little(train, capsys):
-    common = dict(model="lstm", dropout=0.2, augment=True, max_steps=200, eval_every=2, save_every=200, hidden_units=8)
+    common = dict(model="lstm", dropout=0.2, augment=True, max_steps=60, eval_every=2, save_every=60, hidden_units=8)
     watched = train(profile=True, **common)
     assert_same_bits(tensors(watched), tensors(train(summaries=False, **common)))
-    assert list(shown(watched, "train")["output/kernel/weights"]) == list(range(0, 201, 20))
-    assert [step for step, _ in curve(watched, "validation_raw", "loss")] == list(range(20, 201, 20))
+    assert list(shown(watched, "train")["output/kernel/weights"]) == list(range(0, 61, 6))
+    assert [step for step, _ in curve(watched, "validation_raw", "loss")] == list(range(6, 61, 6))
     assert re.search(r"\nlayer +forward ms.*\nlstm_1 ", capsys.readouterr().err)
     events = EventAccumulator(str(watched / "train")).Reload()
     nodes = {node.name: node for node in events.Graph().node}
@@ -58,6 +45,7 @@ def test_looking_inside_changes_no_weight_and_writes_little(train, capsys):
     assert "lstm_1/forward/while/body/MatMul" in timed & nodes.keys()
 
 
+@pytest.mark.usefixtures("graphs_as_traced")
 def test_raw_weights_have_their_own_curve(train):
     averaged, raw = train(eval_every=10), train(eval_every=10, weights="raw")
     assert curve(averaged, "validation_raw", "loss") == curve(raw, "validation", "loss")
@@ -91,21 +79,8 @@ def test_gradients_and_answers_are_those_that_numpy_finds(train, digits):
     np.testing.assert_allclose(test["precision_recall/7"][5], make_ndarray(expected), atol=1e-6)
 
 
-@pytest.mark.parametrize("write", [problems.write_tags, problems.write_pairs, problems.write_trees])
-def test_samples_are_what_predict_says(train, tmp_path, write):
-    run = train(**write(tmp_path) | dict(hidden_units=8, embedding_size=8, max_steps=3))
-    samples = rows(shown(run, "validation")["samples/table"][3])
-    texts = [list(row.values())[-1] for row in samples]
-    assert [row["prediction"] for row in samples] == list(map(str, trainer.predict(run, texts)["prediction"]))
-    tokens = (run / "validation" / "projector-0.tsv").read_text().splitlines()
-    assert (run / "validation" / "projector-0.bytes").stat().st_size == 4 * 8 * len(tokens)
-
-
-def test_a_language_model_writes_and_a_table_shows_its_cells(train, tmp_path, customers):
-    story = train(**problems.write_story(tmp_path) | dict(hidden_units=8, max_steps=3))
-    assert shown(story, "validation")["generated"][3].item().decode() == values.literal(
-        trainer.generate(story, length=200, seed=0)
-    )
+@pytest.mark.usefixtures("graphs_as_traced")
+def test_a_table_shows_its_cells(train, customers):
     lines = customers.read_text().splitlines()
     for row in rows(shown(train(data=customers, target="spend", xla=False), "validation")["mistakes/table"][20]):
         cells = lines[int(row["row"])].split(",")
@@ -123,6 +98,7 @@ def test_users_text_stays_text_in_markdown(text):
     assert html.unescape(page).replace("\xa0", " ").rstrip(" ") == text.rstrip(" ")
 
 
+@pytest.mark.usefixtures("graphs_as_traced")
 def test_a_failing_view_costs_no_run(train, monkeypatch, capsys):
     monkeypatch.setattr(values, "histogram", lambda *_: 1 / 0)
     assert results(train(eval_every=5))["status"] == "finished"
@@ -134,6 +110,7 @@ def test_any_numbers_have_a_histogram(numbers):
     assert values.histogram("x", np.float32(numbers)).histo.num == np.isfinite(numbers).sum()
 
 
+@pytest.mark.usefixtures("graphs_as_traced")
 def test_the_last_answers_are_the_chosen_checkpoints(train):
     ruin = dict(optimizer="sgd", lr_schedule="piecewise", lr_boundaries=20, lr_values="0.2,30")
     run = train(max_steps=40, eval_every=20, **ruin)

@@ -1,5 +1,6 @@
 """Real worker processes, in a network of their own."""
 
+import functools
 import json
 import os
 import signal
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 
 from scripts import cluster
 from tests.engine import alike
+from tests.processes import Forked, become_worker
 from tests.support import COMMAND, flags, results, steps_saved
 from trainer.config.cluster import Cluster
 from trainer.config.errors import InputError
@@ -31,22 +33,44 @@ for settings in json.loads(sys.argv[1]):
 
 
 @pytest.fixture
-def start():
-    """Starts one worker of two."""
+def inside():
     if not cluster.can_isolate():
         pytest.skip("no private network can be made here")
-    started = []
-    with cluster.private_network() as inside:
+    with cluster.private_network() as words:
+        yield words
 
-        def worker(index, command, addresses=None, **options):
-            options |= dict(stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-            started.append(cluster.start(inside, addresses or cluster.loopback(2), index, command, **options))
-            return started[-1]
 
-        yield worker
-        for process in started:
-            process.kill()
-            process.communicate()
+@pytest.fixture
+def started(inside):
+    """The workers, which end before their network does."""
+    processes = []
+    yield processes
+    for process in processes:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture
+def start(inside, started):
+    """Starts one worker of two."""
+
+    def worker(index, command, **options):
+        options |= dict(stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+        started.append(cluster.start(inside, cluster.loopback(2), index, command, **options))
+        return started[-1]
+
+    return worker
+
+
+@pytest.fixture
+def fork(inside, started):
+    """Forks one worker of two."""
+
+    def worker(index, arguments):
+        started.append(Forked(*arguments, prepare=functools.partial(become_worker, inside, cluster.loopback(2), index)))
+        return started[-1]
+
+    return worker
 
 
 def wait_for(condition, *workers):
@@ -64,6 +88,7 @@ def test_two_workers_compute_what_one_device_does(start, train, tmp_path, digits
         for name, case in alike.cases(tmp_path, digits).items()
         if name in ("mean", "sum", "normalized", "tagging")
     }
+    cases["tagging"] |= dict(bidirectional=False)
     cases["mean"] |= dict(lr_schedule="constant", summaries=True)
     table = dict(data=str(customers), target="spend", max_steps=2, xla=False, logdir="table")
     jobs = [case | dict(logdir=name) for name, case in cases.items()]
@@ -88,26 +113,23 @@ def test_two_workers_compute_what_one_device_does(start, train, tmp_path, digits
         alike.assert_alike(tmp_path / "0" / name, run)
 
 
-def test_a_signal_saves_on_all_and_a_dead_worker_ends_the_other(start, train, tmp_path, digits):
+def test_a_signal_saves_on_all_and_a_dead_worker_ends_the_other(fork, train, tmp_path, digits):
     run = tmp_path / "run"
     common = alike.cases(tmp_path, digits)["sum"] | dict(lr_schedule="constant", eval_every=40, log_every=10)
-    endless = [
-        *COMMAND,
-        *flags(strategy="multi_worker", logdir=run, worker_timeout=16, **common | dict(max_steps=10**7)),
-    ]
-    workers = [start(rank, endless) for rank in (0, 1)]
+    endless = flags(strategy="multi_worker", logdir=run, worker_timeout=16, **common | dict(max_steps=10**7))
+    workers = [fork(rank, endless) for rank in (0, 1)]
     wait_for((run / "checkpoints" / "checkpoint").exists, *workers)
-    workers[1].terminate()
-    said = [worker.communicate(timeout=60)[1] for worker in workers]
+    workers[1].send_signal(signal.SIGTERM)
+    said = [worker.communicate(timeout=60)[1].decode() for worker in workers]
     assert [worker.returncode for worker in workers] == [143, 143], said
     stopped = results(run)["step"]
     assert (results(run)["status"], steps_saved(run)[-1]) == ("interrupted", stopped)
     assert all(f"saved at step {stopped:,}" in text for text in said)
 
-    workers = [start(rank, endless) for rank in (0, 1)]
+    workers = [fork(rank, endless) for rank in (0, 1)]
     wait_for(lambda: results(run)["step"] > stopped, *workers)
     workers[1].send_signal(signal.SIGSTOP)  # silent, as behind a pulled cable: no connection is reset
-    said = workers[0].communicate(timeout=60)[1]
+    said = workers[0].communicate(timeout=60)[1].decode()
     assert workers[0].returncode == 1
     assert said.splitlines()[-1].startswith("error: Lost contact with worker 1 (127.0.0.1:23457). Start all")
     assert "Traceback" not in said

@@ -50,6 +50,8 @@ TWINS = {
     ),
     "adadelta": (dict(learning_rate=5.0), lambda rate, step: v1.AdadeltaOptimizer(rate)),
 }
+REPLICAS = dict(virtual_devices=3, device="cpu:0,cpu:1", xla=False)
+REPLICATED = {name.split()[0]: name for name in TWINS}.values()  # each optimizer's last entry
 
 
 @pytest.fixture(scope="module")
@@ -100,10 +102,16 @@ def test_every_optimizer_has_a_twin():
     assert {name.split()[0] for name in TWINS} == set(OPTIMIZERS)
 
 
-@pytest.mark.parametrize("name", TWINS)
-def test_optimizers(train, digits, first_weights, name):
+@pytest.mark.parametrize(
+    ("name", "layout"),
+    [
+        *(pytest.param(name, {}, id=name) for name in TWINS),
+        *(pytest.param(name, REPLICAS, id=f"{name} on replicas") for name in REPLICATED),
+    ],
+)
+def test_optimizers(train, digits, first_weights, name, layout):
     own, twin = TWINS[name]
-    settings = PLAIN | own | {"optimizer": name.split()[0]}
+    settings = PLAIN | own | layout | {"optimizer": name.split()[0]}
     run = train(**settings)
     for weights, step in follow(digits, first_weights, twin, settings, offset="offset" in name):
         assert_close(run, step, weights)
