@@ -1,7 +1,7 @@
 """One time step of each recurrent cell, forward and backward, with Keras's weights and order of gates.
 
 A state is a list of [units, batch] tensors, the output first. `z` is the step's one product: that of the
-cell's joined weights with its input, its last output and a row of ones.
+cell's joined weights with its input, a row of ones and its last output.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,7 @@ Tensors = list[tf.Tensor]
 
 
 def _stacked(kernel: tf.Tensor, recurrent: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
-    return tf.concat([kernel, recurrent, bias[None]], 0)
+    return tf.concat([kernel, bias[None], recurrent], 0)
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Cell:
     forward: Callable[[tf.Tensor, Tensors], tuple[Tensors, Tensors]]  # (z, state) -> state, saved
     # (saved, gradient of the new state) -> gradients of z, and of the old state apart from its way through z
     backward: Callable[[Tensors, Tensors], tuple[tf.Tensor, list[tf.Tensor | None]]]
-    join: Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor] = _stacked  # -> [inputs + units + 1, rows of z]
+    join: Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor] = _stacked  # -> [inputs + 1 + units, rows of z]
 
 
 def _sigmoid_back(y: tf.Tensor, dy: tf.Tensor) -> tf.Tensor:

@@ -27,7 +27,7 @@ class Stateful(keras.Layer):
         super().__init__(autocast=False, **options)
         starts = default_starts(config.initializer, config.bias_initializer)
         self.stack = [
-            Direction(config.model, units, False, starts, name=f"{config.model}_{number}")
+            Direction(config.model, units, starts, name=f"{config.model}_{number}")
             for number, units in enumerate(config.hidden_units, 1)
         ]
         self.dropout = Dropout(config.dropout)

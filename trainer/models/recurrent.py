@@ -6,8 +6,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from trainer.models import initializers, scan
+from trainer.models import initializers
 from trainer.models.cells import CELLS, Tensors
+from trainer.models.scan import Scan
 
 
 def default_starts(initializer: Mapping[str, Any], bias_initializer: Mapping[str, Any]) -> dict[str, Any]:
@@ -17,11 +18,19 @@ def default_starts(initializer: Mapping[str, Any], bias_initializer: Mapping[str
 
 
 class Direction(keras.Layer):
-    """One pass from the first step to the last. A Keras layer holds the weights, and runs them on a GPU."""
+    """One pass over the steps. A Keras layer holds the weights, and runs them on a GPU."""
 
-    def __init__(self, cell: str, units: int, unroll: bool, starts: Mapping[str, Any], **options: Any) -> None:
+    def __init__(
+        self,
+        cell: str,
+        units: int,
+        starts: Mapping[str, Any],
+        unroll: bool = False,
+        from_end: bool = False,
+        **options: Any,
+    ) -> None:
         super().__init__(autocast=False, **options)
-        self.rule, self.units, self.unroll = CELLS[cell], units, unroll
+        self.rule, self.units, self.unroll, self.from_end = CELLS[cell], units, unroll, from_end
         self.native = False  # whether to call the Keras layer; see Network.use_cudnn
         self.core = self.rule.layer(
             units,
@@ -40,20 +49,42 @@ class Direction(keras.Layer):
     def zero_state(self, batch: Any) -> Tensors:
         return [tf.zeros([batch, self.units])] * self.rule.states
 
-    def call(self, x: tf.Tensor, state: Tensors | None = None, training: bool = False) -> Tensors:
-        """x [batch, time, features] -> [outputs [batch, time, units], *the last state], in float32"""
+    def call(
+        self,
+        x: tf.Tensor,
+        state: Tensors | None = None,
+        present: tf.Tensor | None = None,
+        last_only: bool = False,
+        training: bool = False,
+    ) -> Tensors:
+        """x [batch, time, features] -> [outputs [batch, time, units], *the last state], in float32
+
+        Only a pass from the end needs `present`. The other meets the padding last, where its outputs go unused.
+        With `last_only`, no gradient may come back through the outputs.
+        """
         state = state or self.zero_state(x.shape[0] or tf.shape(x)[0])
         if self.native and not self.unroll:
-            return [tf.cast(part, tf.float32) for part in self.core(x, initial_state=state)]
+            outputs, *last = self.core(self._turned(x, present), initial_state=state)
+            return [tf.cast(part, tf.float32) for part in (self._turned(outputs, present), *last)]
         own = self.core.cell
         parts = (tf.cast(weight.value, self.compute_dtype) for weight in (own.kernel, own.recurrent_kernel, own.bias))
-        weights, xs = self.rule.join(*parts), tf.transpose(tf.cast(x, tf.float32), [1, 2, 0])
-        state = list(map(tf.transpose, state))
-        if self.unroll or x.shape[1] == 1:
-            outputs, *last = scan.unrolled(self.rule, xs, state, weights)
-        else:
-            outputs, *last = scan.scan(self.rule, xs, state, weights, training)
-        return [tf.transpose(outputs, [2, 0, 1]), *map(tf.transpose, last)]
+        x = tf.cast(x, tf.float32)
+        x = tf.concat([x, tf.ones_like(x[..., :1])], 2)
+        if present is not None:
+            x *= tf.cast(present, tf.float32)[..., None]
+        scan = Scan(self.rule, self.from_end, last_only)
+        run = scan.unrolled if self.unroll or x.shape[1] == 1 else scan.training if training else scan.inferring
+        outputs, *last = run(x, list(map(tf.transpose, state)), self.rule.join(*parts))
+        return [outputs, *map(tf.transpose, last)]
+
+    def _turned(self, x: tf.Tensor, present: tf.Tensor | None) -> tf.Tensor:
+        if not self.from_end:
+            return x
+        return tf.reverse(x, [1]) if present is None else tf.reverse_sequence(x, _lengths(present), 1)
+
+
+def _lengths(present: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(tf.cast(present, tf.int32), axis=1)
 
 
 class Recurrent(keras.Layer):
@@ -69,7 +100,7 @@ class Recurrent(keras.Layer):
     ) -> None:
         super().__init__(autocast=False, **options)
         names = ("forward", "backward") if bidirectional else ("forward",)
-        self.directions = [Direction(cell, units, unroll, starts, name=name) for name in names]
+        self.directions = [Direction(cell, units, starts, unroll, name == "backward", name=name) for name in names]
         self.units, self.return_sequences = units, return_sequences
 
     def build(self, x_shape: Any) -> None:
@@ -83,19 +114,18 @@ class Recurrent(keras.Layer):
         return keras.KerasTensor((*x.shape[: 2 if self.return_sequences else 1], self.units * len(self.directions)))
 
     def call(self, x: tf.Tensor, present: tf.Tensor | None = None, training: bool = False) -> tf.Tensor:
-        """Padding comes last in both directions, so the loop needs no mask: what it computes there is unused."""
         if x.shape.rank == 4:  # an image, row by row
             x = tf.reshape(x, [-1, x.shape[1], x.shape[2] * x.shape[3]])
-        lengths = None if present is None else tf.reduce_sum(tf.cast(present, tf.int32), axis=1)
-
-        def turned(x: tf.Tensor, backward: int) -> tf.Tensor:
-            return x if not backward else tf.reverse(x, [1]) if lengths is None else tf.reverse_sequence(x, lengths, 1)
-
-        results = []
-        for backward, direction in enumerate(self.directions):
-            outputs, last, *_ = direction(turned(x, backward), training=training)
+        results, last_only = [], not self.return_sequences and present is None
+        for direction in self.directions:
+            skipped = present if direction.from_end else None
+            outputs, last, *_ = direction(x, present=skipped, last_only=last_only, training=training)
             if self.return_sequences:
-                results.append(turned(outputs, backward))
+                results.append(outputs)
+            elif present is None:
+                results.append(last)
+            elif direction.from_end:
+                results.append(outputs[:, 0])
             else:
-                results.append(last if lengths is None else tf.gather(outputs, lengths - 1, batch_dims=1))
+                results.append(tf.gather(outputs, _lengths(present) - 1, batch_dims=1))
         return tf.concat(results, -1)

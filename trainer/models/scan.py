@@ -1,52 +1,127 @@
 """Runs a cell over time.
 
-The batch is the last axis here. A processor then multiplies up to twice as fast, since the large operand is
-read as it lies, and the gates are cut apart without a copy. Keras's loop computes the weights' gradient in one
-small product per step; here one large product follows the loop. States stay float32, whatever the products' type.
+Inside the loop the batch is the last axis. A processor then multiplies up to twice as fast, since the large operand
+is read as it lies, and the gates are cut apart without a copy. States stay float32, whatever the products' type.
+
+An input's last feature is 1, for the bias. Padding is all zeros, that feature too, which leaves a zero state at zero
+in every cell. So a pass from the end can start in the padding.
 """
 
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.ops import list_ops
 
 from trainer.models.cells import Cell, Tensors
 
-
-def _product(weights: tf.Tensor, x: tf.Tensor, **options: bool) -> tf.Tensor:
-    return tf.cast(tf.matmul(weights, tf.cast(x, weights.dtype), **options), tf.float32)
-
-
-def unrolled(cell: Cell, xs: tf.Tensor, state: Tensors, weights: tf.Tensor) -> Tensors:
-    """As `scan`, with every step written out."""
-    outputs, ones = [], tf.ones_like(state[0][:1])
-    for x in tf.unstack(xs):
-        state, _ = cell.forward(_product(weights, tf.concat([x, state[0], ones], 0), transpose_a=True), state)
-        outputs.append(state[0])
-    return [tf.stack(outputs), *state]
+# From this batch size, each step adds its share to the weights' gradient. Below it such products are too thin, and
+# one product over all steps follows the loop.
+WIDE_BATCH = 64
 
 
-def scan(cell: Cell, xs: tf.Tensor, state: Tensors, weights: tf.Tensor, training: bool) -> Tensors:
-    """xs [time, inputs, batch] and the cell's joined weights -> [outputs [time, units, batch], *the last state]"""
-    if not training:
-        return _forward(cell, xs, state, weights, saving=False)[0]
+@dataclass(frozen=True)
+class Scan:
+    """Each way to run takes x [batch, time, inputs], a state of [units, batch] and the cell's joined weights.
 
-    @tf.custom_gradient
-    def differentiable(xs: tf.Tensor, state: Tensors, weights: tf.Tensor) -> Any:
-        results, (operands, *saved) = _forward(cell, xs, state, weights, saving=True)
+    It returns [outputs [batch, time, units], *the last state].
+    """
 
-        def gradient(d_outputs: tf.Tensor, *d_last: tf.Tensor) -> Any:
-            dxs, d_first, dzs = _backward(cell, saved, tf.convert_to_tensor(d_outputs), list(d_last), weights)
-            left, right = (_side_by_side(array, weights.dtype) for array in (operands, dzs))
-            return dxs.stack(), d_first, tf.matmul(left, right, transpose_b=True)
+    cell: Cell
+    from_end: bool
+    last_only: bool  # whether the outputs go unused
 
-        return results, gradient
+    def unrolled(self, x: tf.Tensor, state: Tensors, weights: tf.Tensor) -> Tensors:
+        outputs, order = [], slice(None, None, -1 if self.from_end else 1)
+        for step in tf.unstack(_batch_last(x))[order]:
+            state, _ = self.cell.forward(_product(weights, tf.concat([step, state[0]], 0), transpose_a=True), state)
+            outputs.append(state[0])
+        return [_batch_first(tf.stack(outputs[order])), *state]
 
-    return list(differentiable(xs, state, weights))
+    def inferring(self, x: tf.Tensor, state: Tensors, weights: tf.Tensor) -> Tensors:
+        return self._forward(x, state, weights, saving=False)[0]
+
+    def training(self, x: tf.Tensor, state: Tensors, weights: tf.Tensor) -> Tensors:
+        @tf.custom_gradient
+        def differentiable(x: tf.Tensor, state: Tensors, weights: tf.Tensor) -> Any:
+            results, saved = self._forward(x, state, weights, saving=True)
+            return results, functools.partial(self._backward, x, weights, *saved)
+
+        return list(differentiable(x, state, weights))
+
+    def _forward(self, x: tf.Tensor, first: Tensors, weights: tf.Tensor, saving: bool) -> tuple[Tensors, Any]:
+        """Also returns each step's operand, and one stack of all that the cell keeps for the way back."""
+        xs, transposed, (units, batch) = _batch_last(x), tf.transpose(weights), first[0].shape
+
+        def step(t: tf.Tensor, state: Tensors, outputs: Any, operands: Any, stack: tf.Tensor) -> Any:
+            operand = tf.concat([tf.gather(xs, t), state[0]], 0)
+            state, kept = self.cell.forward(_product(transposed, operand), state)
+            if saving:
+                operands = operands.write(t, operand)
+                stack = functools.reduce(list_ops.tensor_list_push_back, kept, stack)
+            return _shaped_like(state, first), outputs.write(t, state[0]), operands, stack
+
+        steps = tf.shape(x)[1]
+        arrays = _arrays(steps, [units, weights.shape[0]], batch)
+        stack = list_ops.empty_tensor_list(first[0].shape, tf.float32, steps * self.cell.saved)
+        last, outputs, *saved = _loop(steps, self.from_end, step, first, *arrays, stack)
+        return [_batch_first(tf.ensure_shape(outputs.stack(), [x.shape[1], units, batch])), *last], saved
+
+    def _backward(
+        self, x: tf.Tensor, weights: tf.Tensor, operands: Any, stack: tf.Tensor, d_outputs: Any, *d_ends: tf.Tensor
+    ) -> tuple[tf.Tensor, Tensors, tf.Tensor]:
+        """The gradients of x, the first state and the weights."""
+        d_outputs, present, d_last = _batch_last(d_outputs), _batch_last(x[..., -1:]), list(d_ends)
+        steps, (units, batch) = tf.shape(x)[1], d_last[0].shape
+        kernel, recurrent, wide = weights[:-units], weights[-units:], (batch or 0) >= WIDE_BATCH
+
+        def step(t: tf.Tensor, dxs: Any, d_state: Tensors, gathered: Any, stack: tf.Tensor) -> Any:
+            kept: Tensors = []
+            for _ in range(self.cell.saved):
+                stack, value = list_ops.tensor_list_pop_back(stack, tf.float32)
+                kept.insert(0, tf.ensure_shape(value, [units, batch]))
+            d_output = d_state[0] if self.last_only else d_state[0] + tf.gather(d_outputs, t)
+            if self.from_end:  # lest it grow without bound through the padding
+                d_output *= tf.gather(present, t)
+            dz, d_old = self.cell.backward(kept, [d_output, *d_state[1:]])
+            through_z = _product(recurrent, dz)
+            d_state = [through_z if d_old[0] is None else through_z + d_old[0], *d_old[1:]]
+            if wide:
+                gathered += _product(tf.cast(dz, weights.dtype), operands.read(t), transpose_b=True)
+            else:
+                gathered = gathered.write(t, dz)
+            return dxs.write(t, _product(kernel, dz)), _shaped_like(d_state, d_last), gathered, stack
+
+        dxs, dzs = _arrays(steps, list(kernel.shape), batch)
+        gathered = tf.zeros(weights.shape[::-1]) if wide else dzs
+        dxs, d_first, gathered, _ = _loop(steps, not self.from_end, step, dxs, d_last, gathered, stack)
+        if wide:
+            d_weights = tf.cast(tf.transpose(gathered), weights.dtype)
+        else:
+            d_weights = tf.matmul(*(_side_by_side(a, weights.dtype) for a in (operands, gathered)), transpose_b=True)
+        return _batch_first(dxs.stack()), d_first, d_weights
 
 
-def _side_by_side(array: tf.TensorArray, dtype: tf.DType) -> tf.Tensor:
-    """time x [rows, batch] -> [rows, time * batch]"""
-    return tf.reshape(tf.transpose(tf.cast(array.stack(), dtype), [1, 0, 2]), [array.element_shape[0], -1])
+def _loop(steps: tf.Tensor, from_end: bool, step: Callable[..., Any], *values: Any) -> Any:
+    """values = step(t, *values), at each time in turn."""
+    first, stride = (steps - 1, -1) if from_end else (0, 1)
+    return tf.while_loop(
+        lambda t, *_: t >= 0 if from_end else t < steps, lambda t, *now: (t + stride, *step(t, *now)), (first, *values)
+    )[1:]
+
+
+def _product(a: tf.Tensor, b: tf.Tensor, **options: bool) -> tf.Tensor:
+    return tf.cast(tf.matmul(a, tf.cast(b, a.dtype), **options), tf.float32)
+
+
+def _batch_last(x: tf.Tensor) -> tf.Tensor:
+    return tf.transpose(x, [1, 2, 0])
+
+
+def _batch_first(xs: tf.Tensor) -> tf.Tensor:
+    return tf.transpose(xs, [2, 0, 1])
 
 
 def _shaped_like(values: Tensors, models: Tensors) -> Tensors:
@@ -57,32 +132,6 @@ def _arrays(steps: tf.Tensor, heights: list[int], batch: int | None) -> list[tf.
     return [tf.TensorArray(tf.float32, steps, element_shape=[height, batch]) for height in heights]
 
 
-def _forward(cell: Cell, xs: tf.Tensor, first: Tensors, weights: tf.Tensor, saving: bool) -> tuple[Tensors, Any]:
-    steps, (units, batch) = tf.shape(xs)[0], first[0].shape
-    transposed, ones = tf.transpose(weights), tf.ones_like(first[0][:1])
-
-    def step(t: tf.Tensor, state: Tensors, arrays: list[tf.TensorArray]) -> Any:
-        operand = tf.concat([xs[t], state[0], ones], 0)
-        state, kept = cell.forward(_product(transposed, operand), state)
-        values = zip(arrays, [state[0], operand, *kept], strict=False)
-        return t + 1, _shaped_like(state, first), [array.write(t, value) for array, value in values]
-
-    arrays = _arrays(steps, [units] + [weights.shape[0], *[units] * cell.saved] * saving, batch)
-    _, last, (outputs, *saved) = tf.while_loop(lambda t, *_: t < steps, step, (0, first, arrays))
-    return [tf.ensure_shape(outputs.stack(), [xs.shape[0], units, batch]), *last], saved
-
-
-def _backward(
-    cell: Cell, saved: list[tf.TensorArray], d_outputs: tf.Tensor, d_last: Tensors, weights: tf.Tensor
-) -> Any:
-    steps, (units, batch) = tf.shape(d_outputs)[0], d_last[0].shape
-    kernel, recurrent = weights[: -units - 1], weights[-units - 1 : -1]
-
-    def step(t: tf.Tensor, dxs: tf.TensorArray, d_state: Tensors, dzs: tf.TensorArray) -> Any:
-        dz, d_old = cell.backward([array.read(t) for array in saved], [d_state[0] + d_outputs[t], *d_state[1:]])
-        through_z = _product(recurrent, dz)
-        d_state = [through_z if d_old[0] is None else through_z + d_old[0], *d_old[1:]]
-        return t - 1, dxs.write(t, _product(kernel, dz)), _shaped_like(d_state, d_last), dzs.write(t, dz)
-
-    dxs, dzs = _arrays(steps, list(kernel.shape), batch)
-    return tf.while_loop(lambda t, *_: t >= 0, step, (steps - 1, dxs, d_last, dzs))[1:]
+def _side_by_side(array: tf.TensorArray, dtype: tf.DType) -> tf.Tensor:
+    """time x [rows, batch] -> [rows, time * batch]"""
+    return tf.reshape(tf.transpose(tf.cast(array.stack(), dtype), [1, 0, 2]), [array.element_shape[0], -1])
