@@ -7,6 +7,8 @@ from trainer.engine.hardware.devices import logical_names
 from trainer.engine.hardware.machine import Machine
 from trainer.engine.hardware.plan import choose, resume
 
+BOTH_WAYS = dict(model="lstm", bidirectional=True, hidden_units=32, xla=False)
+
 
 def wanted(**settings):
     return derive(config_from(settings), DataShape("image", (28, 28), 54_000, True))
@@ -24,6 +26,9 @@ def wanted(**settings):
         (dict(model="lstm"), Machine(64, False), dict(shards=8, op_threads=64)),
         (dict(model="lstm", batch_size=16), Machine(2, True), dict(xla=True, shards=1, precision="float32")),
         (dict(model="lstm", batch_size=16, unroll=True), Machine(2, False), dict(xla=False, shards=1, op_threads=2)),
+        (BOTH_WAYS, Machine(2, False), dict(shards=1, op_threads=1)),
+        (BOTH_WAYS, Machine(4, False), dict(shards=2, op_threads=1)),
+        (BOTH_WAYS | dict(hidden_units=128), Machine(2, False), dict(shards=2, op_threads=1)),
         (dict(model="cnn", batch_size=1024), Machine(2, False), dict(shards=8, op_threads=1)),
         (dict(model="mlp"), Machine(1, False), dict(xla=False)),
         (dict(model="mlp", batch_size=16), Machine(1, False), dict(xla=True)),

@@ -12,6 +12,7 @@ from trainer.artifacts import predictions
 from trainer.config.errors import InputError
 from trainer.data import labels
 from trainer.data.batches import Examples
+from trainer.engine import runtime
 
 CHUNK = 100_000  # rows turned into Python values at once
 
@@ -38,7 +39,8 @@ def predict(
         if output:
             source = Path(data).expanduser() if isinstance(data, str | Path) else None
             predictions.check_destination(Path(output), source, overwrite)
-        table = run.read(data, labels=False)
+        with runtime.loading_meanwhile():
+            table = run.read(data, labels=False)
         echoed = [name for name in (*run.fitted["layout"]["verbatim"], "file") if name in table.columns]
         with run.model() as model:
             task = model.task

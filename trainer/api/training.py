@@ -53,7 +53,8 @@ def run(
         elif folder and chief:
             folder.check_free()
 
-        data = load(wanted, folder)
+        with runtime.loading_meanwhile():
+            data = load(wanted, folder)
         _check_related(None if record else wanted.init_from, data.task)
         wanted = replace(wanted, task=data.task, target=wanted.target or data.target)
         if wanted.embeddings and not wanted.embedding_size:

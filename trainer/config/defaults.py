@@ -52,14 +52,25 @@ RECIPES = {
         "recurrent": Recipe((64,), 5, 600),
     },
     "text": {
-        "recurrent": Recipe((64,), 3, 300, 64, pace=1.2, dropout=0.5, label_smoothing=0.1, bidirectional=True),
+        "recurrent": Recipe(
+            (64,), 2, 200, 64, 2.0, dropout=0.3, label_smoothing=0.1, bidirectional=True, embedding_size=64
+        ),
         "convolutional": Recipe((128,), 4, 400, 64, dropout=0.4, label_smoothing=0.1),
         "dense": Recipe((128,), 4, 400, 64, dropout=0.5, label_smoothing=0.1),
     },
     "tree": {"recurrent": Recipe((128,), 5, 500, 64, pace=0.5, dropout=0.4)},
     "tagging": {
         "recurrent": Recipe(
-            (128,), 6, 1200, 64, 0.7, dropout=0.4, label_smoothing=0.1, bidirectional=True, best_metric="accuracy"
+            (128,),
+            3,
+            400,
+            64,
+            1.5,
+            dropout=0.15,
+            label_smoothing=0.1,
+            bidirectional=True,
+            embedding_size=48,
+            best_metric="accuracy",
         )
     },
     "seq2seq": {"recurrent": Recipe((256,), 6, 1000, pace=0.5, dropout=0.2, label_smoothing=0.1, bidirectional=True)},

@@ -9,7 +9,7 @@ import numpy as np
 
 from trainer.data.table import Array
 
-POOLED_BATCHES = 16  # sequences are grouped by length within this many batches, which keeps batches varied
+POOLED_BATCHES = 64  # sequences are grouped by length within this many batches, which keeps batches varied
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,7 @@ class Stepper:
         self.curves = (*task.curves, "gradient_norm")
         self.order = Order(examples, config.batch_size, config.seed)
         self._examples, self._shares = examples, divide(config.batch_size, team.replicas)
+        self._usual_count = float(self._count(examples.rows)) * config.batch_size / len(examples)
         self._feeds = {replica: Feed(examples, config.batch_size, device) for replica, device in team.own.items()}
         self.most_steps = self._feeds[min(team.own)].most_steps
         with team.scope():
@@ -169,7 +170,9 @@ class Stepper:
         forward = self.network.train(values, batch, seed)
         with tf.name_scope("loss"):
             losses = self.task.losses(forward.outputs, batch)
-            objective = losses.objective if self.config.loss_reduction == "sum" else losses.objective * (1 / count)
+            objective = losses.objective
+            if self.config.loss_reduction == "mean":
+                objective *= 1 / (self._usual_count if self.task.tokens_weigh_alike else count)
             if forward.penalty is not None:
                 objective += forward.penalty * (batch["target"].shape[0] / self.config.batch_size)
             curves = tf.stack([losses.curves[name] for name in self.task.curves])

@@ -41,6 +41,9 @@ class Review:
 class Task(ABC):
     curves: ClassVar[tuple[str, ...]] = ("loss",)  # those of `Losses`
     scoring_batch: ClassVar[int | None] = None  # examples per call in scoring, where the training batch does not suit
+    # Batches are grouped by length, so in a mean over each batch a short text's tokens weigh most. With this, a mean
+    # loss is divided by the average batch's count.
+    tokens_weigh_alike: ClassVar[bool] = False
     carried = 0  # the width of the model's `carry` input and output: a state that passes from batch to batch
 
     def __init__(self, config: Config, schema: Schema, target: Mapping[str, Any]) -> None:

@@ -53,6 +53,10 @@ def _check_devices(strategy: str, chosen: list[str]) -> None:
         raise SetupError("A worker of --strategy=multi_worker has one CPU device. Remove --virtual_devices.")
 
 
+def _widest(layers: list[models.Layer]) -> int:
+    return max((units for layer in layers if isinstance(units := layer.get("units"), int)), default=0)
+
+
 def _suits_xla(config: Config, on_cpu: bool, threads: int, batch_size: int) -> bool:
     """XLA saves the cost of starting each operation, and shares out a dense product among the cores.
 
@@ -61,11 +65,19 @@ def _suits_xla(config: Config, on_cpu: bool, threads: int, batch_size: int) -> b
     family, layers = models.family(config), models.layers_of(config)
     if not on_cpu:
         return family != "recurrent"
-    widest = max((units for layer in layers if isinstance(units := layer.get("units"), int)), default=0)
+    widest = _widest(layers)
     if family == "dense":
         return threads > 1 or batch_size * widest <= SMALL_DENSE
     loops_alone = not any(layer["type"] == "conv" or layer.get("unroll") for layer in layers)
     return family == "recurrent" and loops_alone and 0 < batch_size * widest <= SMALL_STATE
+
+
+def _cores_per_shard(config: Config, batch_size: int) -> int:
+    """A small recurrence in both directions gives a core to each, rather than halve its batch."""
+    layers = models.layers_of(config)
+    ways = [layer.get("bidirectional") for layer in layers if layer["type"] in models.CELLS]
+    small = batch_size * _widest(layers) <= SMALL_STATE and not config.target_tokenizer
+    return 2 if ways and all(ways) and small else 1
 
 
 def _shards(batch_size: int, cores: int) -> int:
@@ -101,7 +113,8 @@ def choose(config: Config, machine: Machine, workers: int = 1) -> Config:
     whole = config.shards in (None, 1) and not own_code and not obstacle
     xla = whole and _suits_xla(config, on_cpu, threads, share) if config.xla is None else config.xla
     shardable = on_cpu and family != "dense" and not (normalizes or own_code or xla)
-    shards = min(share, config.shards or (_shards(share, max(1, threads // local)) if shardable else 1))
+    cores = _cores_per_shard(config, share) if shardable else 1
+    shards = min(share, config.shards or (_shards(share, max(1, threads // local // cores)) if shardable else 1))
     faster_in_bfloat16 = on_cpu and machine.bfloat16 and family != "dense" and not (own_code or xla)
     automatic = "bfloat16" if faster_in_bfloat16 else "float32"
     return replace(
@@ -111,7 +124,7 @@ def choose(config: Config, machine: Machine, workers: int = 1) -> Config:
         threads=threads,
         shards=shards,
         xla=xla,
-        op_threads=config.op_threads or (1 if shards * local >= threads else threads),
+        op_threads=config.op_threads or (1 if shards * local * cores >= threads else threads),
         precision=automatic if config.precision == "auto" else config.precision,
     )
 

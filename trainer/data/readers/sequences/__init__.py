@@ -58,7 +58,8 @@ def _lines(paths: Sequence[Path], options: ReadOptions) -> Lines:
     for position, path in enumerate(paths):
         content = "".join(text.read_text(path, options.encoding or text.guess_encoding(path, None)))
         content = unicodedata.normalize("NFC", content)  # as a table's cells are
+        name = str(path)
         if position:
-            yield str(path), ""
+            yield name, ""
         for number, line in enumerate(content.removesuffix("\n").split("\n"), 1):
-            yield f"{path}, line {number}", line
+            yield f"{name}, line {number}", line

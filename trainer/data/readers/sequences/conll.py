@@ -11,11 +11,14 @@ from trainer.data.table import ReadOptions, Table
 
 CONLLU = ("id", "text", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _COMMENT = re.compile(r"-DOCSTART-|# ([\w.]+ ?=|id\b|new(doc|par)\b)|#\thttps?:")
+_NO_WORD = re.compile(r"#|\d+[-.]\d+\t")
 _QUOTED = re.compile('".*"')
 
 
 def _fields(line: str) -> list[str]:
     line = line.strip(" \t")
+    if " " not in line:
+        return line.split("\t") if line else []
     return [field.strip(" ") for field in line.split("\t")] if "\t" in line else re.findall("[^ ]+", line)
 
 
@@ -73,7 +76,7 @@ def _table(source: str, sentences: list[list[list[str]]], names: Iterable[str], 
 
 def read_conllu(source: str, lines: Lines, options: ReadOptions) -> Table:
     """Skips comments, multiword ranges (1-2) and empty nodes (1.1), none of which is a word."""
-    words = [(place, _fields(line)) for place, line in lines if not re.match(r"#|\d+[-.]\d+\t", line)]
+    words = [(place, _fields(line)) for place, line in lines if not _NO_WORD.match(line)]
     return _table(source, list(_sentences(words, len(CONLLU))), CONLLU, "upos")
 
 

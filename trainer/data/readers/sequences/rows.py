@@ -18,9 +18,10 @@ def text_column(texts: Sequence[str]) -> Column:
     return coded(np.arange(len(texts)), texts, "text", trim=False)
 
 
-def spaced(tokens: Iterable[object]) -> str:
+def spaced(tokens: Sequence[str]) -> str:
     """A space inside a token becomes a no-break space, at which nothing splits a tagger's text."""
-    return " ".join(str(token).replace(" ", "\xa0") for token in tokens)
+    text = " ".join(tokens)
+    return text if text.count(" ") < len(tokens) else " ".join(token.replace(" ", "\xa0") for token in tokens)
 
 
 def with_lists_joined(table: Table) -> Table:
@@ -29,7 +30,7 @@ def with_lists_joined(table: Table) -> Table:
     for name, column in table.columns.items():
         if column.levels is not None and all(level[:1] + level[-1:] == "[]" for level in column.levels):
             try:
-                texts = [*(spaced(json.loads(level)) for level in column.levels), ""]
+                texts = [*(spaced(list(map(str, json.loads(level)))) for level in column.levels), ""]
             except ValueError:
                 raise InputError(
                     f"{table.source}: write the lists in {name!r} as JSON, or with spaces between."
