@@ -112,5 +112,5 @@ def test_a_copy_that_disagrees_leaves_nothing(run, tmp_path, monkeypatch):
 
 def test_a_missing_extra_names_its_install_command(run, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "tf2onnx", None)
-    with pytest.raises(trainer.InputError, match=r"pip install '\.\[onnx\]'"):
+    with pytest.raises(trainer.InputError, match=r"pip install -e '\.\[onnx\]'"):
         trainer.export(run, tmp_path / "model.onnx")

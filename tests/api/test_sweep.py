@@ -170,7 +170,7 @@ def test_a_bad_search_loads_no_numerical_library():
 
 def test_without_optuna_the_extra_is_named(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "optuna", None)
-    assert "pip install '.[sweep]'" in cli("sweep", "--search=seed=1,2").err
+    assert "pip install -e '.[sweep]'" in cli("sweep", "--search=seed=1,2").err
 
 
 def test_a_run_is_not_taken_for_a_sweep(cli, swept):

@@ -72,12 +72,13 @@ class Direction(keras.Layer):
         x = tf.concat([x, tf.ones_like(x[..., :1])], 2)
         if present is not None:
             x *= tf.cast(present, tf.float32)[..., None]
-        scan = Scan(self.rule, self.from_end, last_only)
+        scan = Scan(self.rule, present is not None, last_only)
         run = scan.unrolled if self.unroll or x.shape[1] == 1 else scan.training if training else scan.inferring
-        outputs, *last = run(x, list(map(tf.transpose, state)), self.rule.join(*parts))
-        return [outputs, *map(tf.transpose, last)]
+        outputs, *last = run(self._turned(x), list(map(tf.transpose, state)), self.rule.join(*parts))
+        return [self._turned(outputs), *map(tf.transpose, last)]
 
-    def _turned(self, x: tf.Tensor, present: tf.Tensor | None) -> tf.Tensor:
+    def _turned(self, x: tf.Tensor, present: tf.Tensor | None = None) -> tf.Tensor:
+        """In the order of this pass. With `present`, the padding stays last, as cuDNN needs."""
         if not self.from_end:
             return x
         return tf.reverse(x, [1]) if present is None else tf.reverse_sequence(x, _lengths(present), 1)

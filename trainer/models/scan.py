@@ -4,11 +4,10 @@ Inside the loop the batch is the last axis. A processor then multiplies up to tw
 is read as it lies, and the gates are cut apart without a copy. States stay float32, whatever the products' type.
 
 An input's last feature is 1, for the bias. Padding is all zeros, that feature too, which leaves a zero state at zero
-in every cell. So a pass from the end can start in the padding.
+in every cell. So padding may come first, as it does in a batch that is read from its end.
 """
 
 import functools
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,15 +29,15 @@ class Scan:
     """
 
     cell: Cell
-    from_end: bool
+    padding_first: bool
     last_only: bool  # whether the outputs go unused
 
     def unrolled(self, x: tf.Tensor, state: Tensors, weights: tf.Tensor) -> Tensors:
-        outputs, order = [], slice(None, None, -1 if self.from_end else 1)
-        for step in tf.unstack(_batch_last(x))[order]:
+        outputs = []
+        for step in tf.unstack(_batch_last(x)):
             state, _ = self.cell.forward(_product(weights, tf.concat([step, state[0]], 0), transpose_a=True), state)
             outputs.append(state[0])
-        return [_batch_first(tf.stack(outputs[order])), *state]
+        return [_batch_first(tf.stack(outputs)), *state]
 
     def inferring(self, x: tf.Tensor, state: Tensors, weights: tf.Tensor) -> Tensors:
         return self._forward(x, state, weights, saving=False)[0]
@@ -55,18 +54,19 @@ class Scan:
         """Also returns each step's operand, and one stack of all that the cell keeps for the way back."""
         xs, transposed, (units, batch) = _batch_last(x), tf.transpose(weights), first[0].shape
 
-        def step(t: tf.Tensor, state: Tensors, outputs: Any, operands: Any, stack: tf.Tensor) -> Any:
+        def step(t: tf.Tensor, state: Tensors, outputs: Any, saved: list[Any]) -> Any:
             operand = tf.concat([tf.gather(xs, t), state[0]], 0)
             state, kept = self.cell.forward(_product(transposed, operand), state)
             if saving:
-                operands = operands.write(t, operand)
-                stack = functools.reduce(list_ops.tensor_list_push_back, kept, stack)
-            return _shaped_like(state, first), outputs.write(t, state[0]), operands, stack
+                saved = [saved[0].write(t, operand), functools.reduce(list_ops.tensor_list_push_back, kept, saved[1])]
+            return t + 1, _shaped_like(state, first), outputs.write(t, state[0]), saved
 
-        steps = tf.shape(x)[1]
-        arrays = _arrays(steps, [units, weights.shape[0]], batch)
-        stack = list_ops.empty_tensor_list(first[0].shape, tf.float32, steps * self.cell.saved)
-        last, outputs, *saved = _loop(steps, self.from_end, step, first, *arrays, stack)
+        steps, saved = tf.shape(x)[1], []
+        if saving:
+            stack = list_ops.empty_tensor_list(first[0].shape, tf.float32, steps * self.cell.saved)
+            saved = [_array(steps, weights.shape[0], batch), stack]
+        start = 0, first, _array(steps, units, batch), saved
+        _, last, outputs, saved = tf.while_loop(lambda t, *_: t < steps, step, start)
         return [_batch_first(tf.ensure_shape(outputs.stack(), [x.shape[1], units, batch])), *last], saved
 
     def _backward(
@@ -83,7 +83,7 @@ class Scan:
                 stack, value = list_ops.tensor_list_pop_back(stack, tf.float32)
                 kept.insert(0, tf.ensure_shape(value, [units, batch]))
             d_output = d_state[0] if self.last_only else d_state[0] + tf.gather(d_outputs, t)
-            if self.from_end:  # lest it grow without bound through the padding
+            if self.padding_first:  # lest it grow without bound through the padding
                 d_output *= tf.gather(present, t)
             dz, d_old = self.cell.backward(kept, [d_output, *d_state[1:]])
             through_z = _product(recurrent, dz)
@@ -92,24 +92,16 @@ class Scan:
                 gathered += _product(tf.cast(dz, weights.dtype), operands.read(t), transpose_b=True)
             else:
                 gathered = gathered.write(t, dz)
-            return dxs.write(t, _product(kernel, dz)), _shaped_like(d_state, d_last), gathered, stack
+            return t - 1, dxs.write(t, _product(kernel, dz)), _shaped_like(d_state, d_last), gathered, stack
 
-        dxs, dzs = _arrays(steps, list(kernel.shape), batch)
-        gathered = tf.zeros(weights.shape[::-1]) if wide else dzs
-        dxs, d_first, gathered, _ = _loop(steps, not self.from_end, step, dxs, d_last, gathered, stack)
+        gathered = tf.zeros(weights.shape[::-1]) if wide else _array(steps, weights.shape[1], batch)
+        start = steps - 1, _array(steps, kernel.shape[0], batch), d_last, gathered, stack
+        _, dxs, d_first, gathered, _ = tf.while_loop(lambda t, *_: t >= 0, step, start)
         if wide:
             d_weights = tf.cast(tf.transpose(gathered), weights.dtype)
         else:
             d_weights = tf.matmul(*(_side_by_side(a, weights.dtype) for a in (operands, gathered)), transpose_b=True)
         return _batch_first(dxs.stack()), d_first, d_weights
-
-
-def _loop(steps: tf.Tensor, from_end: bool, step: Callable[..., Any], *values: Any) -> Any:
-    """values = step(t, *values), at each time in turn."""
-    first, stride = (steps - 1, -1) if from_end else (0, 1)
-    return tf.while_loop(
-        lambda t, *_: t >= 0 if from_end else t < steps, lambda t, *now: (t + stride, *step(t, *now)), (first, *values)
-    )[1:]
 
 
 def _product(a: tf.Tensor, b: tf.Tensor, **options: bool) -> tf.Tensor:
@@ -128,8 +120,8 @@ def _shaped_like(values: Tensors, models: Tensors) -> Tensors:
     return [tf.ensure_shape(value, model.shape) for value, model in zip(values, models, strict=True)]
 
 
-def _arrays(steps: tf.Tensor, heights: list[int], batch: int | None) -> list[tf.TensorArray]:
-    return [tf.TensorArray(tf.float32, steps, element_shape=[height, batch]) for height in heights]
+def _array(steps: tf.Tensor, height: int, batch: int | None) -> tf.TensorArray:
+    return tf.TensorArray(tf.float32, steps, element_shape=[height, batch])
 
 
 def _side_by_side(array: tf.TensorArray, dtype: tf.DType) -> tf.Tensor:

@@ -42,7 +42,7 @@ def why_no_gpu() -> str | None:
         return f"nvidia-smi says: {first.rstrip('.')}. Check NVIDIA's driver."
     gpu = first.partition(": ")[2].partition(" (UUID")[0]
     if not any((found.name or "").startswith("nvidia-cudnn") for found in metadata.distributions()):
-        return f"The {gpu} needs the CUDA libraries. Run `make train-gpu`, or `pip install '.[gpu]'` in the project."
+        return f"The {gpu} needs the CUDA libraries. Run `make train-gpu`, or `pip install -e '.[gpu]'` in the project."
     hidden = f"CUDA_VISIBLE_DEVICES={visible} may name no GPU, or the" if visible else "The"
     return (
         f"TensorFlow cannot use the {gpu}. {hidden} driver may be too old for the CUDA libraries. "

@@ -76,7 +76,7 @@ def profile(learner: Learner, step: int, events: Events | None) -> None:
     log.info("profile    %.3g ms per step%s. The times below add up over all cores.", seconds * 1000, plain)
     _report(costs, boxes(learner))
     if not importlib.util.find_spec("xprof"):
-        log.info("For TensorBoard's Profile tab, run `pip install '.[profile]'` in the project.")
+        log.info("For TensorBoard's Profile tab, run `pip install -e '.[profile]'` in the project.")
 
 
 def _report(costs: list[trace.Cost], layers: Boxes) -> None:
