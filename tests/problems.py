@@ -41,7 +41,8 @@ def write_pairs(folder):
     rows = sentences(1500)
     digits = [", ".join(str(NUMBERS.index(word)) for word in row) + "!" for row in rows]
     data = write_csv(folder / "pairs.csv", {"words": map(" ".join, rows), "digits": digits})
-    return dict(data=data, target="digits", task="seq2seq", column_types="words:text", hidden_units=48, max_steps=300)
+    model = dict(hidden_units=48, bidirectional=False, max_steps=300)
+    return dict(data=data, target="digits", task="seq2seq", column_types="words:text", **model)
 
 
 def write_story(folder):

@@ -1,5 +1,6 @@
 """Whatever happens to a run's files, the message is clear and the earlier state is intact."""
 
+import functools
 import json
 import resource
 import shutil
@@ -7,6 +8,7 @@ import shutil
 import pytest
 
 import trainer
+from tests.processes import Forked
 from tests.support import assert_same_bits, command, curve, results, snapshot, steps_saved, tensors
 from trainer.artifacts.folder import RunFolder
 
@@ -93,14 +95,13 @@ def test_a_newer_format_is_refused(cli, run):
 
 
 def test_a_full_disk(original, run):
-    def allow_small_files_only():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
-
-    done = command(f"--logdir={run}", "--max_steps=40", preexec_fn=allow_small_files_only)
-    assert done.returncode == 1
-    assert "error: Cannot write" in done.stderr
-    assert "File too large" in done.stderr
-    assert "Traceback" not in done.stderr
+    allow_small_files_only = functools.partial(resource.setrlimit, resource.RLIMIT_FSIZE, (100_000, 100_000))
+    process = Forked(f"--logdir={run}", "--max_steps=40", prepare=allow_small_files_only)
+    said = process.communicate()[1].decode()
+    assert process.returncode == 1
+    assert "error: Cannot write" in said
+    assert "File too large" in said
+    assert "Traceback" not in said
     assert snapshot(run / "checkpoints") == snapshot(original / "checkpoints")
     assert trainer.train(logdir=run)["step"] == 40
 

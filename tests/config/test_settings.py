@@ -90,6 +90,12 @@ def test_the_printed_config_reads_back_as_itself(cli, tmp_path):
     assert cli("--print_config", "--config=c.yaml").out == first
 
 
+def test_texts_train_longer_without_adam():
+    texts = DataShape("text", (), 50_000, True, words=20)
+    adam, adamw, sgd = (derive(config_from({"optimizer": name}), texts).epochs for name in ("adam", "adamw", "sgd"))
+    assert sgd > adam == adamw
+
+
 def test_given_values_are_never_derived_over():
     config = derive(config_from({"optimizer": "sgd", "learning_rate": 0.02, "warmup_steps": 0, "dropout": 0}), MNIST)
     assert (config.learning_rate, config.warmup_steps, config.dropout) == (0.02, 0, 0)

@@ -22,7 +22,7 @@ def cases(folder, digits):
         "normalized": images | dict(batch_norm=True, xla=False),
         "tagging": problems.write_tags(folder) | TEXT,
         "language_model": problems.write_story(folder) | TEXT | dict(hidden_units="8,8"),
-        "seq2seq": problems.write_pairs(folder) | TEXT | dict(model="gru", bidirectional=False),
+        "seq2seq": problems.write_pairs(folder) | TEXT | dict(model="gru"),
         "trees": problems.write_trees(folder) | TEXT,
     }
     return {name: CALM | own | dict(data=str(own["data"]), max_steps=50, dropout=0) for name, own in made.items()}

@@ -86,6 +86,7 @@ def test_balancing_finds_the_best_cuts(sizes, devices):
     assert len(set(places)) == min(devices, np.count_nonzero(sizes))
 
 
+@pytest.mark.usefixtures("graphs_as_traced")
 def test_float16_scales_the_loss_and_resumes_exactly(train):
     """A summed loss overflows at the first scale, so the first steps are skipped."""
     common = dict(precision="float16", loss_reduction="sum", lr_schedule="constant", max_steps=60, **TWO)

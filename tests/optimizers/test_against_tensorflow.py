@@ -10,6 +10,8 @@ from trainer.config.request import config_from
 from trainer.data.batches import Examples, Order
 from trainer.optimizers.schedules import learning_rates
 
+pytestmark = pytest.mark.usefixtures("graphs_as_traced")
+
 v1 = tf.compat.v1.train
 STEPS, BATCH = 6, 25
 NAMES = ["dense_1/kernel", "dense_1/bias", "output/kernel", "output/bias"]

@@ -1,5 +1,6 @@
 """Fills in the settings that were left unset, from the others and from the data's size and shape."""
 
+import functools
 import math
 from dataclasses import dataclass, replace
 from typing import Any
@@ -36,7 +37,10 @@ class Recipe:
     bidirectional: bool = False
     embedding_size: int = 128
     best_metric: str = "loss"
+    without_adam: int = 1  # times as long with the other optimizers, which move a rare token's vector slowly
 
+
+_BOTH_WAYS = functools.partial(Recipe, batch_size=64, label_smoothing=0.1, bidirectional=True)
 
 # By the task where it is one of the last three, else by the input; then by family, where the first stands in.
 RECIPES = {
@@ -52,25 +56,14 @@ RECIPES = {
         "recurrent": Recipe((64,), 5, 600),
     },
     "text": {
-        "recurrent": Recipe(
-            (64,), 2, 200, 64, 2.0, dropout=0.3, label_smoothing=0.1, bidirectional=True, embedding_size=64
-        ),
+        "recurrent": _BOTH_WAYS((64,), 2, 200, pace=2.0, dropout=0.3, embedding_size=64, without_adam=4),
         "convolutional": Recipe((128,), 4, 400, 64, dropout=0.4, label_smoothing=0.1),
         "dense": Recipe((128,), 4, 400, 64, dropout=0.5, label_smoothing=0.1),
     },
     "tree": {"recurrent": Recipe((128,), 5, 500, 64, pace=0.5, dropout=0.4)},
     "tagging": {
-        "recurrent": Recipe(
-            (128,),
-            3,
-            400,
-            64,
-            1.5,
-            dropout=0.15,
-            label_smoothing=0.1,
-            bidirectional=True,
-            embedding_size=48,
-            best_metric="accuracy",
+        "recurrent": _BOTH_WAYS(
+            (128,), 3, 400, pace=1.5, dropout=0.15, embedding_size=48, best_metric="accuracy", without_adam=2
         )
     },
     "seq2seq": {"recurrent": Recipe((256,), 6, 1000, pace=0.5, dropout=0.2, label_smoothing=0.1, bidirectional=True)},
@@ -151,7 +144,8 @@ def _length(config: Config, data: DataShape, recipe: Recipe) -> Config:
     config = _fill(config, batch_size=min(max(batch_size, grown), 1024))
     epoch = math.ceil(data.examples / config.batch_size)
     if config.max_steps is None:
-        epochs = min(max(recipe.epochs, math.ceil(recipe.least_steps / epoch)), MOST_EPOCHS)
+        stretch = 1 if config.optimizer in ("adam", "adamw") else recipe.without_adam
+        epochs = min(stretch * max(recipe.epochs, math.ceil(recipe.least_steps / epoch)), MOST_EPOCHS)
         config = _fill(config, epochs=float(epochs))
         config = _fill(config, max_steps=math.ceil(round(config.epochs * epoch, 6)))
     config = _fill(config, eval_every=epoch * math.ceil(50 / epoch), best_metric=recipe.best_metric)
