@@ -1,10 +1,7 @@
 """What is said on standard error while work goes on: lines, warnings and progress."""
 
 import logging
-import os
 import sys
-import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,26 +13,6 @@ log = logging.getLogger(__name__)
 SECONDS_BETWEEN_LINES = 5.0
 Update = Callable[[int, str], None]  # (how much is done, a remark)
 Shows = Callable[[logging.LogRecord], bool]
-_speaking = threading.RLock()  # other threads wait while one works `quietly`, or their words would be held back too
-
-
-@contextmanager
-def quietly(show_on_failure: bool = True) -> Iterator[None]:
-    """Holds back what C++ libraries print, and shows it only if the work inside fails."""
-    sys.stderr.flush()
-    with _speaking, tempfile.TemporaryFile() as held:
-        real = os.dup(2)
-        os.dup2(held.fileno(), 2)
-        try:
-            yield
-        except Exception:
-            held.seek(0)
-            os.write(real, held.read()[-4000:] if show_on_failure else b"")
-            raise
-        finally:
-            sys.stderr.flush()
-            os.dup2(real, 2)
-            os.close(real)
 
 
 class Transcript(logging.Handler):
@@ -50,7 +27,7 @@ class Transcript(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         line = ("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
         if not self.shows or self.shows(record):
-            with _speaking, suppress(OSError):  # a closed terminal must not end a run
+            with suppress(OSError):  # a closed terminal must not end a run
                 print(line, file=sys.stderr)
         self.note(line)
 
@@ -95,21 +72,16 @@ def progress(label: str, total: int, done: int = 0) -> Iterator[Update]:
         from rich import progress as bars
 
         columns = (label, bars.BarColumn(20), bars.MofNCompleteColumn(), "{task.fields[remark]}")
-        bar = bars.Progress(
+        with bars.Progress(
             *columns,
             bars.TimeRemainingColumn(),
             console=console.Console(stderr=True),
             transient=True,
             redirect_stdout=False,
             refresh_per_second=4,
-        )
-        task = bar.add_task(label, total=total, completed=done, remark="")
-        bar.start()
-        try:
+        ) as bar:
+            task = bar.add_task(label, total=total, completed=done, remark="")
             yield lambda now, remark: bar.update(task, completed=now, remark=remark)
-        finally:
-            with _speaking:  # this shows the cursor again
-                bar.stop()
         return
 
     started = shown = time.monotonic()

@@ -43,7 +43,7 @@ def save_models(table, texts, folder):
     tokens = layers.TextVectorization()
     tokens.adapt(pd.read_csv(texts)["text"].tolist())
     stack = [
-        layers.Embedding(tokens.vocabulary_size(), 128),
+        layers.Embedding(tokens.vocabulary_size(), 64),
         layers.Bidirectional(layers.LSTM(64, return_sequences=True)),
         layers.GlobalMaxPooling1D(),
         layers.Dense(2, "softmax"),

@@ -42,24 +42,6 @@ def test_inspecting_a_table_loads_no_tensorflow(customers):
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
 
 
-def test_nothing_said_is_lost_while_tensorflow_loads_on_another_thread():
-    code = """
-import logging, os, sys, time
-from trainer import terminal
-from trainer.engine import runtime
-
-with terminal.reporting(), runtime.loading_meanwhile():
-    while "tensorflow" not in sys.modules:
-        time.sleep(0.01)
-    logging.getLogger("trainer").warning("a row is odd")
-os._exit(0)
-"""
-    assert (
-        subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=100).stderr
-        == b"warning: a row is odd\n"
-    )
-
-
 def test_help_lists_every_setting_and_command(cli):
     text = cli("--help").out.replace("[no]", "")
     assert [name for name in SETTINGS if f"  --{name}" not in text] == []

@@ -4,6 +4,7 @@ import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import trainer
+from tests.problems import write_tags
 from tests.support import assert_same_bits, curve, flags, read_idx, results, steps_saved, tensors, write_idx
 from trainer.engine import feed
 
@@ -119,3 +120,13 @@ def test_divergence_names_the_step_and_keeps_the_last_good_checkpoint(cli, digit
     assert results(tmp_path / "run")["status"] == "failed"
     assert steps_saved(tmp_path / "run") == [5, 10]
     assert trainer.evaluate(tmp_path / "run")["accuracy"] > 0.1
+
+
+def test_a_tagged_token_weighs_the_same_in_any_batch(train, tmp_path):
+    """Small steps through one pass then add up to one gradient, however the sentences were batched."""
+    common = write_tags(tmp_path) | dict(
+        validation_fraction=0, test_fraction=0, max_steps=None, epochs=1, model="softmax", embedding_size=4, shards=1,
+        optimizer="sgd", lr_schedule="constant",
+    )  # fmt: skip
+    whole, cut = (tensors(train(batch_size=size, learning_rate=1e-6 * size, **common)) for size in (400, 20))
+    np.testing.assert_allclose(cut["output/bias"], whole["output/bias"], rtol=2e-3)

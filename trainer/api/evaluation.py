@@ -9,18 +9,16 @@ from trainer.api.training import load_data
 from trainer.config.errors import InputError
 from trainer.data import dataset
 from trainer.data.splits import Split
-from trainer.engine import runtime
 
 
 def evaluate(logdir: str | Path, data: Any = None, **settings: Any) -> dict[str, Any]:
     """The scores on `data`, or on the run's own test split, with those of each class where there are classes."""
     with terminal.reporting():
         run = Trained(logdir, settings)
-        with runtime.loading_meanwhile():
-            if data is None:
-                split = _own_test_split(run)
-            else:
-                split = dataset.labelled(run.read(data, labels=True), run.fitted["layout"]["target"])
+        if data is None:
+            split = _own_test_split(run)
+        else:
+            split = dataset.labelled(run.read(data, labels=True), run.fitted["layout"]["target"])
         with run.model() as model:
             examples = model.task.examples({"test": split})["test"]
             return model.task.score(model.outputs(examples), examples, model.temperature, detail=True)

@@ -16,6 +16,7 @@ from trainer.config.errors import InputError, RunError, require_extra
 from trainer.config.request import parse
 from trainer.data.batches import Examples
 from trainer.data.table import Array
+from trainer.engine import runtime
 
 TOLERANCE = 1e-4
 PROBES = 33
@@ -56,7 +57,7 @@ def export(
                 )
             built, (raw, expected) = Path(scratch, "model"), _probes(model)
             try:
-                with terminal.quietly(show_on_failure=False):
+                with runtime.quietly(show_on_failure=False):
                     FORMATS[format].write(servable, built)
                     found = FORMATS[format].run(built, {name: raw[column] for name, column in servable.columns.items()})
             except Exception as error:

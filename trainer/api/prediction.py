@@ -12,7 +12,6 @@ from trainer.artifacts import predictions
 from trainer.config.errors import InputError
 from trainer.data import labels
 from trainer.data.batches import Examples
-from trainer.engine import runtime
 
 CHUNK = 100_000  # rows turned into Python values at once
 
@@ -39,8 +38,7 @@ def predict(
         if output:
             source = Path(data).expanduser() if isinstance(data, str | Path) else None
             predictions.check_destination(Path(output), source, overwrite)
-        with runtime.loading_meanwhile():
-            table = run.read(data, labels=False)
+        table = run.read(data, labels=False)
         echoed = [name for name in (*run.fitted["layout"]["verbatim"], "file") if name in table.columns]
         with run.model() as model:
             task = model.task
@@ -53,8 +51,9 @@ def predict(
                 each = zip(task.labels, answer["probabilities"].T, strict=True) if probabilities else ()
                 for name, column in (task.columns(answer) | {f"probability_{label}": p for label, p in each}).items():
                     answers[name] += predictions.plain(column)
-        echoed += list(task.schema.raw_specs()) * (run.config.task == "tagging")  # the tokens that the tags are of
-        columns = {name: labels.spell_rows(table.columns[name]) for name in echoed if name not in answers} | answers
+        echoed += list(task.schema.raw_specs()) * task.echoes_inputs
+        columns = {name: labels.spell_rows(table.columns[name]) for name in echoed if name not in answers}
+        columns.update(answers)
         if output:
             predictions.write(columns, Path(output))
         return columns

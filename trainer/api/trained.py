@@ -52,7 +52,7 @@ class Model:
 
     def outputs(self, examples: Examples) -> dict[str, Array]:
         from trainer.engine.inference import Inference
-        from trainer.optimizers.updates import snapshot
+        from trainer.optimizers.variables import snapshot
 
         values = snapshot(self.network.variables)
         with terminal.progress("examples", len(examples)) as show:

@@ -53,8 +53,7 @@ def run(
         elif folder and chief:
             folder.check_free()
 
-        with runtime.loading_meanwhile():
-            data = load(wanted, folder)
+        data = load(wanted, folder)
         _check_related(None if record else wanted.init_from, data.task)
         wanted = replace(wanted, task=data.task, target=wanted.target or data.target)
         if wanted.embeddings and not wanted.embedding_size:
@@ -65,8 +64,8 @@ def run(
         if folder and record:
             _check_resumable(wanted, fingerprints, record, folder)
             tested = oversight.final and "test" in data.splits
-            curious = oversight.again or any(getattr(wanted, name) for name in ONE_OFF)
-            if not (cluster or curious) and (results := _finished(wanted, folder, tested)):
+            relaunch = oversight.again or any(getattr(wanted, name) for name in ONE_OFF)
+            if not (cluster or relaunch) and (results := _finished(wanted, folder, tested)):
                 _note_moved_data(wanted, record, folder)
                 folder.checkpoints.prune(wanted.keep_checkpoints)
                 return results | {"logdir": str(folder)}

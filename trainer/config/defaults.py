@@ -56,7 +56,7 @@ RECIPES = {
         "recurrent": Recipe((64,), 5, 600),
     },
     "text": {
-        "recurrent": _BOTH_WAYS((64,), 2, 200, pace=2.0, dropout=0.3, embedding_size=64, without_adam=4),
+        "recurrent": _BOTH_WAYS((64,), 2, 200, pace=1.2, dropout=0.2, embedding_size=64, without_adam=4),
         "convolutional": Recipe((128,), 4, 400, 64, dropout=0.4, label_smoothing=0.1),
         "dense": Recipe((128,), 4, 400, 64, dropout=0.5, label_smoothing=0.1),
     },
@@ -83,7 +83,7 @@ def derive_without_data(config: Config) -> Config:
         config,
         lr_schedule="constant" if OPTIMIZERS[config.optimizer].rebuilds else "linear",
         opt_epsilon=1e-10 if config.optimizer == "rmsprop" else 1e-8,
-        weight_decay=0.01 if config.optimizer == "adamw" else 0.0,
+        weight_decay=0.01 if OPTIMIZERS[config.optimizer].decoupled else 0.0,
         weights="average" if config.moving_average_decay else "raw",
     )
 

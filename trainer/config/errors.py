@@ -48,7 +48,7 @@ def require_extra(extra: str, modules: Iterable[str], user: str) -> None:
             importlib.import_module(module)
     except ImportError as error:
         raise InputError(
-            f"{user} needs the `{extra}` extra ({error}). In trainer's source folder, run: pip install -e '.[{extra}]'"
+            f"{user} needs the `{extra}` extra ({error}). Reinstall with it, as in: pip install -e '.[{extra}]'"
         ) from None
 
 

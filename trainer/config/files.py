@@ -41,7 +41,8 @@ def _check_lookalikes(content: bytes) -> None:
         if match := _LOOKALIKE.match(line):
             name, plain = unicodedata.name(match[1] or match[2], "tab").lower(), "spaces" if match[1] else "colons"
             mark = yaml.Mark("", 0, number, 0, None, 0)
-            raise yaml.MarkedYAMLError(problem=f"it takes plain {plain}, not a {name}", problem_mark=mark)
+            article = "an" if name[0] in "aeiou" else "a"
+            raise yaml.MarkedYAMLError(problem=f"it takes plain {plain}, not {article} {name}", problem_mark=mark)
 
 
 def _check_size(content: bytes) -> None:

@@ -1,7 +1,7 @@
 """The optimizers: for each, one of TensorFlow's fused update kernels, its slots and its default rates."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 
@@ -14,6 +14,8 @@ class Rule:
     rates: tuple[float, float, float]  # the default peak rate of dense, convolutional and recurrent models
     scale_free: bool = False  # steps do not grow with the gradient, so a summed loss needs no smaller rate
     rebuilds: bool = False  # weights are rebuilt from slots at each step, so a falling rate shrinks them
+    decoupled: bool = False  # the weight decay is applied to the weights, not added to the gradient
+    whole_count: bool = False  # the update's number comes as an int64, not a float
 
 
 def _adam(c: Any, rate: Any, gradient: Any, count: Any) -> dict[str, Any]:
@@ -57,9 +59,10 @@ OPTIMIZERS = {
         ),
         (0.05, 0.05, 0.2),
         rebuilds=True,
+        whole_count=True,
     ),
     "adam": _ADAM,
-    "adamw": _ADAM,  # with the weight decay applied to the weights, not added to the gradient
+    "adamw": replace(_ADAM, decoupled=True),
     "ftrl": Rule(
         "ResourceApplyFtrl",
         lambda c: dict(accum=c.ftrl_initial_accumulator_value, linear=0),

@@ -17,7 +17,7 @@ from trainer.engine.step import Stepper
 from trainer.models.network import Network, Values
 from trainer.optimizers.averaging import SUFFIX
 from trainer.optimizers.scaling import CALM, FACTOR
-from trainer.optimizers.updates import snapshot
+from trainer.optimizers.variables import snapshot
 from trainer.tasks import Task
 from trainer.tasks.base import Outputs, Scores
 

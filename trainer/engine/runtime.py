@@ -5,31 +5,30 @@ import gc
 import os
 import platform
 import sys
-import threading
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
-from trainer import terminal
 from trainer.config.errors import InputError
-
-QUICK_SECONDS = 0.3  # work that ends sooner, as it does on most bad input, never waits for TensorFlow
 
 
 @contextmanager
-def loading_meanwhile() -> Iterator[None]:
-    """Loads TensorFlow on another thread, if the work inside takes a while."""
-
-    def attempt() -> None:
-        with suppress(Exception):  # the caller's own `load` then fails, and says why
-            load()
-
-    timer = threading.Timer(QUICK_SECONDS, attempt)
-    timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()
-        timer.join()
+def quietly(show_on_failure: bool = True) -> Iterator[None]:
+    """Holds back what C++ libraries print, and shows it only if the work inside fails."""
+    sys.stderr.flush()
+    with tempfile.TemporaryFile() as held:
+        real = os.dup(2)
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        except Exception:
+            held.seek(0)
+            os.write(real, held.read()[-4000:] if show_on_failure else b"")
+            raise
+        finally:
+            sys.stderr.flush()
+            os.dup2(real, 2)
+            os.close(real)
 
 
 def load() -> None:
@@ -42,7 +41,7 @@ def load() -> None:
         collecting = gc.isenabled()
         gc.disable()  # the import makes a million objects and no garbage
         try:
-            with terminal.quietly():
+            with quietly():
                 import tensorflow as tf
 
                 tf.config.list_physical_devices()

@@ -20,7 +20,8 @@ from trainer.models.network import Network, Values
 from trainer.optimizers.averaging import MovingAverage
 from trainer.optimizers.scaling import FACTOR, LossScale
 from trainer.optimizers.schedules import learning_rates
-from trainer.optimizers.updates import Optimizer, Tensors, assign, clip, snapshot
+from trainer.optimizers.updates import Optimizer, clip
+from trainer.optimizers.variables import Tensors, assign, snapshot
 from trainer.tasks import Task
 
 ByReplica = dict[int, Any]

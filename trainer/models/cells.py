@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import keras
 import tensorflow as tf
 
-Tensors = list[tf.Tensor]
+Parts = list[tf.Tensor]
 
 
 def _stacked(kernel: tf.Tensor, recurrent: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
@@ -22,9 +22,9 @@ class Cell:
     layer: type[keras.Layer]  # holds the weights, and runs on cuDNN where that applies
     states: int
     saved: int  # how many tensors a step keeps for its way back
-    forward: Callable[[tf.Tensor, Tensors], tuple[Tensors, Tensors]]  # (z, state) -> state, saved
+    forward: Callable[[tf.Tensor, Parts], tuple[Parts, Parts]]  # (z, state) -> state, saved
     # (saved, gradient of the new state) -> gradients of z, and of the old state apart from its way through z
-    backward: Callable[[Tensors, Tensors], tuple[tf.Tensor, list[tf.Tensor | None]]]
+    backward: Callable[[Parts, Parts], tuple[tf.Tensor, list[tf.Tensor | None]]]
     join: Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor] = _stacked  # -> [inputs + 1 + units, rows of z]
 
 
@@ -36,12 +36,12 @@ def _tanh_back(y: tf.Tensor, dy: tf.Tensor) -> tf.Tensor:
     return tf.raw_ops.TanhGrad(y=y, dy=dy)
 
 
-def _rnn(z: tf.Tensor, state: Tensors) -> tuple[Tensors, Tensors]:
+def _rnn(z: tf.Tensor, state: Parts) -> tuple[Parts, Parts]:
     output = tf.tanh(z)
     return [output], [output]
 
 
-def _rnn_back(saved: Tensors, d: Tensors) -> tuple[tf.Tensor, list[tf.Tensor | None]]:
+def _rnn_back(saved: Parts, d: Parts) -> tuple[tf.Tensor, list[tf.Tensor | None]]:
     return _tanh_back(saved[0], d[0]), [None]
 
 
@@ -58,7 +58,7 @@ def _gru_join(kernel: tf.Tensor, recurrent: tf.Tensor, bias: tf.Tensor) -> tf.Te
     return _stacked(of_input(kernel), of_state(recurrent), of_input(bias[0]) + of_state(bias[1]))
 
 
-def _gru(z: tf.Tensor, state: Tensors) -> tuple[Tensors, Tensors]:
+def _gru(z: tf.Tensor, state: Parts) -> tuple[Parts, Parts]:
     keep, reset, x_new, h_new = tf.split(z, 4)
     keep, reset = tf.sigmoid(keep), tf.sigmoid(reset)
     new = tf.tanh(x_new + reset * h_new)
@@ -66,7 +66,7 @@ def _gru(z: tf.Tensor, state: Tensors) -> tuple[Tensors, Tensors]:
     return [new + keep * difference], [keep, reset, new, h_new, difference]
 
 
-def _gru_back(saved: Tensors, d: Tensors) -> tuple[tf.Tensor, list[tf.Tensor | None]]:
+def _gru_back(saved: Parts, d: Parts) -> tuple[tf.Tensor, list[tf.Tensor | None]]:
     keep, reset, new, h_new, difference = saved
     d_old = d[0] * keep
     d_new = _tanh_back(new, d[0] - d_old)
@@ -74,7 +74,7 @@ def _gru_back(saved: Tensors, d: Tensors) -> tuple[tf.Tensor, list[tf.Tensor | N
     return tf.concat([*d_gates, d_new, d_new * reset], 0), [d_old]
 
 
-def _lstm(z: tf.Tensor, state: Tensors) -> tuple[Tensors, Tensors]:
+def _lstm(z: tf.Tensor, state: Parts) -> tuple[Parts, Parts]:
     i, f, g, o = tf.split(z, 4)
     i, f, g, o = tf.sigmoid(i), tf.sigmoid(f), tf.tanh(g), tf.sigmoid(o)
     memory = f * state[1] + i * g
@@ -82,7 +82,7 @@ def _lstm(z: tf.Tensor, state: Tensors) -> tuple[Tensors, Tensors]:
     return [o * squashed, memory], [i, f, g, o, state[1], squashed]
 
 
-def _lstm_back(saved: Tensors, d: Tensors) -> tuple[tf.Tensor, list[tf.Tensor | None]]:
+def _lstm_back(saved: Parts, d: Parts) -> tuple[tf.Tensor, list[tf.Tensor | None]]:
     i, f, g, o, old_memory, squashed = saved
     dm = d[1] + _tanh_back(squashed, d[0] * o)
     gates = [_sigmoid_back(i, dm * g), _sigmoid_back(f, dm * old_memory), _tanh_back(g, dm * i)]

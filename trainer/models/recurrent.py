@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from trainer.models import initializers
-from trainer.models.cells import CELLS, Tensors
+from trainer.models.cells import CELLS, Parts
 from trainer.models.scan import Scan
 
 
@@ -46,17 +46,17 @@ class Direction(keras.Layer):
         with keras.name_scope(self.name, caller=self):
             self.core.build(shape)
 
-    def zero_state(self, batch: Any) -> Tensors:
+    def zero_state(self, batch: Any) -> Parts:
         return [tf.zeros([batch, self.units])] * self.rule.states
 
     def call(
         self,
         x: tf.Tensor,
-        state: Tensors | None = None,
+        state: Parts | None = None,
         present: tf.Tensor | None = None,
         last_only: bool = False,
         training: bool = False,
-    ) -> Tensors:
+    ) -> Parts:
         """x [batch, time, features] -> [outputs [batch, time, units], *the last state], in float32
 
         Only a pass from the end needs `present`. The other meets the padding last, where its outputs go unused.

@@ -14,7 +14,7 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.ops import list_ops
 
-from trainer.models.cells import Cell, Tensors
+from trainer.models.cells import Cell, Parts
 
 # From this batch size, each step adds its share to the weights' gradient. Below it such products are too thin, and
 # one product over all steps follows the loop.
@@ -32,29 +32,29 @@ class Scan:
     padding_first: bool
     last_only: bool  # whether the outputs go unused
 
-    def unrolled(self, x: tf.Tensor, state: Tensors, weights: tf.Tensor) -> Tensors:
+    def unrolled(self, x: tf.Tensor, state: Parts, weights: tf.Tensor) -> Parts:
         outputs = []
         for step in tf.unstack(_batch_last(x)):
             state, _ = self.cell.forward(_product(weights, tf.concat([step, state[0]], 0), transpose_a=True), state)
             outputs.append(state[0])
         return [_batch_first(tf.stack(outputs)), *state]
 
-    def inferring(self, x: tf.Tensor, state: Tensors, weights: tf.Tensor) -> Tensors:
+    def inferring(self, x: tf.Tensor, state: Parts, weights: tf.Tensor) -> Parts:
         return self._forward(x, state, weights, saving=False)[0]
 
-    def training(self, x: tf.Tensor, state: Tensors, weights: tf.Tensor) -> Tensors:
+    def training(self, x: tf.Tensor, state: Parts, weights: tf.Tensor) -> Parts:
         @tf.custom_gradient
-        def differentiable(x: tf.Tensor, state: Tensors, weights: tf.Tensor) -> Any:
+        def differentiable(x: tf.Tensor, state: Parts, weights: tf.Tensor) -> Any:
             results, saved = self._forward(x, state, weights, saving=True)
             return results, functools.partial(self._backward, x, weights, *saved)
 
         return list(differentiable(x, state, weights))
 
-    def _forward(self, x: tf.Tensor, first: Tensors, weights: tf.Tensor, saving: bool) -> tuple[Tensors, Any]:
+    def _forward(self, x: tf.Tensor, first: Parts, weights: tf.Tensor, saving: bool) -> tuple[Parts, Any]:
         """Also returns each step's operand, and one stack of all that the cell keeps for the way back."""
         xs, transposed, (units, batch) = _batch_last(x), tf.transpose(weights), first[0].shape
 
-        def step(t: tf.Tensor, state: Tensors, outputs: Any, saved: list[Any]) -> Any:
+        def step(t: tf.Tensor, state: Parts, outputs: Any, saved: list[Any]) -> Any:
             operand = tf.concat([tf.gather(xs, t), state[0]], 0)
             state, kept = self.cell.forward(_product(transposed, operand), state)
             if saving:
@@ -71,14 +71,14 @@ class Scan:
 
     def _backward(
         self, x: tf.Tensor, weights: tf.Tensor, operands: Any, stack: tf.Tensor, d_outputs: Any, *d_ends: tf.Tensor
-    ) -> tuple[tf.Tensor, Tensors, tf.Tensor]:
+    ) -> tuple[tf.Tensor, Parts, tf.Tensor]:
         """The gradients of x, the first state and the weights."""
         d_outputs, present, d_last = _batch_last(d_outputs), _batch_last(x[..., -1:]), list(d_ends)
         steps, (units, batch) = tf.shape(x)[1], d_last[0].shape
         kernel, recurrent, wide = weights[:-units], weights[-units:], (batch or 0) >= WIDE_BATCH
 
-        def step(t: tf.Tensor, dxs: Any, d_state: Tensors, gathered: Any, stack: tf.Tensor) -> Any:
-            kept: Tensors = []
+        def step(t: tf.Tensor, dxs: Any, d_state: Parts, gathered: Any, stack: tf.Tensor) -> Any:
+            kept: Parts = []
             for _ in range(self.cell.saved):
                 stack, value = list_ops.tensor_list_pop_back(stack, tf.float32)
                 kept.insert(0, tf.ensure_shape(value, [units, batch]))
@@ -116,7 +116,7 @@ def _batch_first(xs: tf.Tensor) -> tf.Tensor:
     return tf.transpose(xs, [2, 0, 1])
 
 
-def _shaped_like(values: Tensors, models: Tensors) -> Tensors:
+def _shaped_like(values: Parts, models: Parts) -> Parts:
     return [tf.ensure_shape(value, model.shape) for value, model in zip(values, models, strict=True)]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import tensorflow as tf
 
 from trainer.config.settings import Config
-from trainer.optimizers.updates import assign, at, beside, descend
+from trainer.optimizers.variables import assign, at, beside, descend
 
 SUFFIX = "/ExponentialMovingAverage"  # after a weight's name in a checkpoint
 

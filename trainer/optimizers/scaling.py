@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from trainer.optimizers.updates import assign
+from trainer.optimizers.variables import assign
 
 FACTOR, CALM = "loss_scale/factor", "loss_scale/calm_steps"  # in a checkpoint
 FIRST, MOST, CALM_STEPS = 2.0**15, 2.0**24, 2000

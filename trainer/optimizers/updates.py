@@ -1,46 +1,12 @@
 """Applies gradients with the kernel that config/optimizers.py names for each optimizer."""
 
-import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 
 import tensorflow as tf
 
 from trainer.config.optimizers import OPTIMIZERS
 from trainer.config.settings import Config
-
-Tensors = dict[str, tf.Tensor]
-
-
-def descend(variable: tf.Variable, rate: tf.Tensor | float, direction: tf.Tensor) -> None:
-    """variable -= rate * direction, in one pass, on this replica's copy."""
-    tf.raw_ops.ResourceApplyGradientDescent(var=variable.handle, alpha=rate, delta=direction)
-
-
-def assign(variable: tf.Variable, value: tf.Tensor) -> None:
-    """Sets this replica's copy."""
-    tf.raw_ops.AssignVariableOp(resource=variable.handle, value=value)
-
-
-@contextmanager
-def at(variable: tf.Variable, name: str) -> Iterator[None]:
-    """Operations in here run on the variable's device, and bear its name."""
-    with tf.device(variable.device), tf.name_scope(re.sub(r"[^A-Za-z0-9./]+", "_", name).strip("_/")):
-        yield
-
-
-def beside(variable: tf.Variable, value: tf.Tensor) -> tf.Variable:
-    with tf.device(variable.device):
-        return tf.Variable(value, trainable=False)
-
-
-def snapshot(variables: Mapping[str, tf.Variable]) -> Tensors:
-    """Their values, each left on its own device. TensorFlow copies a variable before it changes one that is held."""
-    values = {}
-    for name, variable in variables.items():
-        with at(variable, name):
-            values[name] = variable.read_value()
-    return values
+from trainer.optimizers.variables import Tensors, assign, at, beside, descend
 
 
 def clip(gradients: Tensors, most: float, norm: tf.Tensor) -> Tensors:
@@ -76,7 +42,7 @@ class Optimizer:
 
     def penalized(self, gradients: Tensors) -> Tensors:
         """Adds the gradient of the L2 penalty, weight_decay / 2 * sum(w ** 2)."""
-        if self._config.optimizer == "adamw":
+        if self._rule.decoupled:
             return gradients
         penalized = dict(gradients)
         for name in filter(self._decays, gradients):
@@ -87,12 +53,12 @@ class Optimizer:
     def apply(self, gradients: Tensors, rate: tf.Tensor, count: tf.Tensor) -> None:
         """`count` is the number of this update, from 1, as an int64."""
         kernel = getattr(tf.raw_ops, self._rule.kernel)
-        if self._config.optimizer != "adagrad_da":
+        if not self._rule.whole_count:
             count = tf.cast(count, tf.float32)
         for name, gradient in gradients.items():
             weight = self._weights[name]
             with at(weight, name):
-                if self._config.optimizer == "adamw" and self._decays(name):
+                if self._rule.decoupled and self._decays(name):
                     descend(weight, rate * self._config.weight_decay, weight)
                 handles = {slot: variable.handle for slot, variable in ({"var": weight} | self._slots[name]).items()}
                 kernel(**handles, **self._rule.arguments(self._config, rate, gradient, count))

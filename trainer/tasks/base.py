@@ -44,6 +44,7 @@ class Task(ABC):
     # Batches are grouped by length, so in a mean over each batch a short text's tokens weigh most. With this, a mean
     # loss is divided by the average batch's count.
     tokens_weigh_alike: ClassVar[bool] = False
+    echoes_inputs: ClassVar[bool] = False  # whether predictions make sense only beside their inputs
     carried = 0  # the width of the model's `carry` input and output: a state that passes from batch to batch
 
     def __init__(self, config: Config, schema: Schema, target: Mapping[str, Any]) -> None:

@@ -35,7 +35,7 @@ class Tagging(Task):
     """The target holds `labels` and their `counts` in training. Scores count tokens."""
 
     curves = ("loss", "accuracy")
-    tokens_weigh_alike = True
+    tokens_weigh_alike = echoes_inputs = True
 
     @classmethod
     def fit_target(cls, config: Config, dataset: Dataset) -> dict[str, Any]:

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import tensorflow as tf
 
-from trainer import terminal
 from trainer.config.cluster import Cluster
 from trainer.config.errors import RunError
 from trainer.config.settings import Config
+from trainer.engine import runtime
 from trainer.engine.hardware.machine import Machine, why_no_gpu
 from trainer.engine.hardware.team import Team
 from trainer.engine.hardware.workers import Workers
@@ -65,7 +65,7 @@ def running(config: Config, cluster: Cluster | None = None) -> Iterator[tuple[Co
     if cluster:
         team: Team = Workers(names, cluster, config.worker_timeout)
     else:
-        with terminal.quietly():
+        with runtime.quietly():
             tf.config.list_logical_devices()
         team = Team(names, _mirrored(names) if config.strategy == "mirrored" and len(names) > 1 else None)
     op_threads = tf.config.threading.get_intra_op_parallelism_threads() or Machine.here(0).cores

@@ -18,11 +18,10 @@ import tensorflow as tf
 from tensorflow.compiler.xla.tsl.protobuf.coordination_config_pb2 import CoordinatedJob
 from tensorflow.python.eager import context
 
-from trainer import terminal
 from trainer.config.cluster import Cluster
 from trainer.config.errors import InputError, Interrupted, RunError
 from trainer.data.table import Array
-from trainer.engine import signals
+from trainer.engine import runtime, signals
 from trainer.engine.hardware import roll_call
 from trainer.engine.hardware.team import Team
 
@@ -125,7 +124,7 @@ def _connect(cluster: Cluster, timeout: float) -> tf.distribute.Strategy:
     )
     roll_call.wait_for_all(cluster, timeout)
     try:
-        with roll_call.or_exit(timeout), signals.fatal(), terminal.quietly(show_on_failure=False):
+        with roll_call.or_exit(timeout), signals.fatal(), runtime.quietly(show_on_failure=False):
             return tf.distribute.MultiWorkerMirroredStrategy(resolver)
     except RuntimeError as error:
         raise RunError("TensorFlow has already started in this process. A worker needs a new one.") from error

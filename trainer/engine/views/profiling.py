@@ -17,7 +17,7 @@ from trainer.artifacts.board.events import Events
 from trainer.artifacts.board.graph import Boxes
 from trainer.engine.learner import Learner
 from trainer.engine.views.model import boxes, readable_graph
-from trainer.optimizers.updates import snapshot
+from trainer.optimizers.variables import snapshot
 
 log = logging.getLogger(__name__)
 

@@ -4,6 +4,7 @@ import bisect
 import glob
 import itertools
 import os
+import re
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -147,6 +148,9 @@ class Cells:
         # As one string: DuckDB would plan for each number of a list, which takes ten times as long.
         numbers = f"SELECT unnest(string_split('{' '.join(map(str, chosen))}', ' '))::BIGINT"
         rows = self.fetch(f"FROM cells WHERE rowid IN ({numbers}) ORDER BY rowid")
+        if self._parsed and any(isinstance(cell, str) and re.search(r"\d,\d", cell) for row in rows for cell in row):
+            self._load_text()  # the columns may disagree on the decimal mark, so each must show its own cells
+            return self.samples()
         return {
             name: self._parsed.get(name) or [" ".join(cell.split()) for cell in column if cell]
             for name, column in zip(self.columns, zip(*rows, strict=True), strict=True)
@@ -243,3 +247,7 @@ def open_cells(sharded: bool = False) -> Iterator[Cells]:
             f"Ran out of room while reading a table: {str(error).splitlines()[0]} "
             "Free some space, or set TRAINER_CACHE to another folder."
         ) from error
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":  # DuckDB's stand-in for whatever a signal's handler raised
+            raise KeyboardInterrupt from None
+        raise

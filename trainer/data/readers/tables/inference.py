@@ -43,7 +43,7 @@ class Typist:
         self.like = options.like or {}
         self.layout: dict[str, Any] = {"notes": {}}
         self.samples = {
-            name: [word for word in sample if word not in NOT_A_VALUE][:_JUDGED_CELLS]
+            name: _spread([word for word in sample if word not in NOT_A_VALUE])
             for name, sample in cells.samples().items()
             if not is_verbatim(name, options)
         }
@@ -90,7 +90,9 @@ class Typist:
         trained = notes.get(notation.flag) or self.like.get(notation.flag)
         shown = self.layout.get(notation.flag)
         style: str | None
-        if notation is DATE:
+        if len({seen for other, seen in self.shown.items() if seen and self.guesses[other] is notation}) > 1:
+            style = trained  # the other columns disagree, so they settle nothing
+        elif notation is DATE:
             dotted = any(re.match(r"\d\d?\.", word) for word in self.samples[name])
             style = shown or trained or ("dmy" if dotted else None)
         elif self.delimiter in (";", self.like.get("delimiter")):
@@ -139,6 +141,10 @@ class Typist:
         elif final == "category" and not kind and not self.like:
             categories.point_out_slips(self.source, name, words)
         return stored(final, words.codes, words.spellings)
+
+
+def _spread(words: list[str]) -> list[str]:
+    return words[:: len(words) // _JUDGED_CELLS or 1][:_JUDGED_CELLS]
 
 
 def _guess_notation(sample: list[str]) -> Notation | None:
