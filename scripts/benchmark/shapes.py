@@ -42,6 +42,7 @@ def plans(cores):
         "graph": dict(xla=False, shards=1, op_threads=cores),
         "graph, 1 thread per operation": dict(xla=False, shards=1, op_threads=1),
         "shards": dict(xla=False, shards=cores, op_threads=1),
+        "XLA shards": dict(xla=True, shards=cores, op_threads=1),
     }
 
 

@@ -26,6 +26,8 @@ def wanted(**settings):
         (dict(model="lstm"), Machine(64, False), dict(shards=8, op_threads=64)),
         (dict(model="lstm", batch_size=16), Machine(2, True), dict(xla=True, shards=1, precision="float32")),
         (dict(model="lstm", batch_size=16, unroll=True), Machine(2, False), dict(xla=False, shards=1, op_threads=2)),
+        (dict(model="lstm", hidden_units=32), Machine(2, False), dict(xla=True, shards=2, op_threads=1)),
+        (dict(model="mlp", hidden_units=2048), Machine(2, False), dict(xla=False, shards=1, op_threads=2)),
         (BOTH_WAYS, Machine(2, False), dict(shards=1, op_threads=1)),
         (BOTH_WAYS, Machine(4, False), dict(shards=2, op_threads=1)),
         (BOTH_WAYS | dict(hidden_units=128), Machine(2, False), dict(shards=2, op_threads=1)),

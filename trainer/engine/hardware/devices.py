@@ -91,7 +91,9 @@ def explained(config: Config, team: Team) -> Iterator[None]:
 
 def describe(config: Config, team: Team) -> str:
     compiled = "one XLA loop" if team.replicas == 1 else "XLA"
-    how = compiled if config.xla else f"{config.shards} shards side by side" if config.shards > 1 else "a graph"
+    how = compiled if config.xla else "a graph"
+    if config.shards > 1:
+        how = f"{config.shards} shards side by side" + " under XLA" * config.xla
     threads = f"{config.threads} thread{'s' * (config.threads > 1)}"
     where = ", ".join(config.device)
     if config.strategy != "single":

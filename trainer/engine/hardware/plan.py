@@ -10,6 +10,7 @@ from trainer.engine.hardware.machine import Machine, why_no_gpu
 
 PLANNED = tuple(settings_of(DeviceSettings))
 SMALL_DENSE, SMALL_STATE = 16_384, 4096  # numbers in a layer's output, up to which starting an operation costs most
+WIDE_DENSE = 1024  # units
 LEAST_SHARD = 16  # examples; below this a core spends its time starting operations
 CACHED_SHARD = 128
 
@@ -60,14 +61,15 @@ def _widest(layers: list[models.Layer]) -> int:
 def _suits_xla(config: Config, on_cpu: bool, threads: int, batch_size: int) -> bool:
     """XLA saves the cost of starting each operation, and shares out a dense product among the cores.
 
-    On a CPU its convolutions are slow, and so are its products on a single core. On a GPU, recurrences go to cuDNN.
+    On a CPU its convolutions are slow, and so are its products on a single core or with very wide layers. On a GPU,
+    recurrences go to cuDNN.
     """
     family, layers = models.family(config), models.layers_of(config)
     if not on_cpu:
         return family != "recurrent"
     widest = _widest(layers)
     if family == "dense":
-        return threads > 1 or batch_size * widest <= SMALL_DENSE
+        return widest < WIDE_DENSE and (threads > 1 or batch_size * widest <= SMALL_DENSE)
     loops_alone = not any(layer["type"] == "conv" or layer.get("unroll") for layer in layers)
     return family == "recurrent" and loops_alone and 0 < batch_size * widest <= SMALL_STATE
 
@@ -89,8 +91,8 @@ def _shards(batch_size: int, cores: int) -> int:
 def choose(config: Config, machine: Machine, workers: int = 1) -> Config:
     """Fills in the PLANNED settings where they were left open.
 
-    What XLA does not take runs as a plain graph on oneDNN, each core with its own shard of the batch.
-    Batch normalization needs the whole batch.
+    What XLA does not take runs as a plain graph on oneDNN. A model that is not dense gives each core its own shard of
+    the batch, unless batch normalization needs the whole.
     """
     strategy, device = choose_devices(config, machine)
     on_cpu, family = all(name.startswith("cpu") for name in device), models.family(config)
@@ -112,8 +114,9 @@ def choose(config: Config, machine: Machine, workers: int = 1) -> Config:
         raise InputError(f"--xla needs {obstacle}. Remove it.")
     whole = config.shards in (None, 1) and not own_code and not obstacle
     xla = whole and _suits_xla(config, on_cpu, threads, share) if config.xla is None else config.xla
-    shardable = on_cpu and family != "dense" and not (normalizes or own_code or xla)
-    cores = _cores_per_shard(config, share) if shardable else 1
+    splits_well = family == "recurrent" or (family == "convolutional" and not xla)
+    shardable = on_cpu and splits_well and not (normalizes or own_code)
+    cores = _cores_per_shard(config, share) if shardable and not xla else 1
     shards = min(share, config.shards or (_shards(share, max(1, threads // local // cores)) if shardable else 1))
     faster_in_bfloat16 = on_cpu and machine.bfloat16 and family != "dense" and not (own_code or xla)
     automatic = "bfloat16" if faster_in_bfloat16 else "float32"
