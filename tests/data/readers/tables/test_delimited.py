@@ -136,7 +136,7 @@ def test_a_name_is_not_a_glob(read, cells):
         ("1," * limits.COLUMNS + "1\n", "10,001 columns"),
         ("a,b\n1,x\n2," + "y" * 1_000_001, "line 3, column 'b'.*limit"),
     ],
-    ids=lambda value: repr(value[:20]),
+    ids=lambda value: repr(value[:20]) if isinstance(value, str) else "bytes",  # an archive holds the time
 )
 def test_refusals_name_the_file_and_the_place(read, content, message):
     with pytest.raises(InputError, match=f"data.csv.*{message}"):
