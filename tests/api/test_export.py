@@ -25,6 +25,7 @@ MODELS = {
 
 
 @pytest.mark.parametrize("model", MODELS)
+@pytest.mark.usefixtures("graphs_as_traced")
 def test_every_export_agrees_with_predict(train, digits, tmp_path, model):
     run = train(model=model, shards=1, **MODELS[model])
     images = read_idx(digits / "t10k-images-idx3-ubyte")[:7, ..., None]
@@ -46,6 +47,7 @@ def test_every_export_agrees_with_predict(train, digits, tmp_path, model):
         np.testing.assert_allclose(answer["probabilities"], expected, atol=1e-4)
 
 
+@pytest.mark.usefixtures("graphs_as_traced")
 def test_a_saved_model_of_a_table_serves_raw_values_without_trainer(train, customers, tmp_path):
     run = train(data=customers, target="churn", ignore_columns="spend", max_steps=100, xla=False)
     trainer.export(run, tmp_path / "served" / "7")
@@ -72,6 +74,7 @@ print(json.dumps([answer["prediction"].numpy().astype(str).tolist(), answer["pro
         trainer.export(run, tmp_path / "table.onnx")
 
 
+@pytest.mark.usefixtures("graphs_as_traced")
 def test_a_table_of_numbers_exports_to_onnx(train, customers, tmp_path):
     run = train(data=customers, target="spend", ignore_columns="plan,active,churn,joined", xla=False)
     assert trainer.export(run, tmp_path / "model.onnx")["difference"] < 1e-4

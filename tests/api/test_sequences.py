@@ -96,6 +96,7 @@ def test_a_classifier_reads_order_and_says_what_it_cuts(trained, tmp_path, capsy
     ],
     ids=["cnn", "gru", "mlp", "layers"],
 )
+@pytest.mark.usefixtures("graphs_as_traced")
 def test_padding_changes_nothing_beside_other_columns(train, tmp_path, settings):
     columns = {
         "text": [f"{' '.join(row)} and {n}" for n, row in enumerate(sentences(100))],
@@ -153,6 +154,7 @@ def test_a_large_vocabulary_starts_out_knowing_its_common_words(train, tmp_path,
     assert results(run)["test"]["perplexity"] < 200, "guessing evenly gives about 600"
 
 
+@pytest.mark.usefixtures("graphs_as_traced")
 def test_one_to_many_from_a_category_and_from_an_image(train, tmp_path):
     kinds = np.arange(120) % 3
     names = np.array(NUMBERS)[kinds]
@@ -197,6 +199,7 @@ def test_trees_are_labelled_from_their_words_alone(trained):
         trainer.predict(run, ["(_ one)", "(_ (_ one)"])
 
 
+@pytest.mark.usefixtures("graphs_as_traced")
 def test_series_in_rows_and_in_arrays(train, tmp_path):
     random = np.random.default_rng(0)
     fast = np.arange(80) % 2

@@ -99,6 +99,7 @@ def test_unseen_test_labels_are_wrong_and_mostly_unseen_is_an_error(churn, custo
     assert not (tmp_path / "r").exists()
 
 
+@pytest.mark.usefixtures("graphs_as_traced")
 def test_nothing_is_fitted_outside_the_training_split(train, customers, tmp_path):
     columns = columns_of(customers)
     odd = write_csv(tmp_path / "odd.csv", columns | {"Income ($)": ["1e9"] * 1200, "plan": ["gold"] * 1200})
@@ -107,6 +108,7 @@ def test_nothing_is_fitted_outside_the_training_split(train, customers, tmp_path
     assert (runs[0] / "fitted.json").read_text() == (runs[1] / "fitted.json").read_text()
 
 
+@pytest.mark.usefixtures("graphs_as_traced")
 def test_converted_and_streamed_data_train_to_the_same_bits(train, customers, tmp_path, monkeypatch):
     expected = tensors(train(data=customers, target="churn"))
     trainer.convert(customers, tmp_path / "records")
@@ -132,6 +134,7 @@ def test_class_weights_raise_the_rare_class_and_calibration_holds(train, tmp_pat
     assert recalls[0] < 0.4 < 0.6 < recalls[1]
 
 
+@pytest.mark.usefixtures("graphs_as_traced")
 def test_thirty_rows_sorted_by_label(train, tmp_path):
     x = np.random.default_rng(0).normal(np.repeat([0, 10, 20], 10))
     data = write_csv(tmp_path / "t.csv", {"x": x, "y": np.repeat(list("abc"), 10)})

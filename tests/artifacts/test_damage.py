@@ -125,6 +125,7 @@ def test_leftovers_of_a_killed_save_go_and_other_files_stay(run):
 
 
 @pytest.mark.parametrize("name", ["run [1]*", "实验 1"])
+@pytest.mark.usefixtures("graphs_as_traced")
 def test_odd_folder_names(train, tmp_path, name):
     sibling = train(logdir=tmp_path / "run 1")
     before = snapshot(sibling)

@@ -36,7 +36,9 @@ needs_gpus = lambda count: pytest.mark.skipif(  # noqa: E731
         ("trees", [TWO]),
     ],
 )
-def test_several_devices_compute_what_one_does(train, tmp_path, digits, case, layouts):
+def test_several_devices_compute_what_one_does(request, train, tmp_path, digits, case, layouts):
+    if case in ("sum", "language_model", "seq2seq", "trees"):  # the others cover each strategy as users run it
+        request.getfixturevalue("graphs_as_traced")
     common = alike.cases(tmp_path, digits)[case]
     alone = train(**common)
     for layout in layouts:

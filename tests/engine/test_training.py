@@ -46,6 +46,7 @@ def test_weights_follow_from_the_seed_alone(train, monkeypatch):
     assert not np.array_equal(first["output/kernel"], tensors(train(**NOISY, seed=2))["output/kernel"])
 
 
+@pytest.mark.usefixtures("graphs_as_traced")
 def test_a_stored_config_repeats_the_run_and_is_derived_again(train, tmp_path):
     first = train()
     trainer.train(first / "config.yaml", logdir=tmp_path / "again")
@@ -56,6 +57,7 @@ def test_a_stored_config_repeats_the_run_and_is_derived_again(train, tmp_path):
     assert sgd["derived"]["learning_rate"] > 10 * adam["derived"]["learning_rate"]
 
 
+@pytest.mark.usefixtures("graphs_as_traced")
 def test_the_test_split_chooses_nothing(train, digits, tmp_path):
     for file in digits.iterdir():
         values = read_idx(file)
@@ -68,6 +70,7 @@ def test_the_test_split_chooses_nothing(train, digits, tmp_path):
 
 
 @pytest.mark.parametrize("weights", ["average", "raw"])
+@pytest.mark.usefixtures("graphs_as_traced")
 def test_scores_are_those_of_the_chosen_weights(train, digits, weights):
     run = train(model="softmax", standardize=False, validation_fraction=0, weights=weights, lr_schedule="constant")
     saved, suffix = tensors(run), AVERAGE * (weights == "average")
@@ -79,6 +82,7 @@ def test_scores_are_those_of_the_chosen_weights(train, digits, weights):
     assert results(run)["test"]["accuracy"] == np.mean(logits.argmax(axis=1) == labels)
 
 
+@pytest.mark.usefixtures("graphs_as_traced")
 def test_normalization_statistics_are_measured_under_the_averaged_weights(train, digits):
     slow = dict(moving_average_decay=0.99, moving_average_ramp=False, lr_schedule="constant", learning_rate=0.05)
     saved = tensors(train(batch_norm=True, standardize=False, validation_fraction=0, batch_size=250, **slow))
@@ -88,6 +92,7 @@ def test_normalization_statistics_are_measured_under_the_averaged_weights(train,
     assert not np.allclose(saved["batch_norm_1/moving_variance"], hidden.var(axis=0), rtol=0.5)
 
 
+@pytest.mark.usefixtures("graphs_as_traced")
 def test_the_best_and_the_latest_few_are_kept_and_patience_stops(train):
     overfit = dict(hidden_units=256, learning_rate=0.02, lr_schedule="constant", calibrate=False)
     run = train(max_steps=5000, eval_every=30, patience=4, keep_checkpoints=2, **overfit)
@@ -99,6 +104,7 @@ def test_the_best_and_the_latest_few_are_kept_and_patience_stops(train):
     assert trainer.evaluate(run)["loss"] == results(run)["test"]["loss"]
 
 
+@pytest.mark.usefixtures("graphs_as_traced")
 def test_events(train):
     run = train(log_every=1, eval_every=10, summaries=True)
     events = EventAccumulator(str(run / "train")).Reload()
@@ -122,6 +128,7 @@ def test_divergence_names_the_step_and_keeps_the_last_good_checkpoint(cli, digit
     assert trainer.evaluate(tmp_path / "run")["accuracy"] > 0.1
 
 
+@pytest.mark.usefixtures("graphs_as_traced")
 def test_a_tagged_token_weighs_the_same_in_any_batch(train, tmp_path):
     """Small steps through one pass then add up to one gradient, however the sentences were batched."""
     common = write_tags(tmp_path) | dict(
