@@ -9,17 +9,18 @@ from trainer.data.readers.sequences import rows
 from trainer.data.readers.sequences.rows import Lines
 from trainer.data.table import ReadOptions, Table
 
+Fields = tuple[str, ...]  # unlike a list, the garbage collector need not keep looking into it
 CONLLU = ("id", "text", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _COMMENT = re.compile(r"-DOCSTART-|# ([\w.]+ ?=|id\b|new(doc|par)\b)|#\thttps?:")
 _NO_WORD = re.compile(r"#|\d+[-.]\d+\t")
 _QUOTED = re.compile('".*"')
 
 
-def _fields(line: str) -> list[str]:
+def _fields(line: str) -> Fields:
     line = line.strip(" \t")
-    if " " not in line:
-        return line.split("\t") if line else []
-    return [field.strip(" ") for field in line.split("\t")] if "\t" in line else re.findall("[^ ]+", line)
+    if "\t" not in line:
+        return tuple(re.findall("[^ ]+", line))
+    return tuple([field.strip(" ") for field in line.split("\t")] if " " in line else line.split("\t"))
 
 
 def _unquoted(field: str) -> str:
@@ -47,10 +48,10 @@ def looks_like_columns(head: list[str], expected: bool, guess: bool) -> bool:
     return bio or (expected and alike > 0.6) or (guess and blocks > 3 and alike == 1 and repeated)
 
 
-def _sentences(lines: list[tuple[str, list[str]]], width: int | None = None) -> Iterator[list[list[str]]]:
+def _sentences(lines: list[tuple[str, Fields]], width: int | None = None) -> Iterator[list[Fields]]:
     """With no `width`, the commonest one holds."""
     width = width or statistics.mode([len(fields) for _, fields in lines if fields] or [0])
-    sentence: list[list[str]] = []
+    sentence: list[Fields] = []
     for place, fields in lines:
         if fields:
             if len(fields) != width or "" in fields:
@@ -66,7 +67,7 @@ def _sentences(lines: list[tuple[str, list[str]]], width: int | None = None) -> 
         yield sentence
 
 
-def _table(source: str, sentences: list[list[list[str]]], names: Iterable[str], target: str | None) -> Table:
+def _table(source: str, sentences: list[list[Fields]], names: Iterable[str], target: str | None) -> Table:
     if not sentences:
         raise InputError(f"{source} holds no sentences. Check the file.")
     joined = [list(map(rows.spaced, zip(*words, strict=True))) for words in sentences]
@@ -84,7 +85,7 @@ def read_columns(source: str, lines: Lines, options: ReadOptions) -> Table:
     """The token comes first, or second after its number. A line that starts with # may be a token too."""
     tokens = [(place, _fields(line)) for place, line in lines if not _COMMENT.match(line)]
     if all(_QUOTED.fullmatch(field) for _, fields in tokens for field in fields):
-        tokens = [(place, [_unquoted(field) for field in fields if field != '""']) for place, fields in tokens]
+        tokens = [(place, tuple(_unquoted(field) for field in fields if field != '""')) for place, fields in tokens]
     sentences = list(_sentences(tokens))
     width = len(sentences[0][0]) if sentences else 0
     numbered = width > 1 and all(word[0] == str(n) for words in sentences for n, word in enumerate(words, 1))
