@@ -16,9 +16,9 @@ from tensorflow.python.ops import list_ops
 
 from trainer.models.cells import Cell, Parts
 
-# From this batch size, each step adds its share to the weights' gradient. Below it such products are too thin, and
-# one product over all steps follows the loop.
-WIDE_BATCH = 64
+# With a wide batch and weights that stay in the cache, each step adds its share to the weights' gradient.
+# Otherwise one product over all steps follows the loop.
+WIDE_BATCH, CACHED_WEIGHTS = 64, 1 << 17
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,8 @@ class Scan:
         """The gradients of x, the first state and the weights."""
         d_outputs, present, d_last = _batch_last(d_outputs), _batch_last(x[..., -1:]), list(d_ends)
         steps, (units, batch) = tf.shape(x)[1], d_last[0].shape
-        kernel, recurrent, wide = weights[:-units], weights[-units:], (batch or 0) >= WIDE_BATCH
+        kernel, recurrent = weights[:-units], weights[-units:]
+        stepwise = (batch or 0) >= WIDE_BATCH and weights.shape.num_elements() <= CACHED_WEIGHTS
 
         def step(t: tf.Tensor, dxs: Any, d_state: Parts, gathered: Any, stack: tf.Tensor) -> Any:
             kept: Parts = []
@@ -88,16 +89,16 @@ class Scan:
             dz, d_old = self.cell.backward(kept, [d_output, *d_state[1:]])
             through_z = _product(recurrent, dz)
             d_state = [through_z if d_old[0] is None else through_z + d_old[0], *d_old[1:]]
-            if wide:
+            if stepwise:
                 gathered += _product(tf.cast(dz, weights.dtype), operands.read(t), transpose_b=True)
             else:
                 gathered = gathered.write(t, dz)
             return t - 1, dxs.write(t, _product(kernel, dz)), _shaped_like(d_state, d_last), gathered, stack
 
-        gathered = tf.zeros(weights.shape[::-1]) if wide else _array(steps, weights.shape[1], batch)
+        gathered = tf.zeros(weights.shape[::-1]) if stepwise else _array(steps, weights.shape[1], batch)
         start = steps - 1, _array(steps, kernel.shape[0], batch), d_last, gathered, stack
         _, dxs, d_first, gathered, _ = tf.while_loop(lambda t, *_: t >= 0, step, start)
-        if wide:
+        if stepwise:
             d_weights = tf.cast(tf.transpose(gathered), weights.dtype)
         else:
             d_weights = tf.matmul(*(_side_by_side(a, weights.dtype) for a in (operands, gathered)), transpose_b=True)

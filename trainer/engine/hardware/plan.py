@@ -11,7 +11,7 @@ from trainer.engine.hardware.machine import Machine, why_no_gpu
 PLANNED = tuple(settings_of(DeviceSettings))
 SMALL_DENSE, SMALL_STATE = 16_384, 4096  # numbers in a layer's output, up to which starting an operation costs most
 WIDE_DENSE = 1024  # units
-LEAST_SHARD = 16  # examples; below this a core spends its time starting operations
+LEAST_SHARD = {"recurrent": 16, "convolutional": 8}  # examples; below this a core spends its time starting operations
 CACHED_SHARD = 128
 
 
@@ -82,10 +82,10 @@ def _cores_per_shard(config: Config, batch_size: int) -> int:
     return 2 if ways and all(ways) and small else 1
 
 
-def _shards(batch_size: int, cores: int) -> int:
+def _shards(family: str, batch_size: int, cores: int) -> int:
     """One for each core, or up to four if that keeps each within the processor's cache."""
     turns = min(math.ceil(batch_size / (cores * CACHED_SHARD)), 4)
-    return max(1, min(cores * turns, batch_size // LEAST_SHARD, MOST_SHARDS))
+    return max(1, min(cores * turns, batch_size // LEAST_SHARD[family], MOST_SHARDS))
 
 
 def choose(config: Config, machine: Machine, workers: int = 1) -> Config:
@@ -117,7 +117,9 @@ def choose(config: Config, machine: Machine, workers: int = 1) -> Config:
     splits_well = family == "recurrent" or (family == "convolutional" and not xla)
     shardable = on_cpu and splits_well and not (normalizes or own_code)
     cores = _cores_per_shard(config, share) if shardable and not xla else 1
-    shards = min(share, config.shards or (_shards(share, max(1, threads // local // cores)) if shardable else 1))
+    shards = min(
+        share, config.shards or (_shards(family, share, max(1, threads // local // cores)) if shardable else 1)
+    )
     faster_in_bfloat16 = on_cpu and machine.bfloat16 and family != "dense" and not (own_code or xla)
     automatic = "bfloat16" if faster_in_bfloat16 else "float32"
     return replace(
