@@ -9,8 +9,6 @@ import numpy as np
 
 from trainer.data.table import Array
 
-POOLED_BATCHES = 64  # sequences are grouped by length within this many batches, which keeps batches varied
-
 
 @dataclass(frozen=True)
 class Examples:
@@ -21,6 +19,7 @@ class Examples:
     counts: Array | None = None  # per row of the arrays, how many tokens or nodes the loss sums over, if not one
     references: Sequence[Any] = ()  # per example, the target as it was written, where scoring needs that
     in_lanes: bool = False  # whether the rows are consecutive stretches of one text, to be met in order
+    pooled_batches: int = 64  # sequences are grouped by length within this many batches, which keeps batches varied
 
     def lengths(self) -> Array | None:
         """Per row of the arrays, the length to group by, if examples differ in length."""
@@ -58,7 +57,7 @@ class Order:
         if self._lengths is not None:
             first = min(-number * len(rows) % size, len(rows))  # these finish a batch that the last pass began
             whole = rows[first : first + (len(rows) - first) // size * size]
-            pools = np.arange(len(whole)) // (POOLED_BATCHES * size)
+            pools = np.arange(len(whole)) // (self._examples.pooled_batches * size)
             whole[:] = random.permutation(whole[np.lexsort((self._lengths[whole], pools))].reshape(-1, size)).ravel()
         return rows
 

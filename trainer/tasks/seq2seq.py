@@ -88,7 +88,10 @@ class Seq2Seq(Task):
         target = np.zeros((len(split.table), ended.shape[1]), np.int32)
         target[split.rows] = ended
         counts = np.count_nonzero(target, axis=1)
-        return Examples({**inputs, "target": target}, split.rows, counts=counts, references=references)
+        # Answers of one length are often alike, so batches are grouped less tightly.
+        return Examples(
+            {**inputs, "target": target}, split.rows, counts=counts, references=references, pooled_batches=16
+        )
 
     def build(self) -> keras.Model:
         inputs, memory, present = assembly.to_memory(self.config, self.schema)
