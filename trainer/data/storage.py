@@ -12,7 +12,7 @@ import numpy.typing as npt
 import platformdirs
 
 from trainer.config.errors import WriteError
-from trainer.data.table import Array
+from trainer.data.table import Array, Column, Kind
 
 IN_MEMORY_BYTES = 16 << 20
 
@@ -74,3 +74,8 @@ def stacked(parts: list[Array]) -> Array:
         whole[(slice(start, start + len(part)), *map(slice, part.shape[1:]))] = part
         start += len(part)
     return whole
+
+
+def stored(kind: Kind, values: Array, levels: Array | None = None) -> Column:
+    """A column of single values, or of positions in `levels`, in a scratch file if it is large."""
+    return Column(kind, kept(values, np.float64 if levels is None else np.int32), levels)

@@ -32,11 +32,6 @@ def with_types_by_name(names: Collection[str], options: ReadOptions) -> ReadOpti
     return replace(options, column_types={known.get(name, name): kind for name, kind in options.column_types.items()})
 
 
-def stored(kind: Kind, values: Array, levels: Array | None = None) -> Column:
-    """A column of single values, or of positions in `levels`, in a scratch file if it is large."""
-    return Column(kind, storage.kept(values, np.float64 if levels is None else np.int32), levels)
-
-
 def coded(codes: Array, names: Sequence[str | None], kind: Kind = "category", trim: bool = True) -> Column:
     """A column whose row `i` is `names[codes[i]]`. None and blanks are missing."""
     trimmed = [(name or "").strip() if trim else name or "" for name in names]
@@ -65,7 +60,7 @@ def numbers(source: str, name: str, values: Array, kind: Kind | None = None) -> 
         return classes(values, kind)
     if kind in ("image", "array"):
         raise InputError(f"{source}: column {name} holds single numbers, so its type cannot be {kind}.")
-    return stored(kind or "number", values)
+    return storage.stored(kind or "number", values)
 
 
 def class_labels(source: str, values: Array, options: ReadOptions) -> Column:

@@ -9,12 +9,12 @@ import numpy as np
 
 from trainer import terminal
 from trainer.config.errors import InputError, suggest
-from trainer.data.readers.columns import stored
 from trainer.data.readers.tables import categories
 from trainer.data.readers.tables.cells import Cells
 from trainer.data.readers.tables.dates import is_date
 from trainer.data.readers.tables.quantities import DATE, NUMBER, AmbiguityError, Notation, Quantities
 from trainer.data.readers.tables.spelling import NOT_A_VALUE, is_code, is_number, parse_quantity
+from trainer.data.storage import stored
 from trainer.data.table import Column, Kind, ReadOptions, by_position, is_verbatim
 
 _KINDS = ("number", "date", "category", "boolean", "text")

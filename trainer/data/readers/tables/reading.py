@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 
 from trainer.config.errors import InputError
-from trainer.data.readers.columns import stored
 from trainer.data.readers.files import suffix_of
 from trainer.data.readers.tables import text
 from trainer.data.readers.tables.cells import Cells, open_cells
@@ -26,6 +25,7 @@ from trainer.data.readers.tables.partitions import partition_values
 from trainer.data.readers.tables.parts import Part, drop_filler, name_columns
 from trainer.data.readers.tables.spelling import EXACT_INTEGERS
 from trainer.data.readers.tables.structured import load_json, load_parquet
+from trainer.data.storage import stored
 from trainer.data.table import Array, Column, ReadOptions, Table, is_empty, is_verbatim
 
 logger = logging.getLogger(__name__)
