@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trainer.data import inputs, roles
+from trainer.data import roles
 from trainer.data.batches import Examples, Order
 from trainer.data.splits import Split, hold_out
 from trainer.data.table import Column, Table
@@ -42,7 +42,7 @@ def test_counters_and_named_ids_are_left_out_but_distinct_measurements_are_not()
     random = np.random.default_rng(0)
     large = random.choice(10**6, 50, replace=False)
     split = split_of(row=range(1, 51), userId=large, paid=large, year=range(1970, 2020), half=[1, np.nan] * 25)
-    assert inputs.useless_columns(split, list(split.table.columns)) == {"row": "identifier", "userId": "identifier"}
+    assert roles.useless_columns(split, list(split.table.columns)) == {"row": "identifier", "userId": "identifier"}
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from trainer.config import files
 from trainer.config.errors import InputError
 from trainer.config.request import parse, resolve, why_moot
 from trainer.config.settings import Config
-from trainer.data import dataset, description, inputs, labels, readers
+from trainer.data import dataset, description, labels, readers, roles
 from trainer.data.splits import Split
 from trainer.data.table import Source
 
@@ -47,7 +47,7 @@ def _data(config: Config) -> dict[str, Any]:
 def _uses(config: Config, source: Source) -> dict[str, Any]:
     table = source.train
     if config.target is None and dataset.usual_target(source) is None:
-        return {"left_out": inputs.useless_columns(Split(table, np.arange(len(table))), list(table.columns))}
+        return {"left_out": roles.useless_columns(Split(table, np.arange(len(table))), list(table.columns))}
     data = dataset.load(config, source)
     report: dict[str, Any] = {
         "left_out": data.inputs.left_out,

@@ -1,6 +1,5 @@
 """Chooses the columns that a model reads, and how it reads each."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,15 +8,11 @@ from trainer.config import models
 from trainer.config.errors import InputError
 from trainer.config.settings import Config
 from trainer.data import roles
-from trainer.data.splits import Split, present
+from trainer.data.splits import Split
 
 LEAST_SERIES_STEPS = 24
-LEAST_TEXT_SHARE = 0.02  # of the rows; a text column with fewer values is stray cells
 # For each task that reads one text and nothing else, how it reads it.
 LONE_TEXT = {"tagging": "words", "language_model": "prompt"}
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|key|uuid|index|idx|no|nr|number|row|rownumber)$|^id[\W_]|^unnamed)|[a-z](Id|ID)$"
-)
 
 
 @dataclass(frozen=True)
@@ -34,7 +29,9 @@ def choose(config: Config, train: Split, target: str, task: str) -> Inputs:
     offered = (
         [target] if task == "language_model" else [n for n in table.layout.get("inputs", table.columns) if n != target]
     )
-    useless = {name: why for name, why in useless_columns(train, offered).items() if name not in kept or why == "empty"}
+    useless = {
+        name: why for name, why in roles.useless_columns(train, offered).items() if name not in kept or why == "empty"
+    }
     names = [name for name in offered if name not in ignored]
     identifiers = [name for name in offered if useless.get(name) == "identifier"]
 
@@ -45,7 +42,9 @@ def choose(config: Config, train: Split, target: str, task: str) -> Inputs:
         readings = {name: table.columns[name].kind for name in names if name not in useless}
     if task == "seq2seq":  # where a column of many different words is one to spell from
         sources = [
-            name for name in names if name not in kept and not _ID_NAME.search(name) and _has_many_words(train, name)
+            name
+            for name in names
+            if name not in kept and not roles.ID_NAME.search(name) and _has_many_words(train, name)
         ]
         readings |= dict.fromkeys(sources, "text")
     if not readings and "file" not in identifiers:
@@ -85,39 +84,6 @@ def _lone_text(config: Config, train: Split, usable: dict[str, str], task: str, 
             f"{', '.join(texts) or 'none'}. Check --data, or leave the others out with --ignore_columns."
         )
     return texts[0]
-
-
-def useless_columns(train: Split, names: list[str]) -> dict[str, str]:
-    """The columns that a model cannot learn from, each with the reason."""
-    return {name: reason for name in names if (reason := _why_useless(train, name))}
-
-
-def _why_useless(train: Split, name: str) -> str | None:
-    column = train.table.columns[name]
-    if column.values.ndim > 1:
-        return None
-    start = column.values[train.rows[:1000]]
-    if column.kind == "number" and np.nanmax(start % 1, initial=0) and np.nanmin(start) < np.nanmax(start):
-        return None  # fractions that vary, which spares a pass over all rows
-    has_value = present(column)
-    known = train.values(name) if has_value.all() else train.values(name)[has_value[train.rows]]
-    if not len(known):
-        return "empty"
-    if known.min() == known.max() and len(known) == len(train):
-        return "constant"
-    if column.kind == "text":
-        if name == "file" and "image" in train.table.columns:
-            return "identifier"
-        return "almost empty" if len(known) < LEAST_TEXT_SHARE * len(train) else None
-    if len(known) < 10:
-        return None
-    if column.kind == "category":
-        return "identifier" if np.count_nonzero(np.bincount(known)) > 0.95 * len(known) else None
-    if column.kind == "number" and len(known) > 0.95 * len(train):
-        counter = 0 <= known.min() < 10 and known.max() - known.min() < len(train.table)
-        if (counter or _ID_NAME.search(name)) and (np.floor(known) == known).all():
-            return "identifier" if len(np.unique(known)) > 0.95 * len(known) else None
-    return None
 
 
 def _as_series(config: Config, train: Split, task: str, names: list[str]) -> bool:

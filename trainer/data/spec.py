@@ -1,0 +1,81 @@
+"""What training settled about each column. It is stored with the run, and every later file is read by it."""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Literal, Self
+
+Kind = Literal["number", "date", "category", "boolean", "text", "image", "array"]
+# An `identifier` is no input, but predictions repeat it. `weight`, `group`, `time` and `split` serve training alone.
+Role = Literal["input", "target", "weight", "group", "time", "split", "identifier", "unused"]
+
+
+@dataclass(frozen=True)
+class CellFormat:
+    """How a column's cells are spelt. None where the training file did not show it."""
+
+    decimal: str | None = None  # "point" or "comma"
+    date_order: str | None = None  # "dmy" or "mdy"
+    true: str | None = None  # the spelling that booleans are given
+    false: str | None = None
+    keep_na: bool = False  # whether NA is a level, and not a missing value
+    keep_zeros: bool = False  # whether 250 and 250.0 are different levels
+
+
+@dataclass(frozen=True)
+class ColumnSpec:
+    kind: Kind | None  # None where nothing uses the column, so that no file is refused for its cells
+    role: Role = "unused"
+    format: CellFormat = field(default_factory=CellFormat)
+    shape: tuple[int, ...] = ()  # of one image or array
+    range: tuple[float, float] | None = None  # of an array's values
+
+
+@dataclass(frozen=True)
+class FileFormat:
+    """How a file is laid out, and what its format implies."""
+
+    header: bool | None = None
+    names: tuple[str, ...] = ()  # of the file's columns in order, the empty ones included
+    delimiter: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    task: str | None = None  # CoNLL implies tagging, for example
+    input: str | None = None  # the only column that is an input in this format
+    target: str | None = None  # the column that is the target unless the user names another
+    trees: bool = False  # whether the input holds bracketed trees
+    running: bool = False  # whether the rows are consecutive pieces of one text
+
+
+@dataclass(frozen=True)
+class TableSpec:
+    columns: dict[str, ColumnSpec]
+    file: FileFormat = field(default_factory=FileFormat)
+    task: str | None = None
+
+    def named(self, *roles: Role) -> list[str]:
+        """The columns that have one of these roles."""
+        return [name for name, column in self.columns.items() if column.role in roles]
+
+    def for_prediction(self) -> Self:
+        """A file to predict from needs only the inputs, and is not refused for what its other columns hold."""
+        return replace(
+            self,
+            columns={
+                name: column if column.role == "input" else replace(column, kind=None)
+                for name, column in self.columns.items()
+            },
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> Self:
+        columns = {
+            name: ColumnSpec(**_with_tuples(column) | {"format": CellFormat(**column["format"])})
+            for name, column in values["columns"].items()
+        }
+        return cls(columns, FileFormat(**_with_tuples(values["file"])), values["task"])
+
+
+def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
