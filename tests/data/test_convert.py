@@ -1,4 +1,5 @@
 import errno
+import json
 import os
 
 import numpy as np
@@ -12,6 +13,7 @@ from trainer.data import convert
 from trainer.data.convert import write_records
 from trainer.data.readers import read, read_arrays
 from trainer.data.readers.tfrecord import manifest
+from trainer.data.spec import ColumnSpec, FileFormat, TableSpec
 from trainer.data.table import Column, ReadOptions, Source, Table
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (3, 2, 5, 3), np.uint8)
@@ -33,7 +35,7 @@ def mixed():
         "photo": Column("image", IMAGES),
         "signal": Column("array", (IMAGES[..., 0] / 7).astype(np.float32)),
     }
-    train = Table("mixed", columns, {"delimiter": ";"})
+    train = Table("mixed", columns, FileFormat(delimiter=";"))
     test = Table("mixed", {name: Column(it.kind, it.values[:1], it.levels) for name, it in columns.items()})
     return Source(train, test, test, "paid")
 
@@ -45,7 +47,7 @@ def assert_same(found, expected):
         assert (table is None) == (original is None)
         if table is not None:
             assert list(table.columns) == list(original.columns)
-            assert table.layout.items() >= original.layout.items()
+            assert table.spec() == original.spec()
             for column, twin in zip(table.columns.values(), original.columns.values(), strict=True):
                 assert column.kind == twin.kind
                 np.testing.assert_array_equal(column.values, twin.values, strict=True)
@@ -107,13 +109,9 @@ def test_one_shard_is_read_with_the_manifest(tmp_path):
 
 def test_converted_images_are_named_as_in_training(tmp_path):
     write_records(read_arrays({"x": IMAGES, "y": [4, 5, 4]}, ReadOptions()), tmp_path)
-    like = {
-        "kinds": {"photo": "image", "digit": "category"},
-        "shapes": {"photo": [2, 5, 3]},
-        "target": "digit",
-    }
-    source = read(str(tmp_path), ReadOptions(like=like))
-    assert (source.target, source.train.layout["kinds"]) == ("digit", like["kinds"])
+    spec = TableSpec({"photo": ColumnSpec("image", shape=(2, 5, 3)), "digit": ColumnSpec("category", "target")})
+    source = read(str(tmp_path), ReadOptions(spec=spec))
+    assert (source.target, source.train.spec("digit")) == ("digit", spec)
 
 
 def test_values_survive_without_the_manifest(tmp_path):
@@ -152,15 +150,26 @@ def test_a_full_disk_leaves_nothing(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"code": "category"', '"code": "Category"', "'Category' is not a type of column"),
-        ('"code": "category"', '"code": "number"', "no longer matches .* in code"),
-        ('"size": "number"', '"size": "category"', "no longer matches .* in size"),
+        ('"code": {"kind": "category"', '"code": {"kind": "Category"', "'Category' is not a type of column"),
+        ('"code": {"kind": "category"', '"code": {"kind": "number"', "no longer matches .* in code"),
+        ('"size": {"kind": "number"', '"size": {"kind": "category"', "no longer matches .* in size"),
         ('.tfrecord": 3', '.tfrecord": null', "None is not a count"),
     ],
 )
 def test_an_edited_manifest_is_refused(tmp_path, old, new, message):
     write_records(mixed(), tmp_path)
     path = tmp_path / manifest.NAME
-    path.write_text(path.read_text().replace(old, new))
+    path.write_text(json.dumps(json.loads(path.read_text())).replace(old, new))
     with pytest.raises(InputError, match=message):
         read(str(tmp_path), ReadOptions())
+
+
+def test_a_manifest_of_version_1_is_read(tmp_path):
+    write_records(Source(Table("t", {"land": named("category", [0, 1], ["NA", "US"])})), tmp_path)
+    layout = {"delimiter": ";", "decimal": "comma", "notes": {"land": {"keep_na": True}}, "kinds": {"land": "category"}}
+    split = {"shards": {"train-00000-of-00001.tfrecord": 2}, "kinds": layout["kinds"], "unused_levels": {}}
+    old = {"version": 1, "splits": {"train": split | {"layout": layout}}, "target": None}
+    (tmp_path / manifest.NAME).write_text(json.dumps(old))
+    table = read(str(tmp_path), ReadOptions()).train
+    land = table.columns["land"]
+    assert (land.levels.tolist(), land.format.keep_na, table.file.delimiter) == (["NA", "US"], True, ";")

@@ -18,7 +18,7 @@ def evaluate(logdir: str | Path, data: Any = None, **settings: Any) -> dict[str,
         if data is None:
             split = _own_test_split(run)
         else:
-            split = dataset.labelled(run.read(data, labels=True), run.fitted["layout"]["target"])
+            split = dataset.labelled(run.read(data, labels=True), run.spec.named("target")[0])
         with run.model() as model:
             examples = model.task.examples({"test": split})["test"]
             return model.task.score(model.outputs(examples), examples, model.temperature, detail=True)

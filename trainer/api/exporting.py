@@ -46,7 +46,7 @@ def export(
             from trainer.artifacts.serving import Servable
 
             require_extra(format, FORMATS[format].modules, f"--format={format}")
-            servable = Servable(model.task, model.network, model.temperature, run.fitted["layout"]["kinds"])
+            servable = Servable(model.task, model.network, model.temperature, run.spec)
             types = {spec.dtype.name for spec in servable.specs.values()} | (
                 {"string"} if run.config.target_tokenizer else set()
             )

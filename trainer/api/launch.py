@@ -150,7 +150,7 @@ class Launch:
         record = Record(as_stored(request.given), as_stored(config), self.fingerprints, outline, device)
         folder.describe(record, request.as_yaml(config))
         if fresh:
-            fitted = {"layout": self.data.layout(), "features": task.schema.to_json(), "target": task.target}
+            fitted = {"spec": self.data.spec.to_json(), "features": task.schema.to_json(), "target": task.target}
             folder.write_fitted(fitted | {"code": code_checksum(config.model)})
         folder.checkpoints.prune(config.keep_checkpoints)
         log.info("logdir     %s", folder)

@@ -19,6 +19,7 @@ from trainer.config.settings import SETTINGS, Config
 from trainer.data import dataset, readers
 from trainer.data.batches import Examples
 from trainer.data.readers.sequences.rows import text_column
+from trainer.data.spec import TableSpec
 from trainer.data.table import Array, Table
 from trainer.engine import runtime
 from trainer.engine.hardware import plan
@@ -79,6 +80,7 @@ class Trained:
         if not self.folder.scan():
             read_best(self.folder)
         self.fitted = self.folder.fitted()
+        self.spec = TableSpec.from_json(self.fitted["spec"])
         check_code(self._given.get("model"), self.folder)
         if self._given.get("weights", self.config.weights) != self.config.weights and self.config.calibrate:
             log.info("The checkpoint and any calibration were chosen for the %s weights.", self.config.weights)
@@ -97,17 +99,10 @@ class Trained:
 
     def read(self, data: Any, *, labels: bool) -> Table:
         """A path or a name, an array, or columns by name, read as the training data was."""
-        layout = self.fitted["layout"]
-        if not labels:
-            inputs = [feature["fitted"]["column"] for feature in self.fitted["features"]]
-            layout = layout | {
-                "kinds": {name: kind if name in inputs else None for name, kind in layout["kinds"].items()}
-            }
-            if len(inputs) == 1 and self.config.tokenizer:  # then a .txt file is a text per line
-                layout["one_text"] = inputs[0]
-                if isinstance(data, list) and all(isinstance(text, str) for text in data):
-                    return Table("the texts", {inputs[0]: text_column(data)})
-        options = dataset.read_options(config_from(self._given), layout)
+        spec = self.spec if labels else self.spec.for_prediction()
+        if spec.one_text and isinstance(data, list) and all(isinstance(text, str) for text in data):
+            return Table("the texts", {spec.one_text: text_column(data)})
+        options = dataset.read_options(config_from(self._given), spec, keep_gaps=True)
         if isinstance(data, str | Path):
             return dataset.held_out_table(readers.read(parse("data", data), options))
         return readers.read_arrays(data, options).train

@@ -20,6 +20,7 @@ from trainer.config.settings import Config, TextSettings, settings_of
 from trainer.data import dataset, readers, shape, vectors
 from trainer.data.description import announce
 from trainer.data.inputs import LONE_TEXT
+from trainer.data.spec import TableSpec
 from trainer.engine import runtime
 from trainer.engine.oversight import Oversight
 
@@ -86,14 +87,14 @@ def _cluster(config: Config) -> Cluster | None:
 
 
 def load_data(config: Config, folder: RunFolder | None) -> dataset.Dataset:
-    """Images for fine-tuning take the size that the earlier run had."""
-    like = None
-    earlier = folder if folder and folder.checkpoints.whole else config.init_from and RunFolder(config.init_from)
-    if config.init_from and earlier and not config.image_size:
+    """A run that has begun reads its data by its stored spec. Images for fine-tuning take the earlier run's size."""
+    spec = stored = TableSpec.from_json(folder.fitted()["spec"]) if folder and folder.checkpoints.whole else None
+    if config.init_from and not stored and not config.image_size:
+        earlier = RunFolder(config.init_from)
         earlier.record()
-        layout = earlier.fitted()["layout"]
-        like = layout if "image" in layout["kinds"].values() else None
-    return dataset.load(config, readers.read(config.data, dataset.read_options(config, like)))
+        theirs = TableSpec.from_json(earlier.fitted()["spec"])
+        spec = theirs if any(column.kind == "image" for column in theirs.columns.values()) else None
+    return dataset.load(config, readers.read(config.data, dataset.read_options(config, spec)), stored)
 
 
 def _check_related(init_from: str | None, task: str) -> None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from trainer.artifacts import files
+from trainer.artifacts import files, migration
 from trainer.artifacts.checkpoints import Checkpoint, Checkpoints
 from trainer.config.errors import SetupError, some
 from trainer.config.request import config_from
@@ -18,7 +18,7 @@ from trainer.config.settings import Config
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD, FITTED, CONFIG, RESULTS = "run.json", "fitted.json", "config.yaml", "results.json"
 LOG, LOCK = "train.log", ".lock"
 
@@ -145,15 +145,15 @@ class RunFolder(Folder):
         return Record(**values)
 
     def fitted(self) -> dict[str, Any]:
-        """What was fitted to the data: `layout`, `features`, `target`, and the checksum of a user's `code`."""
-        return self._read_sealed(FITTED)
+        """What was fitted to the data: `spec`, `features`, `target`, and the checksum of a user's `code`."""
+        return migration.upgrade_fitted(self._read_sealed(FITTED))
 
     def describe(self, record: Record, config_text: str) -> None:
         files.write_sealed(self.path / RECORD, {"format_version": FORMAT_VERSION, **vars(record)})
         files.write(self.path / CONFIG, config_text)
 
     def write_fitted(self, fitted: Mapping[str, Any]) -> None:
-        files.write_sealed(self.path / FITTED, fitted)
+        files.write_sealed(self.path / FITTED, {"format_version": FORMAT_VERSION, **fitted})
 
     def scan(self) -> list[Checkpoint]:
         """The whole checkpoints, oldest first. None at all is an error if there once were some."""

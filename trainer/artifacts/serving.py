@@ -2,11 +2,12 @@
 
 import keyword
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import tensorflow as tf
 
+from trainer.data.spec import TableSpec
 from trainer.models.network import Network
 from trainer.tasks import Task
 
@@ -25,14 +26,14 @@ def _identifiers(columns: Iterable[str]) -> dict[str, str]:
 
 
 class Servable:
-    def __init__(self, task: Task, network: Network, temperature: float, kinds: Mapping[str, str]) -> None:
+    def __init__(self, task: Task, network: Network, temperature: float, table: TableSpec) -> None:
         self._task, self._network, self._temperature = task, network, temperature
         specs = task.schema.raw_specs()
         self.columns = _identifiers(specs)
         self.specs = {name: specs[column] for name, column in self.columns.items()}
         inputs = {
             name: {"column": self.columns[name], "dtype": spec.dtype.name, "shape": spec.shape.as_list()}
-            | ({"unit": "seconds since 1970, UTC"} if kinds[self.columns[name]] == "date" else {})
+            | ({"unit": "seconds since 1970, UTC"} if table.columns[self.columns[name]].kind == "date" else {})
             for name, spec in self.specs.items()
         }
         self.description = {"inputs": inputs} | ({"labels": task.labels} if task.labels else {})

@@ -14,6 +14,7 @@ import numpy as np
 
 from trainer.config.errors import InputError, RunError
 from trainer.data.readers.tfrecord import manifest, records
+from trainer.data.spec import TableSpec
 from trainer.data.storage import chunks
 from trainer.data.table import Column, Source, Table
 
@@ -83,8 +84,8 @@ def _write_split(table: Table, folder: Path, split: str, fractional: set[str]) -
             os.fsync(file.fileno())
         shards[name] = stop - start
     unused = {name: levels for name, column in table.columns.items() if (levels := _unused_levels(column))}
-    kinds = {name: column.kind for name, column in table.columns.items()}
-    return manifest.Split(shards, kinds, unused, table.layout)
+    spec = TableSpec({name: column.spec() for name, column in table.columns.items()}, table.file)
+    return manifest.Split(shards, spec, unused)
 
 
 def _size(name: str, column: Column) -> int:

@@ -2,9 +2,9 @@
 
 import hashlib
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from trainer.config.errors import InputError, some
 from trainer.config.settings import Config, ReadingSettings, settings_of
 from trainer.data import inputs, readers, roles, storage
 from trainer.data.inputs import Inputs
+from trainer.data.spec import TableSpec
 from trainer.data.splits import Split, from_the_ends, hold_out, present, strata
 from trainer.data.table import ReadOptions, Source, Table
 
@@ -26,15 +27,11 @@ class Dataset:
     target: str
     task: str
     inputs: Inputs
+    spec: TableSpec  # how to read further files for the model
 
     @property
     def train(self) -> Split:
         return self.splits["train"]
-
-    def layout(self) -> dict[str, Any]:
-        """How to read further files for the model."""
-        layout = _layout(self.train.table, self.target, self.inputs.readings)
-        return layout | {"task": self.task, "verbatim": self.inputs.identifiers}
 
     def fingerprints(self, names: Sequence[str] = SPLITS) -> dict[str, str]:
         """One per split, of the values that were read, so that neither a file's name nor its format counts."""
@@ -47,9 +44,11 @@ class Dataset:
         }
 
 
-def read_options(config: Config, like: Mapping[str, Any] | None = None) -> ReadOptions:
+def read_options(config: Config, spec: TableSpec | None = None, keep_gaps: bool = False) -> ReadOptions:
     given = {name: getattr(config, name) for name in (*settings_of(ReadingSettings), "task", "target")}
-    return ReadOptions(**{name: value for name, value in given.items() if value is not None}, like=like)
+    return ReadOptions(
+        **{name: value for name, value in given.items() if value is not None}, spec=spec, keep_gaps=keep_gaps
+    )
 
 
 def held_out_table(source: Source, wanted: str = "test") -> Table:
@@ -75,7 +74,8 @@ def labelled(table: Table, target: str) -> Split:
     return Split(table, rows)
 
 
-def load(config: Config, source: Source) -> Dataset:
+def load(config: Config, source: Source, stored: TableSpec | None = None) -> Dataset:
+    """With the `stored` spec of a run, its inputs are not chosen again."""
     table = source.train
     target = _target(config, source)
     task = config.task or roles.infer_task(table, target)
@@ -83,10 +83,11 @@ def load(config: Config, source: Source) -> Dataset:
     paths = {name: getattr(config, f"{name}_data") for name in ("test", "validation")}
     own = {name: _own_split(source, name, target) for name, path in paths.items() if not path}
     splits = _divide(config, whole, target, task, [name for name, split in own.items() if split is None])
-    chosen = inputs.choose(config, splits["train"], target, task)
+    chosen = inputs.stored(stored, table) if stored else inputs.choose(config, splits["train"], target, task)
+    spec = stored or _spec(table, target, task, chosen)
 
     used = [*chosen.readings, target]
-    options = replace(read_options(config, _layout(table, target, used) | {"task": task}), column_types={})
+    options = replace(read_options(config, spec, keep_gaps=True), column_types={})
     for name, path in paths.items():
         if path:
             splits[name] = labelled(held_out_table(readers.read(path, options), name), target)
@@ -95,12 +96,12 @@ def load(config: Config, source: Source) -> Dataset:
     splits |= {name: split for name, split in own.items() if split is not None}
     for column in table.columns.values():
         storage.release(column.values)
-    return Dataset({name: splits[name] for name in SPLITS if name in splits}, target, task, chosen)
+    return Dataset({name: splits[name] for name in SPLITS if name in splits}, target, task, chosen, spec)
 
 
 def usual_target(source: Source) -> str | None:
     """The target that the format implies."""
-    return source.target or source.train.layout.get("usual_target")
+    return source.target or source.train.file.target
 
 
 def _target(config: Config, source: Source) -> str:
@@ -115,9 +116,12 @@ def _target(config: Config, source: Source) -> str:
     )
 
 
-def _layout(table: Table, target: str, used: Collection[str]) -> dict[str, Any]:
-    kinds = {name: column.kind if name in used or name == target else None for name, column in table.columns.items()}
-    return table.layout | {"kinds": kinds, "target": target}
+def _spec(table: Table, target: str, task: str, chosen: Inputs) -> TableSpec:
+    columns = {name: replace(column, kind=None) for name, column in table.spec().columns.items()}
+    columns |= {name: replace(columns[name], role="identifier") for name in chosen.identifiers}
+    columns |= {name: table.columns[name].spec("input") for name in chosen.readings}
+    columns[target] = table.columns[target].spec("target")
+    return TableSpec(columns, table.file, task, chosen.readings)
 
 
 def _own_split(source: Source, name: str, target: str) -> Split | None:

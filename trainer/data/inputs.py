@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from trainer.config import models
-from trainer.config.errors import InputError
+from trainer.config.errors import InputError, some
 from trainer.config.settings import Config
 from trainer.data import roles
+from trainer.data.spec import TableSpec
 from trainer.data.splits import Split
+from trainer.data.table import Table
 
 LEAST_SERIES_STEPS = 24
 # For each task that reads one text and nothing else, how it reads it.
@@ -26,16 +28,15 @@ def choose(config: Config, train: Split, target: str, task: str) -> Inputs:
     table = train.table
     ignored = [roles.find_column(table, name, "--ignore_columns") for name in config.ignore_columns]
     kept = [roles.find_column(table, name, "--column_types") for name in config.column_types or ()]
-    offered = (
-        [target] if task == "language_model" else [n for n in table.layout.get("inputs", table.columns) if n != target]
-    )
+    possible = [table.file.input] if table.file.input else table.columns
+    offered = [target] if task == "language_model" else [name for name in possible if name != target]
     useless = {
         name: why for name, why in roles.useless_columns(train, offered).items() if name not in kept or why == "empty"
     }
     names = [name for name in offered if name not in ignored]
     identifiers = [name for name in offered if useless.get(name) == "identifier"]
 
-    trees = config.model == "tree_lstm" or table.layout.get("inputs") == ["tree"]
+    trees = config.model == "tree_lstm" or table.file.trees
     if _as_series(config, train, task, [name for name in names if name not in identifiers]):
         readings = {name: "step" for name in names if name not in identifiers}  # even a step that never varies
     else:
@@ -65,6 +66,15 @@ def choose(config: Config, train: Split, target: str, task: str) -> Inputs:
             "To keep a column, name it in --column_types."
         )
     return Inputs(readings, left_out, [name for name in identifiers if name in left_out])
+
+
+def stored(spec: TableSpec, table: Table) -> Inputs:
+    """The inputs that a run chose when it began."""
+    if missing := [name for name in spec.readings if name not in table.columns]:
+        raise InputError(f"{table.source} lacks {some(map(repr, missing), 10)}, which the run was trained on.")
+    identifiers = spec.named("identifier")
+    left_out = dict.fromkeys(spec.named("unused"), "not read") | dict.fromkeys(identifiers, "identifier")
+    return Inputs(spec.readings, left_out, identifiers)
 
 
 def _has_many_words(train: Split, name: str) -> bool:

@@ -24,8 +24,8 @@ def find_column(table: Table, name: str, flag: str) -> str:
 
 def infer_task(table: Table, target: str) -> str:
     column = table.columns[target]
-    if "task" in table.layout:
-        return str(table.layout["task"])
+    if table.file.task:
+        return table.file.task
     if column.kind != "number":
         return "seq2seq" if column.kind == "text" else "classification"
     distinct, counts = np.unique(column.values[present(column)], return_counts=True)

@@ -23,7 +23,7 @@ def _mean_words(train: Split, name: str) -> float:
 def _running_tokens(train: Split, name: str, tokenizer: str) -> int:
     levels = train.table.columns[name].levels
     assert levels is not None
-    end = "" if train.table.layout.get("running") else "\n"
+    end = "" if train.table.file.running else "\n"
     return int(
         np.array([count(text + end, tokenizer, reversible=True) for text in levels.tolist()])[train.values(name)].sum()
     )

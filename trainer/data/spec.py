@@ -50,6 +50,19 @@ class TableSpec:
     columns: dict[str, ColumnSpec]
     file: FileFormat = field(default_factory=FileFormat)
     task: str | None = None
+    # How the model reads each of its inputs, in its own order: as its kind, or as a step, words, a prompt or a tree.
+    readings: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def target(self) -> str | None:
+        return next(iter(self.named("target")), None)
+
+    @property
+    def one_text(self) -> str | None:
+        """The input, if it is one text and no target is wanted. A .txt file then holds a text per line."""
+        typed = [name for name, column in self.columns.items() if column.kind]
+        is_text = typed == self.named("input") == list(self.readings) and len(typed) == 1
+        return typed[0] if is_text and self.readings[typed[0]] in ("text", "words", "prompt", "tree") else None
 
     def named(self, *roles: Role) -> list[str]:
         """The columns that have one of these roles."""
@@ -60,7 +73,7 @@ class TableSpec:
         return replace(
             self,
             columns={
-                name: column if column.role == "input" else replace(column, kind=None)
+                name: replace(column, role="input") if name in self.readings else replace(column, kind=None)
                 for name, column in self.columns.items()
             },
         )
@@ -71,10 +84,10 @@ class TableSpec:
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
         columns = {
-            name: ColumnSpec(**_with_tuples(column) | {"format": CellFormat(**column["format"])})
+            name: replace(ColumnSpec(**_with_tuples(column)), format=CellFormat(**column["format"]))
             for name, column in values["columns"].items()
         }
-        return cls(columns, FileFormat(**_with_tuples(values["file"])), values["task"])
+        return cls(columns, FileFormat(**_with_tuples(values["file"])), values["task"], values["readings"])
 
 
 def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:

@@ -12,7 +12,8 @@ import numpy.typing as npt
 import platformdirs
 
 from trainer.config.errors import WriteError
-from trainer.data.table import Array, Column, Kind
+from trainer.data.spec import Kind
+from trainer.data.table import Array, Column
 
 IN_MEMORY_BYTES = 16 << 20
 

@@ -1,14 +1,16 @@
 """What every reader returns: named, typed columns of equal length, and the splits that a source has."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
+from trainer.data.spec import CellFormat, ColumnSpec, FileFormat, Kind, Role, TableSpec
+
 Array = npt.NDArray[Any]
-Kind = Literal["number", "date", "category", "boolean", "text", "image", "array"]
+_UNKNOWN = ColumnSpec(None)
 
 
 @dataclass(frozen=True)
@@ -26,17 +28,27 @@ class Column:
     kind: Kind
     values: Array
     levels: Array | None = None  # the distinct strings, sorted and trimmed, spelt as in the file
+    format: CellFormat = field(default_factory=CellFormat)
+
+    def spec(self, role: Role = "unused") -> ColumnSpec:
+        span = (float(self.values.min()), float(self.values.max())) if self.kind == "array" else None
+        return ColumnSpec(self.kind, role, self.format, self.values.shape[1:], span)
 
 
 @dataclass(frozen=True)
 class Table:
     source: str  # how messages name the file or folder
     columns: dict[str, Column]
-    # How the file was read, as JSON values. Given back as `ReadOptions.like`, it reads a twin file alike.
-    layout: dict[str, Any] = field(default_factory=dict)
+    file: FileFormat = field(default_factory=FileFormat)
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())).values)
+
+    def spec(self, target: str | None = None) -> TableSpec:
+        """Given back as `ReadOptions.spec`, it reads another file alike. An empty column has no kind to match."""
+        columns = {name: it.spec("target" if name == target else "unused") for name, it in self.columns.items()}
+        columns |= {name: replace(columns[name], kind=None) for name, it in self.columns.items() if is_empty(it)}
+        return TableSpec(columns, self.file, self.file.task)
 
 
 @dataclass(frozen=True)
@@ -63,12 +75,26 @@ class ReadOptions:
     image_size: tuple[int, int] | None = None  # height, width
     task: str | None = None  # with `target`, tells plain text and CoNLL from tables
     target: str | None = None  # by name, or by position from 1
-    like: Mapping[str, Any] | None = None  # the training table's layout, for test and prediction files
+    spec: TableSpec | None = None  # what training settled
+    keep_gaps: bool = False  # whether blank rows stay, as in files to score or predict, whose rows keep their positions
 
+    @property
+    def known_task(self) -> str | None:
+        return self.task or (self.spec.task if self.spec else None)
 
-def is_verbatim(name: str, options: ReadOptions) -> bool:
-    """Whether the column is only echoed beside predictions, and so keeps the file's spelling."""
-    return name in (options.like or {}).get("verbatim", ())
+    @property
+    def file(self) -> FileFormat:
+        """The training file's format."""
+        return self.spec.file if self.spec else FileFormat()
+
+    @property
+    def columns(self) -> Mapping[str, ColumnSpec]:
+        """The training file's columns."""
+        return self.spec.columns if self.spec else {}
+
+    def column(self, name: str) -> ColumnSpec:
+        """What training settled about a column, which may be nothing."""
+        return self.columns.get(name, _UNKNOWN)
 
 
 def by_position(names: Collection[str]) -> dict[str, str]:

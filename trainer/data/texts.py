@@ -173,7 +173,7 @@ class Tree(Whole):
 
 def _check_brackets(table: Table, name: str) -> None:
     column = table.columns[name]
-    if table.layout.get("inputs") == ["tree"] or column.levels is None:  # the reader of trees has done it, by line
+    if table.file.trees or column.levels is None:  # the reader of trees has done it, by line
         return
     for level, tree in enumerate(column.levels.tolist()):
         if problem := trees.fault(tree):

@@ -52,7 +52,7 @@ class LanguageModel(Task):
 
     def _stream(self, split: Split) -> Array:
         texts = labels.spell_rows(split.table.columns[self.text.column])
-        end = "" if split.table.layout.get("running") else "\n"
+        end = "" if split.table.file.running else "\n"
         chunks = (split.rows[start : start + tokens.CHUNK] for start in range(0, len(split), tokens.CHUNK))
         parts = (self.text.tokenize(tf.constant([texts[row] + end for row in rows])) for rows in chunks)
         return np.concatenate(

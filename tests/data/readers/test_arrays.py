@@ -7,6 +7,7 @@ from hypothesis.extra import numpy as hnp
 from trainer.config.errors import InputError
 from trainer.data import storage
 from trainer.data.readers import read, read_arrays
+from trainer.data.spec import ColumnSpec, TableSpec
 from trainer.data.table import ReadOptions
 
 PLAIN = ReadOptions()
@@ -14,11 +15,7 @@ X = np.random.default_rng(0).integers(0, 256, (5, 28, 28), np.uint8)
 Y = np.array([2, 0, 1, 1, 0])
 MATRIX = np.arange(15.0).reshape(5, 3)
 DIGITS = ReadOptions(
-    like={
-        "kinds": {"image": "image", "label": "category"},
-        "shapes": {"image": [28, 28, 1]},
-        "target": "label",
-    }
+    spec=TableSpec({"image": ColumnSpec("image", shape=(28, 28, 1)), "label": ColumnSpec("category", "target")})
 )
 
 
@@ -35,7 +32,7 @@ def cells(table, name):
 
 
 def like(source, target=None):
-    return ReadOptions(like={**source.train.layout, "target": target or source.target})
+    return ReadOptions(spec=source.train.spec(target or source.target))
 
 
 @pytest.mark.parametrize("keys", ["x y", "X Y", "images labels", "features targets", "arr_0 arr_1", "data target"])
@@ -114,7 +111,7 @@ def test_kinds_of_input():
         "0",
         "3",
     ]
-    assert read_arrays(X / 255, PLAIN).train.layout["kinds"] == {"features": "array"}
+    assert read_arrays(X / 255, PLAIN).train.columns["features"].kind == "array"
     planes = X[:3][None]
     np.testing.assert_array_equal(read_arrays(planes, PLAIN).train.columns["image"].values[0, ..., 2], X[2])
 
@@ -197,6 +194,6 @@ def test_a_structured_array_is_a_table():
 def test_training_data_reads_the_same_in_prediction(values):
     trained = read_arrays(values, PLAIN)
     again = read_arrays(values, like(trained)).train
-    assert again.layout == trained.train.layout
+    assert again.spec() == trained.train.spec()
     for name, column in trained.train.columns.items():
         np.testing.assert_array_equal(again.columns[name].values, column.values)

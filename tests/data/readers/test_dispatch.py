@@ -5,6 +5,7 @@ from trainer.config.errors import InputError
 from trainer.data.convert import write_records
 from trainer.data.readers import read, read_arrays
 from trainer.data.readers.splits import splits_named
+from trainer.data.spec import ColumnSpec, TableSpec
 from trainer.data.table import ReadOptions
 
 
@@ -107,8 +108,8 @@ def test_partition_folders_are_columns(tmp_path):
     assert list(table.columns) == ["size", "age", "year", "town"]
     assert table.columns["year"].values.tolist() == [2023, 2023, 2024]
     assert words(table, "town") == ["St Ives", "St Ives", None]
-    one_year = read(str(root / "year=2024"), ReadOptions(like=table.layout)).train
-    assert one_year.layout["kinds"] == table.layout["kinds"]
+    one_year = read(str(root / "year=2024"), ReadOptions(spec=table.spec())).train
+    assert [it.kind for it in one_year.columns.values()] == [it.kind for it in table.columns.values()]
     assert words(read(str(root), ReadOptions(column_types={"3": "category"})).train, "year")[0] == "2023"
 
 
@@ -144,8 +145,8 @@ def test_dicts_are_rows():
 def test_converted_columns_are_typed_again(tmp_path):
     write_records(read_arrays({"id": [7, 8], "day": ["2024-01-05", None]}, ReadOptions()), tmp_path)
     assert read(str(tmp_path), ReadOptions(column_types={"1": "category"})).train.columns["id"].kind == "category"
-    like = {"kinds": {"id": None, "day": None}, "verbatim": ["id", "day"]}
-    table = read(str(tmp_path), ReadOptions(like=like)).train
+    spec = TableSpec(dict.fromkeys(["id", "day"], ColumnSpec(None, "identifier")))
+    table = read(str(tmp_path), ReadOptions(spec=spec)).train
     assert (words(table, "id"), words(table, "day")) == (["7", "8"], ["2024-01-05", None])
 
 
@@ -162,6 +163,6 @@ def test_converted_sequences_come_back(tmp_path, name, content):
     source = read(str(tmp_path / name), ReadOptions())
     write_records(source, tmp_path / "out")
     table = read(str(tmp_path / "out"), ReadOptions()).train
-    assert "task" in table.layout
-    assert table.layout == source.train.layout
+    assert table.file.task
+    assert table.file == source.train.file
     assert all(words(table, column) == words(source.train, column) for column in source.train.columns)

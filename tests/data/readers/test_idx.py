@@ -40,10 +40,8 @@ def test_mnist_ships_whole():
     assert labels(source.test)[:5] == ["7", "2", "1", "0", "4"]
     assert source.train.columns["image"].values.mean() / 255 == pytest.approx(0.1307, abs=1e-4)
     assert source.target == "label"
-    assert source.train.layout == {
-        "kinds": {"image": "image", "label": "category"},
-        "shapes": {"image": [28, 28, 1]},
-    }
+    found = {name: (column.kind, column.shape) for name, column in source.train.spec().columns.items()}
+    assert found == {"image": ("image", (28, 28, 1)), "label": ("category", ())}
 
 
 def test_reading_imports_nothing_heavy():

@@ -33,7 +33,7 @@ def pixels(path, options=None):
 
 
 def like(source):
-    return ReadOptions(like={**source.train.layout, "target": source.target})
+    return ReadOptions(spec=source.train.spec(source.target))
 
 
 def test_a_folder_per_class(tmp_path, caplog):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from trainer.config.errors import InputError
 from trainer.data.labels import spell_rows
 from trainer.data.readers import read
+from trainer.data.spec import ColumnSpec, FileFormat, TableSpec
 from trainer.data.table import ReadOptions
 
 REST = "\t_" * 6
@@ -28,7 +29,7 @@ def columns(tmp_path):
     def of(name, text, encoding="utf-8", **options):
         (tmp_path / name).write_bytes(text.encode(encoding))
         table = read(str(tmp_path / name), ReadOptions(**options)).train
-        return {name: spell_rows(column) for name, column in table.columns.items()} | {"task": table.layout.get("task")}
+        return {name: spell_rows(column) for name, column in table.columns.items()} | {"task": table.file.task}
 
     return of
 
@@ -75,14 +76,9 @@ def test_tagging_from_a_table(columns, name, text):
     ],
 )
 def test_files_to_predict_from(columns, name, text, task, expected):
-    like = {
-        "kinds": {"text": "text", "y": None},
-        "names": ["text", "y"],
-        "target": "y",
-        "delimiter": ";",
-        "header": False,
-    }
-    assert columns(name, text, like=like | {"task": task, "one_text": "text"})["text"] == expected
+    specs = {"text": ColumnSpec("text", "input"), "y": ColumnSpec(None, "target")}
+    spec = TableSpec(specs, FileFormat(header=False, names=("text", "y"), delimiter=";"), task, {"text": "text"})
+    assert columns(name, text, spec=spec, keep_gaps=True)["text"] == expected
 
 
 def test_other_spellings_of_trees(columns):

@@ -11,6 +11,7 @@ from PIL import Image
 from trainer.config.errors import InputError
 from trainer.data.readers import read
 from trainer.data.readers.tfrecord import features
+from trainer.data.spec import ColumnSpec, TableSpec
 from trainer.data.table import ReadOptions
 
 PLAIN = ReadOptions()
@@ -93,7 +94,7 @@ def test_images(tmp_path, monkeypatch, images, encode):
     assert (set(source.train.columns), source.target) == ({"image", "image_class"}, "image_class")
     assert source.train.columns["image"].kind == "image"
     np.testing.assert_array_equal(source.train.columns["image"].values, images)
-    assert load(tmp_path, rows, ReadOptions(image_size=(5, 6))).train.layout["shapes"]["image"][:2] == [5, 6]
+    assert load(tmp_path, rows, ReadOptions(image_size=(5, 6))).train.columns["image"].values.shape[1:3] == (5, 6)
 
 
 @pytest.mark.parametrize("encode", [lambda image: image, np.ndarray.tobytes])
@@ -104,12 +105,8 @@ def test_float_pixels(tmp_path, encode):
 
 
 def test_records_are_named_and_scaled_as_in_training(tmp_path):
-    like = {
-        "kinds": {"image": "image", "label": "category"},
-        "shapes": {"image": [16, 16, 1]},
-        "target": "label",
-    }
-    source = load(tmp_path, [{"floats": image / 255, "class": 3} for image in GREY], ReadOptions(like=like))
+    spec = TableSpec({"image": ColumnSpec("image", shape=(16, 16, 1)), "label": ColumnSpec("category", "target")})
+    source = load(tmp_path, [{"floats": image / 255, "class": 3} for image in GREY], ReadOptions(spec=spec))
     np.testing.assert_array_equal(source.train.columns["image"].values, GREY)
     assert cells(source.train, source.target) == ["3"] * 3
 

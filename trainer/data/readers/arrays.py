@@ -115,8 +115,7 @@ def _parse(key: str) -> tuple[str | None, str]:
 
 def _is_table(arrays: dict[str, Array], options: ReadOptions) -> bool:
     """Whether the keys are the names of columns, not roles such as x and y."""
-    kinds = (options.like or {}).get("kinds", {})
-    needed = {name for name in kinds if kinds[name]} - {columns.target_name(options)}
+    needed = {name for name, column in options.columns.items() if column.kind} - {columns.target_name(options)}
     if len(needed) > (1 if trained_input(options) else 0) and needed <= arrays.keys():
         return True
     if any(values.ndim > 1 for values in arrays.values()):
@@ -183,4 +182,4 @@ def _read_columns(source: str, arrays: dict[str, Array], options: ReadOptions) -
         )
     typed = columns.typed(source, scalars, options)
     found |= typed.columns
-    return columns.make_table(source, {name: found[name] for name in arrays if name in found}, options, typed.layout)
+    return columns.make_table(source, {name: found[name] for name in arrays if name in found}, options)

@@ -10,21 +10,22 @@ from trainer.config.errors import InputError, suggest
 from trainer.data import storage
 from trainer.data.labels import spell_number
 from trainer.data.readers.tables import type_columns
-from trainer.data.table import Array, Column, Kind, ReadOptions, Table, by_position, is_verbatim
+from trainer.data.spec import FileFormat, Kind
+from trainer.data.table import Array, Column, ReadOptions, Table, by_position
 
 LABEL = "label"
 NAMING_KINDS = ("category", "boolean", "text")
 
 
 def target_name(options: ReadOptions) -> str:
-    return (options.like or {}).get("target") or LABEL
+    return (options.spec and options.spec.target) or LABEL
 
 
 def wanted_kind(name: str, options: ReadOptions) -> Kind | None:
     """The kind that training or the user has settled for a column."""
-    if is_verbatim(name, options):
+    if options.column(name).role == "identifier":
         return "text"
-    return (options.like or {}).get("kinds", {}).get(name) or options.column_types.get(name)
+    return options.column(name).kind or options.column_types.get(name)
 
 
 def with_types_by_name(names: Collection[str], options: ReadOptions) -> ReadOptions:
@@ -91,28 +92,17 @@ def typed(source: str, values: dict[str, Any], options: ReadOptions) -> Table:
     if not values:
         return Table(source, {})
     named = {name: kind for name, kind in options.column_types.items() if name in values}
-    like = options.like and {
-        **options.like,
-        "kinds": {name: kind for name, kind in options.like["kinds"].items() if name in values},
-    }
-    return type_columns(source, values, replace(options, column_types=named, like=like))
+    spec = options.spec and replace(
+        options.spec, columns={name: column for name, column in options.columns.items() if name in values}
+    )
+    return type_columns(source, values, replace(options, column_types=named, spec=spec))
 
 
-def make_table(
-    source: str, columns: dict[str, Column], options: ReadOptions, layout: dict[str, Any] | None = None
-) -> Table:
-    """Adds the layout: each column's kind, each tensor's shape, and the range of each array's values."""
-    kinds = {name: column.kind for name, column in columns.items()}
-    if not options.like:
-        _check_column_types(source, kinds, options)
-    tensors = {name: columns[name].values for name in kinds if kinds[name] in ("image", "array")}
-    arrays = {name: values for name, values in tensors.items() if kinds[name] == "array"}
-    layout = {**(layout or {}), "kinds": kinds}
-    if tensors:
-        layout["shapes"] = {name: list(values.shape[1:]) for name, values in tensors.items()}
-    if arrays:
-        layout["ranges"] = {name: [float(values.min()), float(values.max())] for name, values in arrays.items()}
-    return Table(source, columns, layout)
+def make_table(source: str, columns: dict[str, Column], options: ReadOptions, file: FileFormat | None = None) -> Table:
+    """Checks that the columns are what --column_types asks for."""
+    if not options.spec:
+        _check_column_types(source, {name: column.kind for name, column in columns.items()}, options)
+    return Table(source, columns, file or FileFormat())
 
 
 def _check_column_types(source: str, kinds: dict[str, Kind], options: ReadOptions) -> None:

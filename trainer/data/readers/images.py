@@ -49,7 +49,7 @@ def claims(file: Path) -> bool:
 
 
 def read(path: Path, claimed: list[Path], options: ReadOptions) -> Source:
-    if options.like and not trained_input(options):
+    if options.spec and not trained_input(options):
         raise InputError(f"{path} holds images, but the model was trained on a table. Give a table.")
     root = path if path.is_dir() else path.parent
 

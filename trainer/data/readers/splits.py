@@ -10,7 +10,7 @@ from typing import TypeVar
 from trainer.config.errors import InputError
 from trainer.data.readers.columns import target_name
 from trainer.data.readers.files import describe
-from trainer.data.table import ReadOptions, Source, Table, by_position, is_empty
+from trainer.data.table import ReadOptions, Source, Table, by_position
 
 log = logging.getLogger(__name__)
 Part = TypeVar("Part")
@@ -92,9 +92,9 @@ def read_splits(
     train = read_part(parts["train"], options)
     target = find_target(train) if find_target else target_name(options)
     target = target if target in train.columns else None
-    # A column with no values in training has no kind for the other splits to match.
-    kinds = {name: None if is_empty(column) else column.kind for name, column in train.columns.items()}
+    if len(parts) == 1:
+        return Source(train, target=target)
     chosen = by_position(train.columns).get(options.target or "")
-    alike = replace(options, like=options.like or {**train.layout, "kinds": kinds, "target": target or chosen})
+    alike = replace(options, spec=options.spec or train.spec(target or chosen), keep_gaps=True)
     others = {split: read_part(part, alike) for split, part in parts.items() if split != "train"}
     return Source(train, others.get("validation"), others.get("test"), target)

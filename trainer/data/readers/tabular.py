@@ -29,7 +29,7 @@ def read(path: Path, claimed: list[Path], options: ReadOptions) -> Source:
 
 def _read_files(root: Path, paths: list[Path], options: ReadOptions) -> Table:
     name = sequences.format_of(paths[0], options)
-    if name == "plain" and not (options.task or options.like) and len({path.parent for path in paths}) > 1:
+    if name == "plain" and not (options.task or options.spec) and len({path.parent for path in paths}) > 1:
         raise InputError(
             f"{root} has folders of texts. If they are classes, put the texts and their labels in "
             "a table. If they are all one running text, give --task=language_model."
@@ -37,4 +37,4 @@ def _read_files(root: Path, paths: list[Path], options: ReadOptions) -> Table:
     if name:
         return sequences.read(name, paths, options)
     table = read_table(paths, options, root)
-    return rows.with_lists_joined(table) if (options.task or (options.like or {}).get("task")) == "tagging" else table
+    return rows.with_lists_joined(table) if options.known_task == "tagging" else table

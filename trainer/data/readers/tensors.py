@@ -35,11 +35,10 @@ class Input:
 
 
 def trained_inputs(options: ReadOptions) -> dict[str, Input]:
-    like = options.like or {}
     return {
-        name: Input(name, kind, tuple(shape), tuple(like.get("ranges", {}).get(name, (0, 255))))
-        for name, shape in like.get("shapes", {}).items()
-        if (kind := like["kinds"].get(name))
+        name: Input(name, column.kind, column.shape, column.range or (0, 255))
+        for name, column in options.columns.items()
+        if column.kind and column.shape
     }
 
 
@@ -55,7 +54,7 @@ def tensor_table(source: str, values: Array, labels: Column | None, options: Rea
         raise InputError(f"{source} holds no examples: its shape is {values.shape}.")
     if trained := trained_input(options):
         columns = {trained.name: conform(source, values, trained)}
-    elif values.ndim <= 2 or options.like:
+    elif values.ndim <= 2 or options.spec:
         columns = _matrix(source, values, options)
     else:
         column = infer(source, values, options)
@@ -159,7 +158,7 @@ def _floats(source: str, values: Array, divisor: int = 1) -> Array:
 
 def _matrix(source: str, values: Array, options: ReadOptions) -> dict[str, Column]:
     """Columns named by position from 1, as in a table with no header."""
-    if options.like:
+    if options.spec:
         values, names = _match_columns(source, values, options)
     else:
         values = values.reshape(len(values), -1)
@@ -178,7 +177,7 @@ def _matrix(source: str, values: Array, options: ReadOptions) -> dict[str, Colum
 
 def _match_columns(source: str, values: Array, options: ReadOptions) -> tuple[Array, list[str]]:
     """Names the columns as in training, where the target's column may be absent."""
-    known = list((options.like or {})["kinds"])
+    known = list(options.columns)
     features = [name for name in known if name != target_name(options)]
     if not all(name.isdecimal() for name in features):
         raise InputError(

@@ -122,7 +122,7 @@ def test_columns_in_memory(cells):
         "s": ['a,"\r\nb', None],
         "id": [str(2**60), "1"],
     }
-    twin = type_columns("memory", {"s": np.array([3.0, np.nan])}, ReadOptions(like=table.layout))
+    twin = type_columns("memory", {"s": np.array([3.0, np.nan])}, ReadOptions(spec=table.spec()))
     assert cells(twin) == {"s": ["3", None]}
     with pytest.raises(InputError, match="memory, row 2, column 'x'"):
         type_columns("memory", {"x": np.array([1, np.inf])}, ReadOptions())

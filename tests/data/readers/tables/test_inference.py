@@ -52,7 +52,7 @@ def one_column(words, delimiter=","):
 )
 def test_kinds_and_values(read, cells, words, kind, expected):
     table = read(one_column(words))
-    assert table.columns["x"].kind == table.layout["kinds"]["x"] == kind
+    assert table.columns["x"].kind == kind
     assert cells(table)["x"] == (expected or words)
 
 

@@ -1,7 +1,7 @@
 """Reads text files that are not tables: CoNLL, bracketed trees and plain text.
 
-Each becomes a table all the same, with a row per sentence, tree or line. Its layout also names the `task`
-and the `inputs` that the format implies.
+Each becomes a table all the same, with a row per sentence, tree or line. Its `file` names the task
+and the input that the format implies.
 """
 
 import unicodedata
@@ -24,25 +24,25 @@ FORMATS: dict[str, Callable[[str, Lines, ReadOptions], Table]] = {
 
 def format_of(path: Path, options: ReadOptions) -> str | None:
     """None for a table."""
-    suffix, like = files.suffix_of(path), options.like or {}
+    suffix, spec = files.suffix_of(path), options.spec
     if suffix in (*tables.SUFFIXES, ".json", ".zip") or options.delimiter:
         return None
     # The formats' marks are all ASCII, so this is enough to see them in UTF-16 too.
     head = files.head(path, 1 << 14).replace(b"\0", b"").decode("utf-8-sig", "ignore").splitlines()[:300]
     head = head[:-1] if len(head) > 20 else head
-    task = options.task or like.get("task")
+    task, one_text = options.known_task, spec and spec.one_text
     if suffix == ".conllu" or conll.looks_like_conllu(head):
         return "conllu"
-    if trees.looks_like(head) and task != "language_model" and (not like or like.get("inputs") == ["tree"]):
+    if trees.looks_like(head) and task != "language_model" and (not spec or spec.file.trees):
         return "trees"
     # In a .txt file to predict from, lines of words may well be sentences, however alike in length.
-    expected = task == "tagging" and not (like.get("one_text") and suffix == ".txt" and " " in "".join(head).strip())
-    if suffix in (".conll", ".iob", ".bio") or conll.looks_like_columns(head, expected, guess=not (task or like)):
+    expected = task == "tagging" and not (one_text and suffix == ".txt" and " " in "".join(head).strip())
+    if suffix in (".conll", ".iob", ".bio") or conll.looks_like_columns(head, expected, guess=not (task or spec)):
         return "conll"
-    if suffix == ".tsv" or plain.has_columns(head, like.get("one_text") or options.target, like):
+    if suffix == ".tsv" or plain.has_columns(head, one_text or options.target, spec):
         return None
-    if like:
-        return "lines" if like.get("one_text") else "plain" if like.get("running") else None
+    if spec:
+        return "lines" if one_text else "plain" if spec.file.running else None
     if task == "language_model":
         return "plain" if options.target in (None, "text") else None
     return "plain" if suffix in (".txt", ".md") and not (task or options.target) and plain.looks_like(head) else None

@@ -3,10 +3,9 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Mapping
-from typing import Any
 
 from trainer.data.readers.sequences import rows
+from trainer.data.spec import TableSpec
 from trainer.data.table import ReadOptions, Table
 
 PIECE = 200  # characters; splits fall between rows, so a longer line makes several
@@ -25,7 +24,7 @@ def looks_like(head: list[str]) -> bool:
     return not columns and not text.startswith("__label__") and sum(map(str.isalpha, text)) > 0.6 * len(text)
 
 
-def has_columns(head: list[str], name: str | None, like: Mapping[str, Any]) -> bool:
+def has_columns(head: list[str], name: str | None, spec: TableSpec | None) -> bool:
     """Whether the first line is a header with that column, or the lines are cut as the training table's were."""
     for delimiter in "\t,;|":
         width = _usual_width(head, delimiter)
@@ -33,9 +32,9 @@ def has_columns(head: list[str], name: str | None, like: Mapping[str, Any]) -> b
         if name in first and (len(first) == width or first == [name]):
             return True
         if width > 1 and (
-            delimiter == "\t" or (delimiter, width) == (like.get("delimiter"), len(like.get("kinds", ())))
+            delimiter == "\t" or (spec and (delimiter, width) == (spec.file.delimiter, len(spec.columns)))
         ):
-            return bool(like) and not like.get("running")
+            return spec is not None and not spec.file.running
     return False
 
 
@@ -47,5 +46,6 @@ def read_running(source: str, lines: rows.Lines, options: ReadOptions) -> Table:
 
 def read_lines(source: str, lines: rows.Lines, options: ReadOptions) -> Table:
     """A blank line is an empty text, so that answers line up with lines."""
-    name = (options.like or {})["one_text"]
-    return Table(source, {name: rows.text_column([line for _, line in lines])}, {"kinds": {name: "text"}})
+    assert options.spec
+    [name] = options.spec.readings
+    return Table(source, {name: rows.text_column([line for _, line in lines])})

@@ -9,6 +9,7 @@ import numpy as np
 
 from trainer.config.errors import InputError
 from trainer.data.readers.columns import coded
+from trainer.data.spec import FileFormat
 from trainer.data.table import Column, Table
 
 Lines = Iterable[tuple[str, str]]  # (its place in a message, the line without its end)
@@ -39,9 +40,8 @@ def with_lists_joined(table: Table) -> Table:
     return replace(table, columns=columns)
 
 
-def table(source: str, columns: dict[str, Column], text: str, task: str, target: str | None, **layout: Any) -> Table:
+def table(source: str, columns: dict[str, Column], text: str, task: str, target: str | None, **file: Any) -> Table:
     """The column `text` is the input."""
     if not (columns[text].values >= 0).any():
         raise InputError(f"{source} holds no text. Check the file.")
-    kinds = {name: column.kind for name, column in columns.items()}
-    return Table(source, columns, {"kinds": kinds, "task": task, "inputs": [text], "usual_target": target} | layout)
+    return Table(source, columns, FileFormat(task=task, input=text, target=target, **file))

@@ -50,4 +50,6 @@ def read(source: str, lines: rows.Lines, options: ReadOptions) -> Table:
             )
     roots = [re.split("[ ()]", tree.lstrip("( "))[0] for tree in trees]  # a bare outer bracket is no root
     labels = columns.coded(np.arange(len(trees)), [None if root in NO_LABEL else root for root in roots])
-    return rows.table(source, {"tree": rows.text_column(trees), "label": labels}, "tree", "classification", "label")
+    return rows.table(
+        source, {"tree": rows.text_column(trees), "label": labels}, "tree", "classification", "label", trees=True
+    )

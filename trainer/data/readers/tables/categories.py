@@ -9,7 +9,7 @@ import numpy as np
 
 from trainer.data.readers.tables.cells import Words
 from trainer.data.readers.tables.spelling import BOOLEANS, MISSING, SHORT_BOOLEANS, is_number, without_zero_fraction
-from trainer.data.table import Kind
+from trainer.data.spec import Kind
 
 logger = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from trainer.data.readers.tables.dialect import Dialect
-from trainer.data.table import ReadOptions, is_verbatim
+from trainer.data.table import ReadOptions
 
 _BLOCK_BYTES = 1 << 17
 _NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?([eE][-+]?[0-9]+)?")
@@ -20,14 +20,16 @@ def clean_columns(
     file: Path, header: bool, dialect: Dialect, names: list[str], head: list[list[str]], options: ReadOptions
 ) -> dict[str, list[str]]:
     """Each with its cells in `head`, which are the file's first rows. A `header` is one line above them."""
-    like = options.like or {}
-    if dialect.delimiter == ";" or "comma" in (options.decimal, like.get("decimal")):
+    if dialect.delimiter == ";" or "comma" in (
+        options.decimal,
+        *(it.format.decimal for it in options.columns.values()),
+    ):
         return {}
-    kinds = {**options.column_types, **like.get("kinds", {})}
+    kinds = {**options.column_types, **{name: column.kind for name, column in options.columns.items()}}
     found = {
         name: cells
         for name, *column in zip(names, *head, strict=False)
-        if kinds.get(name) in (None, "number") and not is_verbatim(name, options)
+        if kinds.get(name) in (None, "number") and options.column(name).role != "identifier"
         if (cells := list(filter(None, map(str.strip, column)))) and all(map(_NUMBER.fullmatch, cells))
     }
     return {} if not found or _may_hold_codes(file, header, dialect.delimiter) else found

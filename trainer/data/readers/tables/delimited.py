@@ -18,6 +18,7 @@ from trainer.data.readers.tables.dialect import NO_DELIMITER, Dialect, QuoteErro
 from trainer.data.readers.tables.header import find_heading
 from trainer.data.readers.tables.parts import Part, name_columns
 from trainer.data.readers.tables.text import Text
+from trainer.data.spec import FileFormat
 from trainer.data.table import ReadOptions
 
 
@@ -39,8 +40,8 @@ def load_delimited(cells: Cells, text: Text, options: ReadOptions) -> Part:
     body = text.as_file(cells.scratch_file(), skipped - header)
     clean = {} if cells.sharded else clean_columns(body, header, dialect, names, first_rows, options)
     rows = _Body(path, body, header, dialect, skipped).load(cells, names, clean, padded='  "' in start)
-    layout = {"header": heading.header, "delimiter": dialect.delimiter}
-    return Part(path, names, unnamed, rows, layout, spreadsheet=True)
+    file = FileFormat(header=heading.header, delimiter=dialect.delimiter)
+    return Part(path, names, unnamed, rows, file, spreadsheet=True)
 
 
 def _fit_names(names: list[str], rows: list[list[str]], dialect: Dialect) -> list[str]:

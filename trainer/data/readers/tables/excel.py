@@ -12,6 +12,7 @@ from trainer.data.readers.tables.cells import Cells
 from trainer.data.readers.tables.dialect import HEAD_ROWS
 from trainer.data.readers.tables.header import find_heading
 from trainer.data.readers.tables.parts import Part, name_columns
+from trainer.data.spec import FileFormat
 from trainer.data.table import ReadOptions, by_position
 
 logger = logging.getLogger(__name__)
@@ -44,7 +45,7 @@ def load_excel(cells: Cells, path: Path, options: ReadOptions) -> Part:
         f"{query} OFFSET {heading.start}",
         lambda row: f"{path}, sheet {sheet.name!r}, row {heading.start + row + 1}",
     )
-    return Part(path, names, unnamed, rows, {"header": heading.header, "sheet": sheet.name}, spreadsheet=True)
+    return Part(path, names, unnamed, rows, FileFormat(header=heading.header, sheet=sheet.name), spreadsheet=True)
 
 
 def _choose_sheet(path: Path, book: fastexcel.ExcelReader, options: ReadOptions) -> fastexcel.ExcelSheet:
@@ -59,7 +60,7 @@ def _choose_sheet(path: Path, book: fastexcel.ExcelReader, options: ReadOptions)
     sheets = [sheet for sheet in sheets if sheet.width]
     if not sheets:
         raise InputError(f"{path} is empty." if options.sheet is None else f"{path}: that --sheet is empty.")
-    trained_on = (options.like or {}).get("sheet")
+    trained_on = options.file.sheet
     chosen = min(sheets, key=lambda s: (s.name != trained_on, s.visible != "visible", min(s.width, s.height) < 2))
     if others := [sheet.name for sheet in sheets if sheet is not chosen]:
         logger.warning("%s: read the sheet %r. --sheet chooses among %s.", path, chosen.name, ", ".join(others))

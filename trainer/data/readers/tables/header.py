@@ -4,14 +4,14 @@ import itertools
 import logging
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from trainer.config.errors import InputError
 from trainer.data.readers.tables.dates import is_date
 from trainer.data.readers.tables.dialect import usual_width
 from trainer.data.readers.tables.spelling import BOOLEANS, MISSING, NOT_A_VALUE, SPREADSHEET_ERRORS, is_number
+from trainer.data.spec import TableSpec
 from trainer.data.table import ReadOptions
 
 logger = logging.getLogger(__name__)
@@ -33,19 +33,19 @@ def find_heading(source: object, rows: Sequence[Row], options: ReadOptions) -> H
     filled = [index for index, row in enumerate(rows) if any(row)]
     if not filled:
         raise InputError(f"{source} is empty.")
-    like = options.like or {}
-    titles = _count_titles([rows[index] for index in filled], like)
+    spec = options.spec
+    titles = _count_titles([rows[index] for index in filled], spec, options.keep_gaps)
     if titles:
         title = " ".join(filter(None, rows[filled[0]]))
         logger.info("%s: skipped %d line(s) above the table, from %.60r.", source, titles, title)
     first, *below = (rows[index] for index in filled[titles:])
-    header = _has_header(source, first, below, like) if options.header is None else options.header
+    header = _has_header(source, first, below, spec) if options.header is None else options.header
     if header:
         return Heading(filled[titles] + 1, first, True)
-    if options.header is None and not like:
+    if options.header is None and not spec:
         logger.info("%s has no header, so its columns are named 1, 2, ... (--header overrides).", source)
-    start = filled[titles] if titles or not like else 0
-    return Heading(start, _borrow_names(source, [first, *below], like), False)
+    start = filled[titles] if titles or not options.keep_gaps else 0
+    return Heading(start, _borrow_names(source, [first, *below], spec), False)
 
 
 def _kind(cell: str) -> str | None:
@@ -59,7 +59,7 @@ def _filled(row: Row) -> int:
     return sum(map(bool, row))
 
 
-def _count_titles(rows: list[Row], like: Mapping[str, Any]) -> int:
+def _count_titles(rows: list[Row], spec: TableSpec | None, keep_gaps: bool) -> int:
     """Comments and lone words are always titles; short or sparse rows only if a header follows them."""
     table = [row for row in rows if not row[0].startswith("#")] or rows
     width = usual_width(table[len(table) // 2 :]) if len(table) > 3 else max(map(len, table))
@@ -69,8 +69,8 @@ def _count_titles(rows: list[Row], like: Mapping[str, Any]) -> int:
         if row[0].startswith("#") and (len(row) != width or _filled(row) == 1):
             return True
         # A spreadsheet pads a title with empty cells. In a file for prediction, that may be a row of data.
-        padded = _filled(row) == 1 and not like and (sparse > 1 or " " in row[0])
-        return (len(row) == 1 or padded) and not any(map(is_number, row)) and not _names_known(row, like)
+        padded = _filled(row) == 1 and not keep_gaps and (sparse > 1 or " " in row[0])
+        return (len(row) == 1 or padded) and not any(map(is_number, row)) and not _names_known(row, spec)
 
     def heads_values(index: int) -> bool:
         unlike, alike = _votes(rows[index], rows[index + 1 :]) if index < len(rows) else (0, 0)
@@ -78,7 +78,7 @@ def _count_titles(rows: list[Row], like: Mapping[str, Any]) -> int:
 
     remarks = next((index for index, row in enumerate(rows) if width == 1 or not is_remark(row)), 0)
     for index, row in enumerate(rows[remarks : remarks + _TITLE_ROWS], remarks):
-        if _names_known(row, like):
+        if _names_known(row, spec):
             return index
         if is_number(row[0]):
             break
@@ -102,9 +102,11 @@ def _votes(first: Row, below: list[Row]) -> tuple[int, int]:
     return unlike, alike
 
 
-def _names_known(row: Row, like: Mapping[str, Any]) -> bool:
-    known = {_loosely(name) for name in like.get("kinds", ())}
-    if like.get("header") and row == like.get("names"):
+def _names_known(row: Row, spec: TableSpec | None) -> bool:
+    if not spec:
+        return False
+    known = {_loosely(name) for name in spec.columns}
+    if spec.file.header and tuple(row) == spec.file.names:
         return True
     found = [cell for cell in row if cell and _loosely(cell) in known and not is_number(cell)]
     return len(found) >= max(1, min(len(known), len(row)) / 2)
@@ -126,12 +128,12 @@ def _counts_up(first: Row, below: list[Row]) -> bool:
     return (step(first) or 0) > 0 and bool(below) and all(step(row) is None for row in below[:5])
 
 
-def _has_header(source: object, first: Row, below: list[Row], like: Mapping[str, Any]) -> bool:
-    if _names_known(first, like) or (not like and _counts_up(first, below)):
+def _has_header(source: object, first: Row, below: list[Row], spec: TableSpec | None) -> bool:
+    if _names_known(first, spec) or ((not spec or spec.file.header) and _counts_up(first, below)):
         return True
     unlike, alike = _votes(first, below)
     if 0 < unlike <= 2 * alike:
-        if like:  # its names would be known
+        if spec:  # its names would be known
             return False
         raise InputError(
             f"{source}: cannot tell whether the first row ({', '.join(first)[:80]}) names the columns, "
@@ -139,24 +141,26 @@ def _has_header(source: object, first: Row, below: list[Row], like: Mapping[str,
         )
     if unlike or alike:
         return unlike > alike
-    if like:
-        return bool(like.get("header", True))
+    if spec:
+        return spec.file.header is not False
     header = max(map(len, first)) <= 60 and (MISSING | SPREADSHEET_ERRORS).isdisjoint(filter(None, first))
     if header and below:
         logger.info("%s: took the first row as the header (--noheader overrides).", source)
     return header
 
 
-def _borrow_names(source: object, rows: list[Row], like: Mapping[str, Any]) -> list[str]:
+def _borrow_names(source: object, rows: list[Row], spec: TableSpec | None) -> list[str]:
     """A file with no header has the training file's columns, with or without the target."""
     width = usual_width(rows)
-    names = list(like.get("names") or like.get("kinds") or [])
+    if not spec:
+        return [""] * width
+    names = list(spec.file.names or spec.columns)
     used = width
-    while names and names[-1] not in like["kinds"]:  # empty columns at the end, as a last comma leaves
+    while names and names[-1] not in spec.columns:  # empty columns at the end, as a last comma leaves
         names.pop()
         used -= not any(cell for row in rows for cell in row[used - 1 : used])
-    if used == len(names) - 1 and like.get("target") in names:
-        names.remove(like["target"])
+    if used == len(names) - 1 and spec.target in names:
+        names.remove(spec.target)
     if used < len(names):
         raise InputError(
             f"{source} has no header and {used} column(s), but {len(names)} are expected. "

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,9 @@ from trainer.data.readers.tables.cells import Cells
 from trainer.data.readers.tables.dates import is_date
 from trainer.data.readers.tables.quantities import DATE, NUMBER, AmbiguityError, Notation, Quantities
 from trainer.data.readers.tables.spelling import NOT_A_VALUE, is_code, is_number, parse_quantity
+from trainer.data.spec import CellFormat, Kind
 from trainer.data.storage import stored
-from trainer.data.table import Column, Kind, ReadOptions, by_position, is_verbatim
+from trainer.data.table import Column, ReadOptions, by_position
 
 _KINDS = ("number", "date", "category", "boolean", "text")
 _JUDGED_CELLS = 60
@@ -24,8 +26,8 @@ _MANY_CELLS = 2_000_000
 
 def required_kinds(source: str, names: list[str], options: ReadOptions) -> dict[str, Kind]:
     """The kinds that training settled, or else those that --column_types gives by name or position."""
-    if options.like:
-        return {name: kind for name, kind in options.like.get("kinds", {}).items() if kind in _KINDS}
+    if options.spec:
+        return {name: it.kind for name, it in options.columns.items() if it.kind and it.kind in _KINDS}
     known = by_position(names)
     for name, kind in options.column_types.items():
         if name not in known:
@@ -36,16 +38,15 @@ def required_kinds(source: str, names: list[str], options: ReadOptions) -> dict[
 
 
 class Typist:
-    """Types the columns of one table. `layout` gathers what a twin file needs to be read alike."""
+    """Types the columns of one table."""
 
     def __init__(self, source: str, cells: Cells, options: ReadOptions, delimiter: str | None) -> None:
         self.source, self.cells, self.options, self.delimiter = source, cells, options, delimiter
-        self.like = options.like or {}
-        self.layout: dict[str, Any] = {"notes": {}}
+        self.styles: dict[str, Any] = {}  # the first that a column shows, by flag
         self.samples = {
             name: _spread([word for word in sample if word not in NOT_A_VALUE])
             for name, sample in cells.samples().items()
-            if not is_verbatim(name, options)
+            if options.column(name).role != "identifier"
         }
         self.guesses = {name: _guess_notation(sample) for name, sample in self.samples.items()}
         self.shown = {
@@ -53,7 +54,7 @@ class Typist:
         }
         for name, style in self.shown.items():
             if style and (notation := self.guesses[name]):
-                self.layout.setdefault(notation.flag, style)
+                self.styles.setdefault(notation.flag, style)
 
     def columns(self, names: Sequence[str], kinds: Mapping[str, Kind]) -> dict[str, Column]:
         columns, ambiguous = {}, []
@@ -65,37 +66,40 @@ class Typist:
                     columns[name] = self._column(name, kinds.get(name))
                 except AmbiguityError:
                     ambiguous.append(name)  # a later column may settle it
-        return columns | {name: self._column(name, kinds.get(name)) for name in ambiguous}
+        columns |= {name: self._column(name, kinds.get(name)) for name in ambiguous}
+        return {name: self._with_styles(column) for name, column in columns.items()}
+
+    def _with_styles(self, column: Column) -> Column:
+        unknown = {flag: style for flag, style in self.styles.items() if not getattr(column.format, flag)}
+        return replace(column, format=replace(column.format, **unknown))
 
     def _column(self, name: str, kind: Kind | None) -> Column:
-        if is_verbatim(name, self.options):
+        if self.options.column(name).role == "identifier":
             words = self.cells.words(name)
             words = words.only(words.spellings != "")
             return stored("text", words.codes, words.spellings)
-        notes = dict(self.like.get("notes", {}).get(name, {}))
+        notes = {key: value for key, value in vars(self.options.column(name).format).items() if value}
         notation = {"number": NUMBER, "date": DATE}.get(kind) if kind else self.guesses[name]
         try:
             column = notation and self._quantities(name, notation, kind is not None, notes)
         except InputError:
-            if kind or not self.like:
+            if kind or not self.options.spec:
                 raise
             column = None  # the model does not use this column
         column = column or self._categories(name, kind, notes)
-        if notes:
-            self.layout["notes"][name] = notes
-        return column
+        return replace(column, format=CellFormat(**notes))
 
     def _expected_style(self, name: str, notation: Notation, notes: dict[str, Any]) -> str | None:
         """The style for cells that fit both, such as 1,234 and 01/02/2024."""
-        trained = notes.get(notation.flag) or self.like.get(notation.flag)
-        shown = self.layout.get(notation.flag)
+        trained = notes.get(notation.flag)
+        shown = self.styles.get(notation.flag)
         style: str | None
         if len({seen for other, seen in self.shown.items() if seen and self.guesses[other] is notation}) > 1:
             style = trained  # the other columns disagree, so they settle nothing
         elif notation is DATE:
             dotted = any(re.match(r"\d\d?\.", word) for word in self.samples[name])
             style = shown or trained or ("dmy" if dotted else None)
-        elif self.delimiter in (";", self.like.get("delimiter")):
+        elif self.delimiter in (";", self.options.file.delimiter):
             style = shown or trained or (None if self.delimiter == ";" else "point")
         else:
             style = shown or "point"
@@ -110,35 +114,34 @@ class Typist:
         attempt.read(expected, plain=(attempt.style or expected) if self.delimiter else "point")
         if not required and attempt.is_other_kind():
             return None
-        attempt.check("as the column was in training" if self.like else "which --column_types asks for")
+        attempt.check("as the column was in training" if self.options.spec else "which --column_types asks for")
         if attempt.style:
-            self.layout.setdefault(notation.flag, attempt.style)
-            if attempt.style != self.layout[notation.flag]:
-                notes[notation.flag] = attempt.style
+            self.styles.setdefault(notation.flag, attempt.style)
+            notes[notation.flag] = attempt.style
         return stored(notation.kind, attempt.values)
 
     def _categories(self, name: str, kind: Kind | None, notes: dict[str, Any]) -> Column:
         words = self.cells.words(name)
-        trained = bool(self.like and kind)
+        trained = bool(self.options.spec and kind)
         if not trained and categories.na_is_a_code(words):
             notes["keep_na"] = True
         words = categories.without_missing(words, notes.get("keep_na", False))
         if not trained and not all(map(is_number, words.spellings)):
-            notes["verbatim"] = True  # among other codes, 250.1 and 250.10 differ
-        if not notes.get("verbatim"):
+            notes["keep_zeros"] = True  # among other codes, 250.1 and 250.10 differ
+        if not notes.get("keep_zeros"):
             decimal = self.options.decimal or self.shown.get(name) or self._expected_style(name, NUMBER, notes)
             words = categories.with_plain_numbers(words, "comma" if decimal == "comma" else "point")
         final = kind or categories.infer_kind(words)
         if final == "boolean":
             words = categories.as_booleans(words, notes)
             strays = [categories.truth(word) is None for word in words.spellings]
-            if any(strays) and name != self.like.get("target"):  # an unseen label is scored as wrong
+            if any(strays) and self.options.column(name).role != "target":  # an unseen label is scored as wrong
                 row = int(np.argmax(words.codes == np.argmax(strays)))
                 raise InputError(
                     f"{self.cells.place(row, name)}: {words.spellings[words.codes[row]][:60]!r} is not "
                     "yes, no, true or false, in a column of booleans. Fix the cell or leave it blank."
                 )
-        elif final == "category" and not kind and not self.like:
+        elif final == "category" and not kind and not self.options.spec:
             categories.point_out_slips(self.source, name, words)
         return stored(final, words.codes, words.spellings)
 

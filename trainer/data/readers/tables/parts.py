@@ -6,7 +6,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from trainer.data.readers.tables import limits
 from trainer.data.readers.tables.cells import Cells
 from trainer.data.readers.tables.header import settle_names
 from trainer.data.readers.tables.spelling import is_number, parse_number
+from trainer.data.spec import FileFormat
 from trainer.data.table import ReadOptions
 
 logger = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ class Part:
     names: list[str]
     unnamed: set[str]  # columns that are known by position only, and are dropped if empty
     rows: range
-    layout: dict[str, Any] = field(default_factory=dict)
+    file: FileFormat = field(default_factory=FileFormat)
     spreadsheet: bool = False  # it may have empty rows and a row of totals
     sparse: bool = False  # it names only the columns that it has values for
 
@@ -38,7 +38,7 @@ def name_columns(source: object, given: Sequence[str], options: ReadOptions) -> 
     if not given:
         raise InputError(f"{source} is empty.")
     limits.check_width(source, len(given))
-    known = (options.like or {}).get("kinds", {})
+    known = options.columns
     names = settle_names(source, given, known)
     return names, {name for name, own in zip(names, given, strict=True) if not own and name not in known}
 

@@ -10,7 +10,8 @@ from trainer.config.errors import InputError
 from trainer.data.readers.tables.cells import Cells, Words
 from trainer.data.readers.tables.dates import parse_date, plain_date_sql
 from trainer.data.readers.tables.spelling import NOT_A_VALUE, is_code, parse_quantity, plain_number_sql
-from trainer.data.table import Array, Kind
+from trainer.data.spec import Kind
+from trainer.data.table import Array
 
 logger = logging.getLogger(__name__)
 

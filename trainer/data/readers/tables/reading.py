@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from trainer.config.errors import InputError
+from trainer.data import storage
 from trainer.data.readers.files import suffix_of
 from trainer.data.readers.tables import text
 from trainer.data.readers.tables.cells import Cells, open_cells
@@ -25,8 +26,9 @@ from trainer.data.readers.tables.partitions import partition_values
 from trainer.data.readers.tables.parts import Part, drop_filler, name_columns
 from trainer.data.readers.tables.spelling import EXACT_INTEGERS
 from trainer.data.readers.tables.structured import load_json, load_parquet
+from trainer.data.spec import ColumnSpec, TableSpec
 from trainer.data.storage import stored
-from trainer.data.table import Array, Column, ReadOptions, Table, is_empty, is_verbatim
+from trainer.data.table import Array, ReadOptions, Table, is_empty
 
 logger = logging.getLogger(__name__)
 
@@ -38,17 +40,16 @@ def read_files(paths: Sequence[Path], options: ReadOptions, root: Path | None) -
     with open_cells(sharded=len(paths) > 1) as cells:
         parts = _load_shards(cells, paths, options)
         if not len(cells):
-            hint = " If its header is a row of data, pass --noheader." if parts[0].layout.get("header") else ""
+            hint = " If its header is a row of data, pass --noheader." if parts[0].file.header else ""
             raise InputError(f"{source} has no rows.{hint}")
         filled = [part for part in parts if cells.count(part.rows)]
         _check_alike(filled, options)
         names = list(cells.columns)
-        folders = partition_values([part.path for part in filled], root, (options.like or {}).get("kinds", ()))
+        folders = partition_values([part.path for part in filled], root, options.columns)
         folders = {key: values for key, values in folders.items() if key not in names}
         kinds = required_kinds(source, [*names, *folders], options)
-        layout: dict[str, Any] = parts[0].layout | {"names": names}
-        typist = Typist(source, cells, options, layout.get("delimiter"))
-        columns = typist.columns(names, kinds)
+        file = replace(parts[0].file, names=tuple(names))
+        columns = Typist(source, cells, options, file.delimiter).columns(names, kinds)
         counts = [cells.count(part.rows) for part in filled]
     unnamed = set().union(*(part.unnamed for part in parts))
     kept = {name: columns[name] for name in names if name not in unnamed or not is_empty(columns[name])}
@@ -57,14 +58,14 @@ def read_files(paths: Sequence[Path], options: ReadOptions, root: Path | None) -
     if folders:
         wanted = replace(options, column_types={key: kinds[key] for key in folders if key in kinds})
         by_file = read_columns(f"{source} (folder names)", folders, wanted)
-        kept |= {key: stored(it.kind, np.repeat(it.values, counts), it.levels) for key, it in by_file.columns.items()}
-        typist.layout["notes"] |= by_file.layout["notes"]
-    return _table(source, kept, layout | typist.layout)
+        for key, column in by_file.columns.items():
+            kept[key] = replace(column, values=storage.kept(np.repeat(column.values, counts), column.values.dtype))
+    return Table(source, kept, file)
 
 
 def _check_alike(parts: list[Part], options: ReadOptions) -> None:
     """One decimal mark serves all shards, and a change of delimiter often comes with another."""
-    first, *others = {part.layout.get("delimiter", ","): part.path for part in parts}.values()
+    first, *others = {part.file.delimiter or ",": part.path for part in parts}.values()
     if others and options.decimal != "point":
         raise InputError(
             f"{first} and {others[0]} separate their cells differently, so 1.250 may not mean the same in both. "
@@ -72,12 +73,8 @@ def _check_alike(parts: list[Part], options: ReadOptions) -> None:
         )
 
 
-def _table(source: str, columns: dict[str, Column], layout: dict[str, Any]) -> Table:
-    return Table(source, columns, {"kinds": {name: column.kind for name, column in columns.items()}} | layout)
-
-
 def _load_shards(cells: Cells, paths: Sequence[Path], options: ReadOptions) -> list[Part]:
-    keep_gaps = bool(options.like)
+    keep_gaps = options.keep_gaps
     parts: list[Part] = []
     # A distributed job leaves a file of no bytes for each partition that has no rows.
     for path in [path for path in paths if not path.is_file() or path.stat().st_size] or paths:
@@ -92,7 +89,8 @@ def _load_shards(cells: Cells, paths: Sequence[Path], options: ReadOptions) -> l
             )
         if part.spreadsheet:
             drop_filler(cells, part, keep_gaps)
-        options = replace(options, like=first.layout | {"kinds": dict.fromkeys(first.names), "names": first.names})
+        spec = TableSpec(dict.fromkeys(first.names, ColumnSpec(None)), replace(first.file, names=tuple(first.names)))
+        options = replace(options, spec=spec, keep_gaps=True)
     return parts
 
 
@@ -109,7 +107,7 @@ def _load(cells: Cells, path: Path, options: ReadOptions) -> Part:
     if magic == b"\xd0\xcf\x11\xe0" or _WORKBOOK_MEMBERS.intersection(members):
         return load_excel(cells, path, options)
 
-    expected = (options.like or {}).get("encoding")
+    expected = options.file.encoding
     plain = not options.encoding and text.is_plain(path)
     encoding = options.encoding or ("utf_8" if plain else text.guess_encoding(path, expected))
     blocks = text.read_text(path, encoding)
@@ -121,7 +119,7 @@ def _load(cells: Cells, path: Path, options: ReadOptions) -> Part:
     is_json = re.match(r'\s*(\[\s*)?\{\s*["}]', start) or suffix_of(path) in (".json", ".jsonl", ".ndjson")
     load = load_json if is_json else load_delimited
     part = load(cells, text.Text(path, start, blocks, plain), options)
-    return replace(part, layout=part.layout | {"encoding": encoding})
+    return replace(part, file=replace(part.file, encoding=encoding))
 
 
 def read_columns(source: str, given: Mapping[str, Array | list[Any]], options: ReadOptions) -> Table:
@@ -142,9 +140,8 @@ def read_columns(source: str, given: Mapping[str, Array | list[Any]], options: R
         if isinstance(array, np.ndarray)
         and kinds.get(name, "number") == "number"
         and _is_plain(array)
-        and not is_verbatim(name, options)
+        and options.column(name).role != "identifier"
     }
-    layout: dict[str, Any] = {}
     if rest := [name for name in names if name not in columns]:
         with open_cells() as cells:
             scratch = cells.scratch_file()
@@ -152,10 +149,8 @@ def read_columns(source: str, given: Mapping[str, Array | list[Any]], options: R
                 rows = zip(*(map(_spell, arrays[name]) for name in rest), strict=True)
                 csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(rows)
             cells.append(rest, csv_query(scratch, rest, Dialect(",")), lambda row: f"{source}, row {row + 1}")
-            typist = Typist(source, cells, options, delimiter=None)
-            columns |= typist.columns(rest, kinds)
-            layout = typist.layout
-    return _table(source, {name: columns[name] for name in names}, layout)
+            columns |= Typist(source, cells, options, delimiter=None).columns(rest, kinds)
+    return Table(source, {name: columns[name] for name in names})
 
 
 def _is_plain(array: Array) -> bool:

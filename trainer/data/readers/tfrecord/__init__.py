@@ -4,6 +4,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,8 @@ from trainer.data.readers import columns, files, tensors
 from trainer.data.readers.splits import group_by_split, read_splits
 from trainer.data.readers.tfrecord import manifest, records, shaping
 from trainer.data.readers.tfrecord.features import Feature, Shards, gather
-from trainer.data.table import Array, Column, Kind, ReadOptions, Source, Table
+from trainer.data.spec import Kind
+from trainer.data.table import Array, Column, ReadOptions, Source, Table
 
 log = logging.getLogger(__name__)
 
@@ -50,8 +52,8 @@ def read(path: Path, claimed: list[Path], options: ReadOptions) -> Source:
         return _read_inferred(gathered, options)
 
     def find_target(table: Table) -> str | None:
-        if options.like and options.like.get("target"):
-            return str(options.like["target"])
+        if options.spec and options.spec.target:
+            return options.spec.target
         return target if described else _usual_label(table.columns)
 
     return read_splits(path, group_by_split(path, shards), read_shards, options, find_target)
@@ -107,7 +109,9 @@ def _read_described(shards: Shards, split: manifest.Split, target: str | None, o
             found[new] = _strings(shards, feature, kind, split.unused_levels.get(name, []))
         else:
             found[new] = Column(kind, _numbers(shards, name))
-    return columns.make_table(shards.source, found, options, split.layout)
+        if found[new].kind == kind:
+            found[new] = replace(found[new], format=split.spec.columns[name].format)
+    return columns.make_table(shards.source, found, options, split.spec.file)
 
 
 def _spell_dates(seconds: Array) -> Array:
@@ -120,7 +124,7 @@ def _names_in_training(names: list[str], inputs: list[str], label: str | None, o
     renames = {}
     if len(inputs) == 1 and (trained := _trained(inputs[0], options)):
         renames[inputs[0]] = trained.name
-        if label and label not in (options.like or {})["kinds"]:
+        if label and label not in options.columns:
             renames[label] = columns.target_name(options)
     return {name: new if (new := renames.get(name, name)) not in names else name for name in names}
 
@@ -142,7 +146,7 @@ def _read_inferred(shards: Shards, options: ReadOptions) -> Table:
     inputs = [name for name, column in found.items() if column.kind in tensors.NAMES]
     has_images = any(found[name].values.ndim > 2 for name in inputs)
     new_name = _names_in_training(names, inputs, label, options)
-    if len(inputs) == 1 and not options.like and (usual := tensors.NAMES[found[inputs[0]].kind]) not in names:
+    if len(inputs) == 1 and not options.spec and (usual := tensors.NAMES[found[inputs[0]].kind]) not in names:
         new_name[inputs[0]] = usual
     kept = [name for name in unread if not (has_images and shaping.GEOMETRY.fullmatch(name))]
     options = columns.with_types_by_name([new_name[name] for name in (*found, *kept)], options)
@@ -150,7 +154,7 @@ def _read_inferred(shards: Shards, options: ReadOptions) -> Table:
     found = {new_name[name]: column for name, column in found.items()} | typed.columns
     if not found:
         raise InputError(f"{shards.source} has no feature that can be read. Write numbers, strings or images.")
-    return columns.make_table(shards.source, found, options, typed.layout)
+    return columns.make_table(shards.source, found, options)
 
 
 def _read_lists(

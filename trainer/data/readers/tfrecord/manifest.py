@@ -3,13 +3,14 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 from trainer.config.errors import InputError
-from trainer.data.table import Kind
+from trainer.data import layouts
+from trainer.data.spec import Kind, TableSpec
 
 NAME = "manifest.trainer.json"
-VERSION = 1
+VERSION = 2
 
 
 def shape_feature(name: str) -> str:
@@ -25,9 +26,13 @@ def exact_feature(name: str) -> str:
 @dataclass(frozen=True)
 class Split:
     shards: dict[str, int]  # the number of records in each file
-    kinds: dict[str, Kind]  # in the order of the columns
+    spec: TableSpec
     unused_levels: dict[str, list[str]]
-    layout: dict[str, Any]
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        """In the order of the columns."""
+        return {name: cast(Kind, column.kind) for name, column in self.spec.columns.items()}
 
     def __post_init__(self) -> None:
         faults = [f"{kind!r} is not a type of column" for kind in self.kinds.values() if kind not in get_args(Kind)]
@@ -46,6 +51,14 @@ def write(folder: Path, manifest: Manifest) -> None:
     (folder / NAME).write_text(json.dumps({"version": VERSION, **asdict(manifest)}, indent=1) + "\n")
 
 
+def _split(values: dict[str, Any], version: int) -> Split:
+    if version == 1:
+        spec = layouts.spec_of(values["layout"] | {"kinds": values["kinds"]})
+    else:
+        spec = TableSpec.from_json(values["spec"])
+    return Split(values["shards"], spec, values["unused_levels"])
+
+
 def read(folder: Path) -> Manifest | None:
     path = folder / NAME
     if not path.is_file():
@@ -54,7 +67,7 @@ def read(folder: Path) -> Manifest | None:
         content = json.loads(path.read_bytes())
         if content["version"] > VERSION:
             raise InputError(f"{path} was written by a newer version of trainer. Upgrade, or delete that file.")
-        splits = {name: Split(**split) for name, split in content["splits"].items()}
+        splits = {name: _split(split, content["version"]) for name, split in content["splits"].items()}
         return Manifest(splits, content["target"])
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
