@@ -3,7 +3,7 @@ FROM python:3.11-slim
 
 ARG EXTRAS=
 COPY . /src
-RUN pip install --no-cache-dir "/src${EXTRAS:+[$EXTRAS]}"
+RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src${EXTRAS:+[$EXTRAS]}"
 RUN useradd --create-home --uid 1000 trainer
 
 USER 1000
