@@ -36,6 +36,11 @@ def test_quick_answers_load_no_numerical_library(arguments):
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
 
 
+def test_reading_curves_loads_no_numerical_library():
+    code = "import sys, trainer.artifacts.curves; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
+
+
 def test_inspecting_a_table_loads_no_tensorflow(customers):
     arguments = ["inspect", f"--data={customers}", "--target=churn"]
     code = f"import sys; from trainer.cli.main import main; sys.exit(main({arguments}) or 'tensorflow' in sys.modules)"

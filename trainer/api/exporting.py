@@ -1,7 +1,6 @@
 """Writes a run's model for deployment, and proves the copy before it takes its place."""
 
 import shutil
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from trainer.config.commands import EXPORT_FORMAT
 from trainer.config.errors import InputError, RunError, require_extra
 from trainer.config.request import parse
 from trainer.data.batches import Examples
+from trainer.data.scratch import scratch_folder
 from trainer.data.table import Array
 from trainer.engine import runtime
 
@@ -41,7 +41,7 @@ def export(
         # TensorFlow Serving looks for BASE/VERSION/.
         path = output / "1" if format == "saved_model" and not output.name.isdecimal() else output
         _check_destination(output, path, overwrite)
-        with run.model(device=("cpu",)) as model, tempfile.TemporaryDirectory() as scratch:
+        with run.model(device=("cpu",)) as model, scratch_folder() as scratch:
             from trainer.artifacts.exports import FORMATS
             from trainer.artifacts.serving import Servable
 
@@ -118,7 +118,7 @@ def _place(built: Path, output: Path) -> None:
     """Moves the copy beside its place first, so that the last step is a rename."""
     with files.writing(output):
         output.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=output.parent, prefix=".export-") as beside:
+        with scratch_folder(output.parent) as beside:
             staged = Path(shutil.move(built, beside))
             if output.is_dir() or (output.exists() and staged.is_dir()):
                 output.rename(Path(beside, "replaced"))

@@ -1,28 +1,19 @@
 """Reads a curve back from a run's event files, without TensorFlow."""
 
 import math
-import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import google_crc32c
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
-
-def _masked_crc(content: bytes) -> bytes:
-    crc: int = google_crc32c.value(content)
-    return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+from trainer.data import framing
 
 
 def _records(path: Path) -> Iterator[bytes]:
     """Those before the first that is damaged or still being written."""
-    with suppress(OSError), path.open("rb") as file:
-        while (header := file.read(12))[8:] == _masked_crc(header[:8]):
-            content = file.read(int.from_bytes(header[:8], "little"))
-            if file.read(4) != _masked_crc(content):
-                return
-            yield content
+    with suppress(OSError, framing.DamagedRecordError), path.open("rb") as file:
+        yield from framing.records(file)
 
 
 def read(run: Path, split: str, tag: str) -> list[tuple[int, float]]:

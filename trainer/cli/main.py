@@ -11,6 +11,9 @@ import trainer
 from trainer.cli import flags, help, streams
 from trainer.cli.commands import COMMANDS, flags_of
 from trainer.config.errors import InputError, Interrupted, TrainerError, suggest
+from trainer.data import scratch
+
+_interrupted_by: int = signal.SIGINT
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -21,7 +24,7 @@ def main(arguments: Sequence[str]) -> int:
         print(error if isinstance(error, Interrupted) else f"error: {error}", file=sys.stderr)
         return error.exit_status
     except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+        return 128 + _interrupted_by
     except BrokenPipeError:  # the reader, such as `head`, has all that it wants
         return 0
     except OSError as error:  # such as standard output on a full disk
@@ -48,6 +51,7 @@ def _dispatch(arguments: list[str]) -> None:
                 f"Unexpected word {words[0]!r}. The command comes first, and flags take the form "
                 f"--name=value: {command.USAGE}"
             )
+        scratch.sweep(scratch.cache_path())
         command.run(*words, **given)
 
 
@@ -63,4 +67,6 @@ def run() -> NoReturn:
 
 def _terminate(number: int, frame: object) -> NoReturn:
     """Outside the training loop there is nothing to save, but temporary files are still removed."""
+    global _interrupted_by
+    _interrupted_by = number  # DuckDB discards this exception, and its readers raise KeyboardInterrupt in its place
     raise SystemExit(128 + number)

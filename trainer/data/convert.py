@@ -3,8 +3,6 @@
 import contextlib
 import math
 import os
-import secrets
-import shutil
 import struct
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -13,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from trainer.config.errors import InputError, RunError
+from trainer.data import framing
 from trainer.data.readers.tfrecord import manifest, records
+from trainer.data.scratch import scratch_folder
 from trainer.data.spec import TableSpec
 from trainer.data.storage import chunks
 from trainer.data.table import Column, Source, Table
@@ -31,15 +31,15 @@ def write_records(source: Source, output: Path) -> list[Path]:
     tables = {name: table for name, table in parts.items() if table is not None}
     destination = output.resolve()
     new_parents = [parent for parent in destination.parents if not os.path.lexists(parent)]
-    partial = destination.parent / f".partial-{secrets.token_hex(4)}"
     try:
-        _prepare(output, partial)
-        fractional = {name for table in tables.values() for name in _not_integers(table)}
-        splits = {name: _write_split(table, partial, name, fractional) for name, table in tables.items()}
-        manifest.write(partial, manifest.Manifest(splits, source.target))
-        partial.replace(destination)
+        _prepare(output)
+        with scratch_folder(destination.parent) as scratch:
+            (partial := scratch / "records").mkdir()
+            fractional = {name for table in tables.values() for name in _not_integers(table)}
+            splits = {name: _write_split(table, partial, name, fractional) for name, table in tables.items()}
+            manifest.write(partial, manifest.Manifest(splits, source.target))
+            partial.replace(destination)
     except BaseException as error:
-        shutil.rmtree(partial, ignore_errors=True)
         for parent in new_parents:
             with contextlib.suppress(OSError):
                 parent.rmdir()
@@ -49,11 +49,11 @@ def write_records(source: Source, output: Path) -> list[Path]:
     return [output / name for split in splits.values() for name in split.shards]
 
 
-def _prepare(output: Path, partial: Path) -> None:
+def _prepare(output: Path) -> None:
     try:
         if output.exists() and (not output.is_dir() or any(output.iterdir())):
             raise InputError(f"{output} already exists. Give a new or empty folder as --output.")
-        partial.mkdir(parents=True)
+        output.resolve().parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot create {output}: {error.strerror}. Give another --output.") from error
 
@@ -108,7 +108,7 @@ def _records(writers: list[Writer], start: int, stop: int) -> Iterator[bytes]:
         features = [each.features.feature for each in examples]
         for write in writers:
             write(features, rows)
-        yield from (records.frame(each.SerializeToString(deterministic=True)) for each in examples)
+        yield from (framing.frame(each.SerializeToString(deterministic=True)) for each in examples)
 
 
 def _writer(table: Table, name: str, fractional: bool) -> Writer:

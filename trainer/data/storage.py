@@ -5,24 +5,16 @@ import mmap
 import os
 import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import numpy.typing as npt
-import platformdirs
 
 from trainer.config.errors import WriteError
+from trainer.data.scratch import cache_folder
 from trainer.data.spec import Kind
 from trainer.data.table import Array, Column
 
 IN_MEMORY_BYTES = 16 << 20
-
-
-def cache_folder() -> Path:
-    """Holds downloads and scratch files. Not the temporary folder, which is often memory itself."""
-    folder = Path(os.environ.get("TRAINER_CACHE") or platformdirs.user_cache_dir("trainer"))
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
 
 
 def allocate(shape: tuple[int, ...], dtype: npt.DTypeLike) -> Array:

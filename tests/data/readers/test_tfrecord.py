@@ -75,6 +75,25 @@ def test_gzipped_shards_in_split_folders(tmp_path, caplog):
     assert "only 1 of the 2 shards of Split-eval" in caplog.text
 
 
+@pytest.mark.parametrize("name", ["a.tfrecord", "a.tfrecord.zlib", "no_suffix"])
+def test_zlib(tmp_path, name):
+    numbers = np.random.default_rng(0).integers(0, 2**40, (30, 1000))
+    path = write(tmp_path / name, [{"signal": row, "label": 1} for row in numbers], "ZLIB")
+    np.testing.assert_allclose(read(str(tmp_path), PLAIN).train.columns["features"].values, numbers, rtol=1e-6)
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(InputError, match="record 30 is damaged"):
+        read(str(path), PLAIN)
+
+
+@pytest.mark.parametrize("start", [b"\x78\x01", b"\x1f\x8b\x08"])
+def test_a_length_that_looks_like_a_compression(tmp_path, start):
+    length = int.from_bytes(start, "little")
+    overhead = write(tmp_path / "a", [{"a": b"a" * length}]).stat().st_size - 16 - length
+    path = write(tmp_path / "a.tfrecord", [{"a": b"a" * (length - overhead)}])
+    assert path.read_bytes().startswith(start)
+    assert len(read(str(path), PLAIN).train) == 1
+
+
 @pytest.mark.parametrize(
     ("images", "encode"),
     [

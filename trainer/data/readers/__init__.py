@@ -30,8 +30,8 @@ class Reader(Protocol):
 READERS: dict[str, Reader] = {
     "NumPy arrays": arrays,
     "images": images,
-    "IDX files": idx,
     "TFRecords": tfrecord,
+    "IDX files": idx,
     "tables": tabular,
 }
 

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
 
 from trainer.config.errors import InputError
-from trainer.data import storage
+from trainer.data.scratch import cache_folder
 
 TIMEOUT_SECONDS = 20
 
@@ -34,7 +34,7 @@ class _Bar:
 
 def fetch(name: str, url: str, sha256: Mapping[str, str]) -> Path:
     """The folder that holds the files. Any that is absent or fails its checksum is downloaded."""
-    folder = storage.cache_folder() / name
+    folder = cache_folder() / name
     pooch.get_logger().setLevel("WARNING")
     columns = "Downloading {task.description}", BarColumn(), DownloadColumn(), TimeRemainingColumn()
     progress = Progress(*columns, console=Console(stderr=True), redirect_stdout=False, redirect_stderr=False)

@@ -5,7 +5,6 @@ import glob
 import itertools
 import os
 import re
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,9 +15,9 @@ import duckdb
 import numpy as np
 
 from trainer.config.errors import InputError, RunError
-from trainer.data import storage
 from trainer.data.readers.tables import limits
 from trainer.data.readers.tables.spelling import EXACT_INTEGERS, plain_number_sql
+from trainer.data.scratch import scratch_folder
 from trainer.data.table import Array
 
 _MEMORY_MB = 400
@@ -232,16 +231,16 @@ class Cells:
 @contextmanager
 def open_cells(sharded: bool = False) -> Iterator[Cells]:
     try:
-        with tempfile.TemporaryDirectory(prefix="table-", dir=storage.cache_folder()) as folder:
+        with scratch_folder() as folder:
             settings: dict[str, Any] = {
-                "temp_directory": folder,
+                "temp_directory": str(folder),
                 "threads": min(os.cpu_count() or 1, 4),  # each one needs buffers of its own
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
             }
             with duckdb.connect(config=settings) as database:
                 database.execute("SET enable_progress_bar = false")
-                yield Cells(database, Path(folder), sharded)
+                yield Cells(database, folder, sharded)
     except (OSError, duckdb.IOException, duckdb.OutOfMemoryException) as error:
         raise RunError(
             f"Ran out of room while reading a table: {str(error).splitlines()[0]} "

@@ -20,7 +20,7 @@ from trainer.data.table import Array, Column, ReadOptions, Source, Table
 
 log = logging.getLogger(__name__)
 
-NAME = re.compile(r"(tfrec(ords?)?|\.records?)(-\d+-of-\d+)?(\.gz)?$", re.IGNORECASE)
+NAME = re.compile(r"(tfrec(ords?)?|\.records?)(-\d+-of-\d+)?(\.(gz|z|zz|zlib))?$", re.IGNORECASE)
 SHARD = re.compile(r"(?P<set>.*)-\d+-of-(?P<count>\d+)")
 LABEL_NAMES = (
     *("label", "labels", "image/class/label", "image/label", "image_label", "image_class"),
@@ -30,7 +30,7 @@ LABEL_NAMES = (
 
 def claims(file: Path) -> bool:
     named = file.name == manifest.NAME or bool(NAME.search(file.name))
-    return named or records.starts_a_record(files.head(file, records.HEADER_BYTES))
+    return named or (file.is_file() and records.is_tfrecord(file))
 
 
 def read(path: Path, claimed: list[Path], options: ReadOptions) -> Source:

@@ -16,6 +16,7 @@ from trainer.data import storage
 from trainer.data.readers import files
 from trainer.data.readers.tensors import MAX_COLUMNS
 from trainer.data.readers.tfrecord import records
+from trainer.data.scratch import cache_folder
 from trainer.data.table import Array
 
 TYPECODES = {"bytes_list": "B", "float_list": "f", "int64_list": "q"}
@@ -31,7 +32,7 @@ class Spool:
         self._file: Any = None
 
     def spill(self) -> None:
-        self._file = self._file or tempfile.TemporaryFile(dir=storage.cache_folder())  # noqa: SIM115
+        self._file = self._file or tempfile.TemporaryFile(dir=cache_folder())  # noqa: SIM115
         self._file.write(self.buffer)
         self._file.flush()
         del self.buffer[:]

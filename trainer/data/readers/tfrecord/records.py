@@ -1,22 +1,17 @@
-"""The TFRecord container, and the `tf.train.Example` messages in it, without TensorFlow.
-
-A record is its length (8 bytes), the length's checksum (4), its content, and the content's checksum (4).
-"""
+"""The `tf.train.Example` messages in a TFRecord file, read without TensorFlow."""
 
 import functools
-import itertools
-import struct
+import io
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-
-import google_crc32c
+from typing import IO, Any
 
 from trainer.config.errors import InputError
+from trainer.data import framing
 from trainer.data.readers import files
 
-HEADER_BYTES = 12
-MAX_RECORD_BYTES = 1 << 30
+ZLIB_HEADERS = (b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")
 
 # Field numbers and types from TensorFlow's example.proto and feature.proto.
 SCHEMA = """
@@ -59,58 +54,61 @@ def example_class() -> Any:
     return message_factory.GetMessageClass(pool.FindMessageTypeByName("Example"))
 
 
-def _checksum(content: bytes) -> bytes:
-    """CRC-32C, rotated and offset as TensorFlow masks it."""
-    crc = google_crc32c.value(content)
-    return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
-
-
-def starts_a_record(header: bytes) -> bool:
-    return len(header) == HEADER_BYTES and _checksum(header[:8]) == header[8:]
-
-
-def frame(content: bytes) -> bytes:
-    length = len(content).to_bytes(8, "little")
-    return length + _checksum(length) + content + _checksum(content)
+def is_tfrecord(path: Path) -> bool:
+    try:
+        with _open(path) as file:
+            return framing.is_header(file.read(framing.HEADER_BYTES))
+    except files.UNPACKING_ERRORS:
+        return False
 
 
 def examples(path: Path) -> Iterator[Any]:
     """Each record's features, by name."""
     from google.protobuf.message import DecodeError
 
-    parse = example_class().FromString
-    for number, content in enumerate(_contents(path), 1):
-        try:
-            example = parse(content)
-        except DecodeError:
-            example = None
-        if example is None or example.feature_lists:
-            raise InputError(
-                f"{path}: record {number:,} is not a tf.train.Example. Write the data with that message; "
-                "SequenceExample and others are not read."
-            )
-        yield example.features.feature
+    parse, number = example_class().FromString, 1
+    try:
+        with _open(path) as file:
+            for example in map(parse, framing.records(file)):
+                if example.feature_lists:
+                    raise DecodeError
+                yield example.features.feature
+                number += 1
+    except DecodeError as error:
+        raise InputError(
+            f"{path}: record {number:,} is not a tf.train.Example. Write the data with that message; "
+            "SequenceExample and others are not read."
+        ) from error
+    except (framing.DamagedRecordError, *files.UNPACKING_ERRORS) as error:
+        raise InputError(f"{path}: record {number:,} is damaged: {error}. Copy or write the file again.") from error
 
 
-def _contents(path: Path) -> Iterator[bytes]:
-    def damaged(cause: object) -> InputError:
-        return InputError(f"{path}: record {number:,} is damaged: {cause}. Copy or write the file again.")
+def _open(path: Path) -> IO[bytes]:
+    with path.open("rb") as file:
+        start = file.read(framing.HEADER_BYTES)
+    if framing.is_header(start):  # a record's length can look like the mark of a compression
+        return path.open("rb")
+    return io.BufferedReader(_ZlibFile(path)) if start.startswith(ZLIB_HEADERS) else files.open_unpacked(path)
 
-    with files.open_unpacked(path) as file:
-        for number in itertools.count(1):
-            try:
-                if not (header := file.read(HEADER_BYTES)):
-                    return
-                if not starts_a_record(header):
-                    raise damaged("its header is cut short or fails its checksum")
-                if (length := int.from_bytes(header[:8], "little")) > MAX_RECORD_BYTES:
-                    raise InputError(
-                        f"{path}: record {number:,} passes the limit of {MAX_RECORD_BYTES >> 30} GiB. "
-                        "Write one example per record."
-                    )
-                content, checksum = file.read(length), file.read(4)
-            except files.UNPACKING_ERRORS as error:
-                raise damaged(error) from error
-            if checksum != _checksum(content):
-                raise damaged("the file ends inside it" if len(checksum) < 4 else "it fails its checksum")
-            yield content
+
+class _ZlibFile(io.RawIOBase):
+    """The standard library has no file object for zlib streams."""
+
+    def __init__(self, path: Path) -> None:
+        self._file, self._zlib = path.open("rb"), zlib.decompressobj()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        content = b""
+        while not (content or self._zlib.eof):
+            packed = self._zlib.unconsumed_tail or self._file.read(1 << 16)
+            content = self._zlib.decompress(packed, len(buffer))
+            if not (packed or content):
+                raise EOFError("the file ends inside its compressed data")
+        buffer[: len(content)] = content
+        return len(content)
+
+    def close(self) -> None:
+        self._file.close()
