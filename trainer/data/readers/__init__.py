@@ -2,12 +2,12 @@
 
 import difflib
 import logging
-import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
 from trainer.config.errors import InputError
-from trainer.data.readers import arrays, files, idx, images, named, tabular, tfrecord
+from trainer.data.readers import arrays, discovery, files, idx, images, named, tabular, tfrecord
 from trainer.data.readers.arrays import read_arrays
 from trainer.data.readers.named import NAMED
 from trainer.data.table import ReadOptions, Source
@@ -15,8 +15,6 @@ from trainer.data.table import ReadOptions, Source
 __all__ = ["NAMED", "READERS", "read", "read_arrays"]
 
 log = logging.getLogger(__name__)
-
-NOTES = re.compile(r"(readme|licen[cs]e)(\.\w+)?", re.IGNORECASE)
 
 
 class Reader(Protocol):
@@ -58,14 +56,16 @@ def _format_of(file: Path) -> str | None:
 
 
 def _read_folder(folder: Path, options: ReadOptions) -> Source:
-    formats = {file: _format_of(file) for file in files.walk(folder) if not NOTES.fullmatch(file.name)}
+    formats = {file: _format_of(file) for file in discovery.find_files(folder)}
     chosen = max(READERS, key=list(formats.values()).count)
     claimed = [file for file, name in formats.items() if name == chosen]
     if not claimed:
         raise InputError(f"{folder} holds no data that can be read. Give a folder of: {', '.join(READERS)}.")
     if others := [file.relative_to(folder) for file, name in formats.items() if name != chosen]:
         log.info("Reading the %s in %s; skipping %s.", chosen, folder, files.describe(others, "other file"))
-    return READERS[chosen].read(folder, claimed, options)
+    reader, untyped = READERS[chosen], replace(options, column_types={})
+    claimed = discovery.without_copies(folder, claimed, lambda file: reader.read(file, [file], untyped).train)
+    return reader.read(folder, claimed, options)
 
 
 def _nearest(path: Path) -> str:

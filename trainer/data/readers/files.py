@@ -23,15 +23,6 @@ def entries(folder: Path) -> list[Path]:
     return sorted(paths, key=lambda path: path.name)
 
 
-def walk(path: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """The visible files at or under a path. Links are followed, except back to a folder above them."""
-    if not path.is_dir():
-        yield path
-    elif (real := path.resolve()) not in above:
-        for entry in entries(path):
-            yield from walk(entry, (*above, real))
-
-
 def describe(names: Sequence[object], noun: str) -> str:
     """A count with examples: `5 images (a.png, b.png, c.png and 2 more)`."""
     return f"{len(names):,} {noun}{'' if len(names) == 1 else 's'} ({some(names, 3)})"

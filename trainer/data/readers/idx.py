@@ -62,8 +62,9 @@ def _same_set(file: Path, other: Path) -> bool:
 
 
 def _find_labels(images: Path) -> Path | None:
-    nearby = (entry for entry in files.entries(_home(images)) if _is_labels(entry))
-    return next((file for entry in nearby for file in files.walk(entry) if _same_set(file, images)), None)
+    nearby = [entry for entry in files.entries(_home(images)) if _is_labels(entry)]
+    unpacked = [file for entry in nearby for file in (files.entries(entry) if entry.is_dir() else [entry])]
+    return next((file for file in unpacked if _same_set(file, images)), None)
 
 
 def _read_pair(path: Path, options: ReadOptions) -> Table:
