@@ -18,6 +18,9 @@ class CellFormat:
     false: str | None = None
     keep_na: bool = False  # whether NA is a level, and not a missing value
     keep_zeros: bool = False  # whether 250 and 250.0 are different levels
+    black_level: int = 0  # the values in a 16-bit image that become 0 and 255
+    white_level: int = 65535
+    background: int = 255  # the grey behind what is transparent in an image
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import math
 import mmap
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import numpy.typing as npt
@@ -57,6 +57,14 @@ def chunks(array: Array) -> Iterator[slice]:
     for start in range(0, len(array), rows):
         yield slice(start, start + rows)
         release(array)
+
+
+def map_rows(array: Array, dtype: npt.DTypeLike, function: Callable[[Array], Array]) -> Array:
+    """Applies `function` to a chunk of rows at a time."""
+    result = allocate(array.shape, dtype)
+    for rows in chunks(array):
+        result[rows] = function(array[rows])
+    return result
 
 
 def stacked(parts: list[Array]) -> Array:

@@ -158,6 +158,14 @@ def test_what_cannot_be_digits_is_refused(given):
         read_arrays(given, DIGITS)
 
 
+def test_an_image_is_scaled_whatever_its_neighbours():
+    images = read_arrays(np.stack([X[0] / 255, X[1] * 1.0]), DIGITS).train.columns["image"].values
+    np.testing.assert_array_equal(images[..., 0], X[:2])
+    options, mask = like(read_arrays(X / 255, PLAIN)), X[0] // 128
+    for batch in (mask[None], np.stack([mask, X[1]])):
+        np.testing.assert_array_equal(read_arrays(batch, options).train.columns["features"].values[0], mask)
+
+
 def test_a_model_of_unit_floats_is_not_misled(caplog):
     options = like(read_arrays(X / 255, PLAIN))
     np.testing.assert_allclose(read_arrays(X, options).train.columns["features"].values, X / 255, atol=1e-7)

@@ -1,11 +1,16 @@
 import logging
+import struct
 
 import numpy as np
 import pytest
-from PIL import Image
+import tensorflow as tf
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image, ImageOps
 
 from trainer.config.errors import InputError
 from trainer.data.readers import decoding, read, read_arrays
+from trainer.data.spec import ColumnSpec, TableSpec
 from trainer.data.table import ReadOptions
 
 NOISE = np.random.default_rng(0).integers(0, 256, (6, 4, 3), np.uint8)
@@ -97,10 +102,10 @@ def paletted(colours, **info):
     [
         ("grey.png", Image.new("L", (2, 2), 70), [70]),
         ("bits.png", Image.new("1", (2, 2), 1), [255]),
-        ("deep.png", Image.new("I;16", (2, 2), 70 * 257), [70]),
-        ("deep.pgm", Image.new("I;16", (2, 2), 70 * 257), [70]),
-        ("deep.tif", Image.new("I;16B", (2, 2), 70 * 257), [70]),
-        ("float.tif", Image.new("F", (2, 2), 0.2), [51]),
+        ("deep.png", Image.fromarray(np.array([[70 * 257, 0]], "u2")), [70]),
+        ("deep.pgm", Image.fromarray(np.array([[70 * 257, 0]], "u2")), [70]),
+        ("deep.tif", Image.fromarray(np.array([[70 * 257, 0]], ">u2")), [70]),
+        ("float.tif", Image.fromarray(np.array([[0.203, 1]], "f4")), [52]),
         ("grey-alpha.png", Image.new("LA", (2, 2), (0, 0)), [255]),
         ("alpha.png", Image.new("RGBA", (2, 2), (255, 0, 0, 51)), [255, 204, 204]),
         ("palette.gif", paletted([0, 0, 0, 10, 20, 30]), [10, 20, 30]),
@@ -113,13 +118,91 @@ def test_pixel_formats(tmp_path, name, image, expected):
     assert pixels(save(tmp_path / name, image))[0, 0, 0].tolist() == expected
 
 
+def scans(folder, low, high, suffix=".png", channels=1):
+    """Twenty images of noise, each with a hot pixel, and their values."""
+    values = np.random.default_rng(0).integers(low, high, (20, 8, 8, channels), np.uint16)
+    values[:, 0, 0], values[..., 3:] = 65535, 65535
+    for row, scan in enumerate(values):
+        path = folder / f"{row:02}{suffix}"
+        if channels > 1:
+            path.write_bytes(tf.io.encode_png(scan).numpy())
+        else:
+            save(path, Image.fromarray(scan[..., 0] / np.float32(65535) if suffix == ".tiff" else scan[..., 0]))
+    return values[..., :3]
+
+
+@pytest.mark.parametrize(("suffix", "channels"), [(".png", 1), (".tif", 1), (".tiff", 1), (".png", 3), (".png", 4)])
+@pytest.mark.parametrize(("low", "high"), [(20, 200), (0, 4096), (32768, 33000)])
+def test_dim_scans_keep_their_detail(tmp_path, low, high, suffix, channels):
+    values = scans(tmp_path, low, high, suffix, channels)
+    source = read(str(tmp_path), ReadOptions())
+    images = source.train.columns["image"].values
+    assert np.corrcoef(images[:, 1:].ravel(), values[:, 1:].ravel())[0, 1] > 0.999
+    assert np.ptp(images[:, 1:]) > 128
+    np.testing.assert_array_equal(pixels(tmp_path / f"07{suffix}", like(source))[0], images[7])
+
+
+def test_a_later_scan_is_not_stretched(tmp_path):
+    scans(tmp_path, 0, 4096)
+    source = read(str(tmp_path), ReadOptions())
+    dark = save(tmp_path / "dark.png", Image.fromarray(np.eye(8, dtype=np.uint16) * 100))
+    assert np.ptp(pixels(dark, like(source))) in (4, 5)  # 100 of about 6,100, in 256 steps
+
+
+def drawing(path, ink):
+    alpha = np.eye(4, dtype=np.uint8) * 255
+    return save(path, Image.fromarray(np.dstack([np.full_like(alpha, ink)] * 3 + [alpha])))
+
+
+@pytest.mark.parametrize(("inks", "background"), [([0, 90], 255), ([255, 240], 0), ([255, 0], 128)])
+def test_the_background_shows_the_drawings(tmp_path, inks, background):
+    for ink in inks:
+        drawing(tmp_path / f"train/a/{ink}.png", ink)
+    drawing(tmp_path / "test/a/1.png", 7)
+    source = read(str(tmp_path), ReadOptions())
+    assert {tuple(image[0, :2, 0]) for image in source.train.columns["image"].values} == {
+        (ink, background) for ink in inks
+    }
+    assert source.test.columns["image"].values[0, 0, :2, 0].tolist() == [7, background]
+
+
+def test_a_spec_without_tones_takes_white_and_the_top_8_bits(tmp_path):
+    options = ReadOptions(spec=TableSpec({"image": ColumnSpec("image", "input", shape=(8, 8, 1))}))
+    values = scans(tmp_path, 0, 4096)
+    np.testing.assert_array_equal(pixels(tmp_path, options), values >> 8)
+    assert (pixels(drawing(tmp_path / "white.png", 255), options) == 255).all()
+
+
 @pytest.mark.parametrize("name", ["a.png", "a.tif", "a.jpg"])
-def test_exif_rotation(tmp_path, name):
-    upright = np.kron([[0, 60], [120, 180], [240, 30]], np.ones((8, 8))).astype(np.uint8)
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_exif_orientation(tmp_path, name, orientation):
     exif = Image.Exif()
-    exif[0x0112] = 6  # turn clockwise to view
-    path = save(tmp_path / name, Image.fromarray(np.rot90(upright)), exif=exif)
-    np.testing.assert_allclose(pixels(path)[0, ..., 0], upright, atol=1)
+    exif[0x0112] = orientation
+    path = save(tmp_path / name, exif=exif)
+    with path.open("rb") as file:
+        np.testing.assert_array_equal(pixels(path)[0], ImageOps.exif_transpose(Image.open(file)))
+
+
+def test_a_mistyped_exif_tag_is_passed_over(tmp_path):
+    tags = struct.pack("<HHII", 0x0112, 3, 1, 6) + struct.pack("<HHI4s", 0x0128, 2, 3, b"in")  # a number as text
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + tags + bytes(4)
+    plain = pixels(save(tmp_path / "plain.jpg"))[0]
+    np.testing.assert_array_equal(pixels(save(tmp_path / "a.jpg", exif=exif))[0], np.rot90(plain, -1))
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.sampled_from(["jpg", "png", "tif", "gif", "webp", "bmp"]), st.integers(0, 150), st.integers(1, 255))
+def test_a_damaged_image_is_read_or_named(tmp_path_factory, suffix, place, change):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    path = save(tmp_path_factory.mktemp("damage") / f"a.{suffix}", exif=exif)
+    content = bytearray(path.read_bytes())
+    content[place % len(content)] ^= change
+    path.write_bytes(content)
+    try:
+        assert len(pixels(path)) == 1
+    except InputError as error:
+        assert path.name in str(error)
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,7 @@ def _pair_up(source: str, arrays: dict[str, Array], options: ReadOptions) -> dic
     roles = dict.fromkeys(INPUT_NAMES, "inputs") | dict.fromkeys(LABEL_NAMES, "labels")
     roles[columns.target_name(options).lower()] = "labels"
     if trained := trained_input(options):
-        roles[trained.name.lower()] = "inputs"
+        roles[trained.lower()] = "inputs"
     pairs: dict[str, dict[str, str]] = {}
     unused, plain = [], "arr_2" not in arrays  # four arrays by position could be in any order
     for key in arrays:

@@ -20,19 +20,19 @@ Parts = tuple[str, ...]  # of a path, below the folder that was given
 
 
 @dataclass(frozen=True)
-class Folder:
+class ImageFolder:
     images: list[Parts]
     depth: int = 0  # how many leading parts lead to this folder
     labelled: bool = True
 
-    def subfolders(self) -> dict[str, "Folder"]:
+    def subfolders(self) -> dict[str, "ImageFolder"]:
         groups: dict[str, list[Parts]] = {}
         for parts in self.images:
             if len(parts) > self.depth + 1:
                 groups.setdefault(parts[self.depth], []).append(parts)
-        return {name: Folder(images, self.depth + 1) for name, images in groups.items()}
+        return {name: ImageFolder(images, self.depth + 1) for name, images in groups.items()}
 
-    def unwrapped(self) -> "Folder":
+    def unwrapped(self) -> "ImageFolder":
         """Goes down through folders that hold just one folder of folders, as unpacked archives do."""
         inner = list(self.subfolders().values())
         if len(inner) == 1 and all(len(parts) > self.depth + 2 for parts in self.images):
@@ -53,14 +53,14 @@ def read(path: Path, claimed: list[Path], options: ReadOptions) -> Source:
         raise InputError(f"{path} holds images, but the model was trained on a table. Give a table.")
     root = path if path.is_dir() else path.parent
 
-    def read_folder(folder: Folder, options: ReadOptions) -> Table:
+    def read_folder(folder: ImageFolder, options: ReadOptions) -> Table:
         return _read_folder(str(path.joinpath(*folder.images[0][: folder.depth])), root, folder, options)
 
-    everything = Folder([file.parts[len(root.parts) :] for file in claimed]).unwrapped()
+    everything = ImageFolder([file.parts[len(root.parts) :] for file in claimed]).unwrapped()
     return read_splits(path, _divide(path, everything), read_folder, options)
 
 
-def _divide(path: Path, top: Folder) -> dict[str, Folder]:
+def _divide(path: Path, top: ImageFolder) -> dict[str, ImageFolder]:
     """Subfolders are splits if all are named so, or if train/ has classes: beside car/, train/ is a class."""
     inner = top.subfolders()
     named = splits_named(inner)
@@ -85,15 +85,15 @@ def _divide(path: Path, top: Folder) -> dict[str, Folder]:
     return splits
 
 
-def _read_folder(source: str, root: Path, folder: Folder, options: ReadOptions) -> Table:
+def _read_folder(source: str, root: Path, folder: ImageFolder, options: ReadOptions) -> Table:
     from trainer.data.readers.decoding import Picture, decode_all
 
     def picture(row: int) -> Picture:
         file = root.joinpath(*folder.images[row])
         return str(file), file
 
-    trained = trained_input(options)
-    columns = {trained.name if trained else "image": decode_all(source, len(folder.images), picture, trained, options)}
+    name = trained_input(options) or "image"
+    columns = {name: decode_all(source, len(folder.images), picture, options.columns.get(name), options)}
     if any(labels := folder.labels()):
         columns[target_name(options)] = named_labels(source, labels, options)
     names = ["/".join(parts) for parts in folder.images]

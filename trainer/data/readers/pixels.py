@@ -63,7 +63,7 @@ def resize(images: Array, shape: Shape) -> Array:
 
 
 def as_bytes(source: str, values: Array) -> Array:
-    """Pixels of any type as 0 to 255, where their scale is plain."""
+    """Pixels from 0 to 1, or from 0 to 255, as bytes. Any other scale is refused."""
     if values.dtype == np.uint8:
         return values
     low, high = float(values.min()), float(values.max())
@@ -74,7 +74,9 @@ def as_bytes(source: str, values: Array) -> Array:
             f"{source} holds {values.dtype} values from {low:g} to {high:g}, but the model was trained on "
             "images. Give pixels from 0 to 255, or from 0 to 1, with no other scaling."
         )
-    pixels = storage.allocate(values.shape, np.uint8)
-    for rows in storage.chunks(values):
-        pixels[rows] = np.rint(values[rows] * (255.0 if high <= 1 else 1.0))
-    return pixels
+    return storage.map_rows(values, np.uint8, lambda rows: np.rint(rows * np.where(in_0_to_1(rows), 255.0, 1.0)))
+
+
+def in_0_to_1(images: Array) -> Array:
+    """For each image on its own, so that its scale does not depend on the others."""
+    return np.asarray(images.max(axis=tuple(range(1, images.ndim)), keepdims=True) <= 1)

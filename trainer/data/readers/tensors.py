@@ -2,16 +2,14 @@
 
 import logging
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from trainer.config.errors import InputError
 from trainer.data import storage
-from trainer.data.readers import pixels
+from trainer.data.readers import files, pixels
 from trainer.data.readers.columns import make_table, numbers, target_name, wanted_kind
-from trainer.data.readers.files import describe
-from trainer.data.readers.pixels import Shape
+from trainer.data.spec import ColumnSpec
 from trainer.data.table import Array, Column, ReadOptions, Table
 
 log = logging.getLogger(__name__)
@@ -21,29 +19,18 @@ CHANNELS = (1, 3)
 NAMES = {"image": "image", "array": "features"}  # of a lone input, by its kind
 
 
-@dataclass(frozen=True)
-class Input:
-    """An image or array column of the training data."""
-
-    name: str
-    kind: str
-    shape: Shape
-    range: tuple[float, float]
-
-    def __str__(self) -> str:
-        return f"{self.kind}s of {'x'.join(map(str, self.shape))}"
+def describe(trained: ColumnSpec) -> str:
+    return f"{trained.kind}s of {'x'.join(map(str, trained.shape))}"
 
 
-def trained_inputs(options: ReadOptions) -> dict[str, Input]:
-    return {
-        name: Input(name, column.kind, column.shape, column.range or (0, 255))
-        for name, column in options.columns.items()
-        if column.kind and column.shape
-    }
+def trained_inputs(options: ReadOptions) -> dict[str, ColumnSpec]:
+    """The training data's image and array columns."""
+    return {name: column for name, column in options.columns.items() if column.kind and column.shape}
 
 
-def trained_input(options: ReadOptions) -> Input | None:
-    return next(iter(trained_inputs(options).values()), None)
+def trained_input(options: ReadOptions) -> str | None:
+    """The name of the first of them."""
+    return next(iter(trained_inputs(options)), None)
 
 
 def tensor_table(source: str, values: Array, labels: Column | None, options: ReadOptions) -> Table:
@@ -52,8 +39,8 @@ def tensor_table(source: str, values: Array, labels: Column | None, options: Rea
         raise InputError(f"{source} holds {values.dtype} values, not numbers. Save text in a CSV file.")
     if values.ndim == 0 or values.size == 0:
         raise InputError(f"{source} holds no examples: its shape is {values.shape}.")
-    if trained := trained_input(options):
-        columns = {trained.name: conform(source, values, trained)}
+    if name := trained_input(options):
+        columns = {name: conform(source, values, options.column(name))}
     elif values.ndim <= 2 or options.spec:
         columns = _matrix(source, values, options)
     else:
@@ -71,7 +58,7 @@ def tensor_table(source: str, values: Array, labels: Column | None, options: Rea
 
 
 def named_tensor(source: str, name: str, values: Array, options: ReadOptions) -> Column:
-    """One of several columns, which meets the model's input of the same name."""
+    """One of several columns. It is fitted to the model's input of the same name, if there is one."""
     trained = trained_inputs(options).get(name)
     source = f"{source} ({name})"
     return conform(source, values, trained) if trained else infer(source, values, options)
@@ -86,7 +73,7 @@ def infer(source: str, values: Array, options: ReadOptions) -> Column:
     return Column("array", _floats(source, values))
 
 
-def conform(source: str, values: Array, trained: Input) -> Column:
+def conform(source: str, values: Array, trained: ColumnSpec) -> Column:
     """Gives `values` the shape and scale that the model was trained on."""
     rows = _reshape(values, trained)
     if rows is None and trained.kind == "image":
@@ -94,15 +81,15 @@ def conform(source: str, values: Array, trained: Input) -> Column:
         rows = _channels_last(values[None] if one_image else values)
     if rows is None:
         raise InputError(
-            f"{source} has the shape {values.shape}, but the model was trained on {trained}. "
+            f"{source} has the shape {values.shape}, but the model was trained on {describe(trained)}. "
             f"Give an array of (examples, {', '.join(map(str, trained.shape))})."
         )
     if trained.kind == "image":
-        return Column("image", pixels.resize(pixels.as_bytes(source, rows), trained.shape))
-    return Column("array", _floats(source, rows, _divisor(source, rows, trained)))
+        return Column("image", pixels.resize(pixels.as_bytes(source, rows), trained.shape), format=trained.format)
+    return Column("array", _floats(source, _scaled_like(source, rows, trained)), format=trained.format)
 
 
-def _reshape(values: Array, trained: Input) -> Array | None:
+def _reshape(values: Array, trained: ColumnSpec) -> Array | None:
     """`values` as [rows, *shape], if they differ only by axes of length 1, or are flat, or one example."""
     axes = [size for size in trained.shape if size != 1]
     forms = [axes]
@@ -126,26 +113,23 @@ def _channels_last(values: Array) -> Array | None:
     return None
 
 
-def _divisor(source: str, values: Array, trained: Input) -> int:
-    """255 for bytes given to a model of pixels from 0 to 1. Other changes of scale are pointed out."""
-    low, high = trained.range
+def _scaled_like(source: str, values: Array, trained: ColumnSpec) -> Array:
+    """Divides pixels by 255 for a model of values from 0 to 1, and warns of any other change of scale."""
+    low, high = trained.range or (0, 255)
     largest = float(values.max())
     if low >= 0 and high <= 1 < largest and values.dtype == np.uint8:
         log.info("%s: dividing by 255, as the model was trained on values from 0 to 1.", source)
-        return 255
+        return storage.map_rows(values, np.float32, lambda rows: rows / np.where(pixels.in_0_to_1(rows), 1, 255))
     if largest > high + 5 * (high - low) or (0 < largest <= 1 and (low, high) == (0, 255)):
         message = "%s has values up to %g, but the model was trained on %g to %g. Is it scaled the same way?"
         log.warning(message, source, largest, low, high)
-    return 1
+    return values
 
 
-def _floats(source: str, values: Array, divisor: int = 1) -> Array:
-    as_it_is = values.dtype == np.float32 and divisor == 1
-    floats = values if as_it_is else storage.allocate(values.shape, np.float32)
-    for rows in storage.chunks(values):
-        if not as_it_is:
-            with np.errstate(over="ignore"):
-                floats[rows] = values[rows] / divisor
+def _floats(source: str, values: Array) -> Array:
+    with np.errstate(over="ignore"):
+        floats = values if values.dtype == np.float32 else storage.map_rows(values, np.float32, np.asarray)
+    for rows in storage.chunks(floats):
         if not (finite := np.isfinite(floats[rows])).all():
             row, *place = np.argwhere(~finite)[0].tolist()
             index = [rows.start + row, *place]
@@ -182,7 +166,7 @@ def _match_columns(source: str, values: Array, options: ReadOptions) -> tuple[Ar
     if not all(name.isdecimal() for name in features):
         raise InputError(
             f"{source} has no column names, but the model was trained on a table of "
-            f"{describe(features, 'column')}. Give a table with those columns."
+            f"{files.describe(features, 'column')}. Give a table with those columns."
         )
     one_example = values.ndim == 1 and len(features) > 1
     matrix = values.reshape(1 if one_example else len(values), -1)

@@ -123,7 +123,7 @@ def _names_in_training(names: list[str], inputs: list[str], label: str | None, o
     """A lone image or array, and its label, are the model's input and target whatever they are called."""
     renames = {}
     if len(inputs) == 1 and (trained := _trained(inputs[0], options)):
-        renames[inputs[0]] = trained.name
+        renames[inputs[0]] = trained
         if label and label not in options.columns:
             renames[label] = columns.target_name(options)
     return {name: new if (new := renames.get(name, name)) not in names else name for name in names}
@@ -170,7 +170,7 @@ def _read_lists(
             scalars.append(name)
         elif name == label and (positions := _one_hot(shards, feature)) is not None:
             found[name] = columns.class_labels(shards.source, positions, options)
-        elif column := shaping.read(shards, name, feature, _trained(name, options), options):
+        elif column := shaping.read(shards, name, feature, options.columns.get(_trained(name, options) or ""), options):
             found[name] = column
         else:
             unusable.append(name)
@@ -184,9 +184,9 @@ def _one_hot(shards: Shards, feature: Feature) -> Array | None:
     return columns.one_hot_classes(feature.values.reshape(shards.rows, -1)) if feature.length else None
 
 
-def _trained(name: str, options: ReadOptions) -> tensors.Input | None:
+def _trained(name: str, options: ReadOptions) -> str | None:
     inputs = tensors.trained_inputs(options)
-    return inputs.get(name) or (tensors.trained_input(options) if len(inputs) == 1 else None)
+    return name if name in inputs else tensors.trained_input(options) if len(inputs) == 1 else None
 
 
 def _scalars(shards: Shards, name: str) -> Array:

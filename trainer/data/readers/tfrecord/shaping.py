@@ -8,9 +8,9 @@ import numpy as np
 from trainer.config.errors import InputError
 from trainer.data.readers import pixels, tensors
 from trainer.data.readers.pixels import Shape
-from trainer.data.readers.tensors import Input
 from trainer.data.readers.tfrecord import manifest
 from trainer.data.readers.tfrecord.features import Feature, Shards
+from trainer.data.spec import ColumnSpec
 from trainer.data.table import Array, Column, ReadOptions
 
 ENCODED = re.compile(
@@ -37,7 +37,9 @@ def is_tensor(shards: Shards, name: str, feature: Feature) -> bool:
     return _is_encoded(feature) or bool(is_binary or named_as_pixels)
 
 
-def read(shards: Shards, name: str, feature: Feature, trained: Input | None, options: ReadOptions) -> Column | None:
+def read(
+    shards: Shards, name: str, feature: Feature, trained: ColumnSpec | None, options: ReadOptions
+) -> Column | None:
     """None for a feature that is neither images nor of one shape."""
     source = f"{shards.source} ({name})"
     stated = stated_shape(shards, name)
@@ -66,7 +68,7 @@ def _is_encoded(feature: Feature) -> bool:
     return feature.kind == "bytes_list" and bool(ENCODED.match(feature.values[:12].tobytes()))
 
 
-def _decode(shards: Shards, name: str, feature: Feature, trained: Input | None, options: ReadOptions) -> Column:
+def _decode(shards: Shards, name: str, feature: Feature, trained: ColumnSpec | None, options: ReadOptions) -> Column:
     from trainer.data.readers.decoding import Picture, decode_all
 
     offsets = feature.offsets()
@@ -99,7 +101,7 @@ def _constant(shards: Shards, name: str) -> Shape | None:
     return tuple(rows[0].tolist()) if (rows == rows[0]).all() else None
 
 
-def _shaped(flat: Array, name: str, stated: Shape | None, trained: Input | None) -> Array | None:
+def _shaped(flat: Array, name: str, stated: Shape | None, trained: ColumnSpec | None) -> Array | None:
     """Rows of values in their shape. Bytes may be those of float32 numbers, and need an image's shape."""
     if flat.dtype == np.uint8 and not (stated and flat.shape[1] == math.prod(stated)) and _holds_floats(flat):
         flat = flat.view("<f4")
