@@ -13,7 +13,7 @@ from trainer.data import convert
 from trainer.data.convert import write_records
 from trainer.data.readers import read, read_arrays
 from trainer.data.readers.tfrecord import manifest
-from trainer.data.spec import ColumnSpec, FileFormat, TableSpec
+from trainer.data.spec import CellFormat, ColumnSpec, FileFormat, TableSpec
 from trainer.data.table import Column, ReadOptions, Source, Table
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (3, 2, 5, 3), np.uint8)
@@ -112,6 +112,16 @@ def test_converted_images_are_named_as_in_training(tmp_path):
     spec = TableSpec({"photo": ColumnSpec("image", shape=(2, 5, 3)), "digit": ColumnSpec("category", "target")})
     source = read(str(tmp_path), ReadOptions(spec=spec))
     assert (source.target, source.train.spec("digit")) == ("digit", spec)
+
+
+def test_converted_images_keep_their_tones(tmp_path):
+    on_black = Column("image", IMAGES, format=CellFormat(background=0))
+    table = round_trip(Source(Table("drawings", {"image": on_black})), tmp_path).train
+    assert table.columns["image"].format.background == 0
+    assert len(read(str(tmp_path), ReadOptions(spec=table.spec())).train) == 3
+    on_white = Table("drawings", {"image": Column("image", IMAGES)}).spec()
+    with pytest.raises(InputError, match="another background"):
+        read(str(tmp_path), ReadOptions(spec=on_white))
 
 
 def test_values_survive_without_the_manifest(tmp_path):

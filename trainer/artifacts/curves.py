@@ -17,7 +17,7 @@ def _records(path: Path) -> Iterator[bytes]:
 
 
 def read(run: Path, split: str, tag: str) -> list[tuple[int, float]]:
-    """(step, value) pairs, less those that a killed launch wrote past the checkpoint that the next went on from."""
+    """(step, value) pairs. Where a run was resumed from a checkpoint, the points written after it are dropped."""
     points: dict[int, float] = {}
     for path in sorted((run / split).glob("events.out.tfevents.*")):
         for event in map(Event.FromString, _records(path)):

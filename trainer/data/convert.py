@@ -70,7 +70,7 @@ def _not_integers(table: Table) -> Iterator[str]:
                 yield name
 
 
-def _write_split(table: Table, folder: Path, split: str, fractional: set[str]) -> manifest.Split:
+def _write_split(table: Table, folder: Path, split: str, fractional: set[str]) -> manifest.SplitInfo:
     writers = [_writer(table, name, name in fractional) for name in table.columns]
     size = sum(_size(name, column) for name, column in table.columns.items())
     count = min(len(table), math.ceil(size / SHARD_BYTES))
@@ -85,7 +85,7 @@ def _write_split(table: Table, folder: Path, split: str, fractional: set[str]) -
         shards[name] = stop - start
     unused = {name: levels for name, column in table.columns.items() if (levels := _unused_levels(column))}
     spec = TableSpec({name: column.spec() for name, column in table.columns.items()}, table.file)
-    return manifest.Split(shards, spec, unused)
+    return manifest.SplitInfo(shards, spec, unused)
 
 
 def _size(name: str, column: Column) -> int:

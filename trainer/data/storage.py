@@ -18,7 +18,7 @@ IN_MEMORY_BYTES = 16 << 20
 
 
 def allocate(shape: tuple[int, ...], dtype: npt.DTypeLike) -> Array:
-    """An array to fill. Its file has no name, so it can never be stale and goes when the process does."""
+    """An array to fill. Its file has no name, so the system removes it when the process ends."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     if size <= IN_MEMORY_BYTES:
         return np.empty(shape, dtype)
@@ -52,7 +52,7 @@ def release(array: Array) -> None:
 
 
 def chunks(array: Array) -> Iterator[slice]:
-    """Consecutive runs of rows, each small enough to copy as float64. A mapped array is released behind them."""
+    """Consecutive runs of rows, each small enough to copy as float64. A mapped array is released after each."""
     rows = max(1, IN_MEMORY_BYTES // max(1, array[:1].size * 8))
     for start in range(0, len(array), rows):
         yield slice(start, start + rows)

@@ -103,7 +103,7 @@ def test_image_size_resizes_every_split(tmp_path):
         (b"", "truncated"),
         (b"<html>Not found</html>", "magic number is 0x3c68746d"),
         (gzip.compress(idx(IMAGES))[:-20], "cut short"),
-        (idx(IMAGES[:7]), "7 images.*12 labels"),
+        (idx(IMAGES[:7]), "7 examples.*12 labels"),
         (idx(LABELS), "labels, not images"),
         (struct.pack(">4I", 0x803, 2**31, 28, 28), "limit"),
     ],

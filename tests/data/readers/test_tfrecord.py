@@ -130,6 +130,23 @@ def test_records_are_named_and_scaled_as_in_training(tmp_path):
     assert cells(source.train, source.target) == ["3"] * 3
 
 
+@pytest.mark.parametrize("name", ["embedding", "image_embedding", "pixel_histogram"])
+@pytest.mark.parametrize(
+    "encode", [lambda row: row / 256, lambda row: row, lambda row: (row / 256).astype("f4").tobytes()]
+)
+def test_a_list_of_square_length_is_a_vector(tmp_path, name, encode):
+    rows = np.random.default_rng(0).integers(0, 256, (3, 1024))
+    (column,) = load(tmp_path, [{name: encode(row)} for row in rows]).train.columns.values()
+    assert column.values.shape == (3, 1024)
+
+
+@pytest.mark.parametrize(("kind", "name"), [("array", "features"), ("image", "image")])
+def test_a_stored_shape_is_kept(tmp_path, kind, name):
+    spec = TableSpec({name: ColumnSpec(kind, "input", shape=(16, 16, 1))})
+    rows = [{"values": image, "tokens": np.arange(2 + row)} for row, image in enumerate(GREY)]
+    np.testing.assert_array_equal(load(tmp_path, rows, ReadOptions(spec=spec)).train.columns[name].values, GREY)
+
+
 def test_lists(tmp_path, caplog):
     rows = [{"signal": np.array([1.0, 2, 3]), "tokens": np.arange(2 + row), "label": np.eye(3)[row]} for row in (2, 0)]
     table = load(tmp_path, rows).train

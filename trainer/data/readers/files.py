@@ -18,7 +18,7 @@ SYSTEM_FILES = {"__MACOSX", "Thumbs.db", "desktop.ini", "@eaDir"}
 
 
 def entries(folder: Path) -> list[Path]:
-    """What a person sees in a folder, in order of name."""
+    """A folder's entries in order of name, without hidden and system files."""
     paths = (path for path in folder.iterdir() if path.name[0] != "." and path.name not in SYSTEM_FILES)
     return sorted(paths, key=lambda path: path.name)
 
@@ -34,7 +34,7 @@ def source_of(paths: Sequence[Path]) -> str:
 
 
 def suffix_of(path: Path) -> str:
-    """In lower case, and less any suffix of compression."""
+    """The suffix in lower case, ignoring .gz, .bz2 and .xz."""
     return Path(re.sub(r"\.(gz|bz2|xz)$", "", path.name.lower())).suffix
 
 
@@ -57,7 +57,7 @@ def naming_damage(path: Path) -> Iterator[None]:
 
 
 def head(path: Path, size: int) -> bytes:
-    """A file's first bytes once unpacked; nothing for what cannot be looked into, such as a pipe."""
+    """A file's first bytes, decompressed. A pipe gives none, because it can be read only once."""
     if not path.is_file():
         return b""
     with naming_damage(path), open_unpacked(path) as file:

@@ -29,16 +29,7 @@ def read(path: Path, claimed: list[Path], options: ReadOptions) -> Source:
     images = [file for file in claimed if not _is_labels(file)]
     if not images:
         raise InputError(f"{path} holds IDX labels but no images. Give the images file, or a folder with both.")
-    parts = {}
-    for split, paths in group_by_split(path, images).items():
-        first, *rest = sorted(paths, key=lambda file: (len(file.parts), file.name))
-        if other := next((file for file in rest if not _same_set(file, first)), None):
-            raise InputError(
-                f"{path} holds more than one IDX data set: {first} and {other}. "
-                "Give a folder with just one, or one images file."
-            )
-        parts[split] = first
-    return read_splits(path, parts, _read_pair, options)
+    return read_splits(path, group_by_split(path, images), _read_pair, options)
 
 
 def _is_labels(file: Path) -> bool:
@@ -46,43 +37,27 @@ def _is_labels(file: Path) -> bool:
     return match is not None and match["role"].lower() == "labels"
 
 
-def _set_name(file: Path) -> str:
-    """What a pair's names share: `train-` for `train-images-idx3-ubyte`."""
+def _pair_of(file: Path) -> tuple[Path, str]:
+    """The folder and prefix that images and their labels share. Some tools unpack name.gz to name/name."""
     match = NAME.fullmatch(file.name)
-    return match["set"] if match else file.name
+    return file.parent.parent if NAME.fullmatch(file.parent.name) else file.parent, match["set"] if match else file.name
 
 
-def _home(file: Path) -> Path:
-    return file.parent.parent if NAME.fullmatch(file.parent.name) else file.parent
-
-
-def _same_set(file: Path, other: Path) -> bool:
-    """Unpacking tools leave `name.gz`, `name` and `name/name` side by side."""
-    return (_home(file), _set_name(file)) == (_home(other), _set_name(other))
-
-
-def _find_labels(images: Path) -> Path | None:
-    nearby = [entry for entry in files.entries(_home(images)) if _is_labels(entry)]
-    unpacked = [file for entry in nearby for file in (files.entries(entry) if entry.is_dir() else [entry])]
-    return next((file for file in unpacked if _same_set(file, images)), None)
-
-
-def _read_pair(path: Path, options: ReadOptions) -> Table:
-    images = _read_array(path)
-    if images.ndim < 2:
-        raise InputError(f"{path} holds labels, not images. Give the images file, or the folder with both.")
-    labels_path = _find_labels(path)
-    if labels_path is None:
-        return tensor_table(str(path), images, None, options)
-    labels = _read_array(labels_path)
-    if labels.ndim != 1:
-        raise InputError(f"{labels_path} has the shape {labels.shape}, not one label per image. Replace it.")
-    if len(labels) != len(images):
+def _read_pair(copies: list[Path], options: ReadOptions) -> Table:
+    path = min(copies, key=lambda file: (len(file.parts), file.name))
+    folder, _ = pair = _pair_of(path)
+    if other := next((file for file in copies if _pair_of(file) != pair), None):
         raise InputError(
-            f"{path} has {len(images):,} images, but {labels_path.name} has {len(labels):,} labels. "
-            "Use the two files of the same split."
+            f"There is more than one IDX data set: {path} and {other}. Give a folder with just one, or one images file."
         )
-    return tensor_table(str(path), images, class_labels(str(labels_path), labels, options), options)
+    if (images := _read_array(path)).ndim < 2:
+        raise InputError(f"{path} holds labels, not images. Give the images file, or the folder with both.")
+    for file in (*files.entries(folder), *folder.glob("*labels*/*")):
+        if _is_labels(file) and file.is_file() and _pair_of(file) == pair:
+            if (labels := _read_array(file)).ndim != 1:
+                raise InputError(f"{file} has the shape {labels.shape}, not one label per image. Replace it.")
+            return tensor_table(str(path), images, class_labels(str(file), labels, options), options)
+    return tensor_table(str(path), images, None, options)
 
 
 def _read_array(path: Path) -> Array:

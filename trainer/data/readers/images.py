@@ -61,7 +61,7 @@ def read(path: Path, claimed: list[Path], options: ReadOptions) -> Source:
 
 
 def _divide(path: Path, top: ImageFolder) -> dict[str, ImageFolder]:
-    """Subfolders are splits if all are named so, or if train/ has classes: beside car/, train/ is a class."""
+    """Subfolders are splits if all are named as splits, or if train/ holds classes. Beside car/, train/ is a class."""
     inner = top.subfolders()
     named = splits_named(inner)
     distinct = len(set(named.values())) == len(named)

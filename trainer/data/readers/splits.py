@@ -1,4 +1,4 @@
-"""Telling splits from the names of files and folders, and reading them all alike."""
+"""Finding the splits in the names of files and folders, and reading each by the training split's spec."""
 
 import logging
 import re
@@ -39,21 +39,21 @@ def splits_named(names: Iterable[str]) -> dict[str, str]:
     A word in the middle counts only where another name differs by just that word, unlike `blood_test_jan.csv`.
     """
     named: dict[str, str] = {}
-    by_rest: dict[tuple[str, ...], dict[str, str]] = {}
+    by_other_words: dict[tuple[str, ...], dict[str, str]] = {}
     for name in names:
         if split := _last_split(words := _words(name)):
-            by_rest.setdefault(tuple(word for word in words if word not in SPLITS), {})[name] = split
+            by_other_words.setdefault(tuple(word for word in words if word not in SPLITS), {})[name] = split
             ends = [word for piece in map(_words, name.split(".")) for word in piece[:1] + piece[-1:]]
             if at_an_end := _last_split(ends):
                 named[name] = at_an_end
-    for twins in by_rest.values():
-        if len(set(twins.values())) > 1:
-            named = twins | named
+    for similar in by_other_words.values():
+        if len(set(similar.values())) > 1:
+            named = similar | named
     return named
 
 
 def _natural(path: Path) -> list[list[str | int]]:
-    """Puts part-2 before part-10."""
+    """A sort key that puts part-2 before part-10."""
     pieces = (re.split(r"([0-9]+)", name) for name in path.parts)
     return [[int(piece) if index % 2 else piece for index, piece in enumerate(name)] for name in pieces]
 
@@ -69,8 +69,8 @@ def group_by_split(folder: Path, paths: Iterable[Path]) -> dict[str, list[Path]]
         log.warning("%s is read as one set. If its files are splits, start their names with train or test.", folder)
     if list(groups) == [""]:
         return {"train": groups[""]}
-    if strays := [path.relative_to(folder) for path in groups.pop("", [])]:
-        problem = f"{folder} is divided into splits by name, but no split is named in {describe(strays, 'file')}."
+    if unnamed := [path.relative_to(folder) for path in groups.pop("", [])]:
+        problem = f"{folder} is divided into splits by name, but no split is named in {describe(unnamed, 'file')}."
         if "train" not in groups:
             raise InputError(f"{problem} Put train, val or test in each name, or give one file.")
         log.warning("%s They are left out.", problem)

@@ -23,7 +23,7 @@ TYPECODES = {"bytes_list": "B", "float_list": "f", "int64_list": "q"}
 BUFFER_BYTES = 1 << 20
 
 
-class Spool:
+class GrowingArray:
     """An array of unknown length: `buffer` grows, and `spill` moves it to a scratch file."""
 
     def __init__(self, typecode: str) -> None:
@@ -46,13 +46,13 @@ class Spool:
         return np.ndarray(len(mapped) // self.buffer.itemsize, self.buffer.typecode, mapped)
 
 
-class Feature:
+class RaggedFeature:
     """The values of one feature, end to end, and how many each record has."""
 
     def __init__(self, kind: str) -> None:
         self.kind = kind
         self.has_many_strings = False
-        self._values, self._lengths = Spool(TYPECODES[kind]), Spool("i")
+        self._values, self._lengths = GrowingArray(TYPECODES[kind]), GrowingArray("i")
         self._rows = 0
 
     def append(self, row: int, values: Any) -> None:
@@ -87,6 +87,9 @@ class Feature:
         """The length that all rows share, if they do."""
         return int(self.lengths[0]) if (self.lengths == self.lengths[0]).all() else None
 
+    def as_matrix(self) -> Array:
+        return self.values.reshape(len(self.lengths), -1)
+
     def offsets(self) -> Array:
         return np.concatenate([[0], np.cumsum(self.lengths, dtype=np.int64)])
 
@@ -113,7 +116,7 @@ class Shards:
 
     paths: list[Path]
     starts: list[int] = field(default_factory=list)  # each file's first row
-    features: dict[str, Feature | None] = field(default_factory=dict)
+    features: dict[str, RaggedFeature | None] = field(default_factory=dict)
     rows: int = 0
 
     @property
@@ -149,7 +152,7 @@ def _add(shards: Shards, example: Any) -> None:
         if not (kind := entry.WhichOneof("kind")) or not (values := getattr(entry, kind).value):
             continue
         if feature is None:
-            feature = shards.features[name] = Feature(kind)
+            feature = shards.features[name] = RaggedFeature(kind)
         if feature.kind != kind:
             raise InputError(
                 f"{shards.place(shards.rows)} holds {name} as {kind}, where earlier records have "
@@ -162,7 +165,7 @@ def _add(shards: Shards, example: Any) -> None:
         )
 
 
-def _check_finite(shards: Shards, name: str, feature: Feature) -> None:
+def _check_finite(shards: Shards, name: str, feature: RaggedFeature) -> None:
     values = feature.values
     if feature.kind == "float_list" and np.isinf([np.fmin.reduce(values), np.fmax.reduce(values)]).any():
         row = int(np.searchsorted(feature.offsets(), np.isinf(values).argmax(), "right")) - 1

@@ -1,4 +1,4 @@
-"""The side file of `trainer convert`: what records cannot say about the data they came from."""
+"""The file that `trainer convert` writes beside its shards: the columns' spec, the target and the counts."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -24,7 +24,7 @@ def exact_feature(name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Split:
+class SplitInfo:
     shards: dict[str, int]  # the number of records in each file
     spec: TableSpec
     unused_levels: dict[str, list[str]]
@@ -43,20 +43,23 @@ class Split:
 
 @dataclass(frozen=True)
 class Manifest:
-    splits: dict[str, Split]
+    splits: dict[str, SplitInfo]
     target: str | None
+
+    def split_of(self, paths: list[Path]) -> SplitInfo | None:
+        return next((split for split in self.splits.values() if all(it.name in split.shards for it in paths)), None)
 
 
 def write(folder: Path, manifest: Manifest) -> None:
     (folder / NAME).write_text(json.dumps({"version": VERSION, **asdict(manifest)}, indent=1) + "\n")
 
 
-def _split(values: dict[str, Any], version: int) -> Split:
+def _split(values: dict[str, Any], version: int) -> SplitInfo:
     if version == 1:
         spec = layouts.spec_of(values["layout"] | {"kinds": values["kinds"]})
     else:
         spec = TableSpec.from_json(values["spec"])
-    return Split(values["shards"], spec, values["unused_levels"])
+    return SplitInfo(values["shards"], spec, values["unused_levels"])
 
 
 def read(folder: Path) -> Manifest | None:

@@ -9,7 +9,7 @@ from trainer.config.errors import InputError
 from trainer.data.readers import pixels, tensors
 from trainer.data.readers.pixels import Shape
 from trainer.data.readers.tfrecord import manifest
-from trainer.data.readers.tfrecord.features import Feature, Shards
+from trainer.data.readers.tfrecord.features import RaggedFeature, Shards
 from trainer.data.spec import ColumnSpec
 from trainer.data.table import Array, Column, ReadOptions
 
@@ -17,6 +17,8 @@ ENCODED = re.compile(
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*|....ftypavif", re.DOTALL
 )
 IMAGE_NAME = re.compile(r"image|img|pixel", re.IGNORECASE)
+# Numbers with such a name are pixels: image_floats and train/pixels, but not image_embedding.
+PIXELS_NAME = re.compile(r"(image|img|pixel)s?([/_]?(raw|bytes|data|array|values|floats?|ints?))?\d*$", re.IGNORECASE)
 # Features that describe an image's storage, and say nothing about what it shows.
 GEOMETRY = re.compile(
     r"(?:(?:image|img)[/_])?(?:(?P<height>height|rows)|(?P<width>width|cols)|"
@@ -26,36 +28,36 @@ GEOMETRY = re.compile(
 SMALLEST_GUESSED_SIDE = 8
 
 
-def is_tensor(shards: Shards, name: str, feature: Feature) -> bool:
-    if manifest.shape_feature(name) in shards.features:
+def is_list(shards: Shards, name: str) -> bool:
+    """Whether the feature holds anything other than one number or one string in each record."""
+    if (feature := shards.features[name]) is None:
+        return False
+    if feature.has_many_strings or manifest.shape_feature(name) in shards.features or _is_encoded(feature):
         return True
     if feature.kind != "bytes_list":
         return bool(feature.lengths.max() > 1)
     sample = feature.values[: 1 << 16]
     is_binary = (sample < ord("\t")).mean() > 0.005 or (sample >= 0xF8).mean() > 0.1
-    named_as_pixels = IMAGE_NAME.search(name) and (feature.length or 0) >= 192 and sample.max() >= 0x80
-    return _is_encoded(feature) or bool(is_binary or named_as_pixels)
+    return bool(is_binary or (IMAGE_NAME.search(name) and (feature.length or 0) >= 192 and sample.max() >= 0x80))
 
 
 def read(
-    shards: Shards, name: str, feature: Feature, trained: ColumnSpec | None, options: ReadOptions
+    shards: Shards, name: str, feature: RaggedFeature, trained: ColumnSpec | None, options: ReadOptions
 ) -> Column | None:
     """None for a feature that is neither images nor of one shape."""
-    source = f"{shards.source} ({name})"
-    stated = stated_shape(shards, name)
-    raw = stated is not None and feature.length == math.prod(stated)
-    if not raw and _is_encoded(feature):
+    source, stated = f"{shards.source} ({name})", stated_shape(shards, name)
+    if _is_encoded(feature) and not (stated and feature.length == math.prod(stated)):
         return _decode(shards, name, feature, trained, options)
     if feature.length is None:
-        if trained or stated or IMAGE_NAME.search(name):
-            row = int(np.argmax(feature.lengths != np.median(feature.lengths)))
+        usual = np.median(feature.lengths)
+        if stated or IMAGE_NAME.search(name) or (trained and usual == math.prod(trained.shape)):
+            row = int(np.argmax(feature.lengths != usual))
             raise InputError(
                 f"{shards.place(row)} has {feature.lengths[row]:,} values of {name}, unlike other records. "
                 "Give all the same shape, or store images as PNG or JPEG."
             )
         return None
-    values = _shaped(feature.values.reshape(shards.rows, -1), name, stated, trained)
-    if values is None:
+    if (values := _shaped(feature.as_matrix(), name, stated, trained)) is None:
         return None
     if trained:
         return tensors.conform(source, values, trained)
@@ -64,11 +66,13 @@ def read(
     return tensors.infer(source, values, options)
 
 
-def _is_encoded(feature: Feature) -> bool:
+def _is_encoded(feature: RaggedFeature) -> bool:
     return feature.kind == "bytes_list" and bool(ENCODED.match(feature.values[:12].tobytes()))
 
 
-def _decode(shards: Shards, name: str, feature: Feature, trained: ColumnSpec | None, options: ReadOptions) -> Column:
+def _decode(
+    shards: Shards, name: str, feature: RaggedFeature, trained: ColumnSpec | None, options: ReadOptions
+) -> Column:
     from trainer.data.readers.decoding import Picture, decode_all
 
     offsets = feature.offsets()
@@ -97,18 +101,18 @@ def _constant(shards: Shards, name: str) -> Shape | None:
     feature = shards.features.get(name)
     if feature is None or feature.kind != "int64_list" or feature.length is None:
         return None
-    rows = feature.values.reshape(shards.rows, -1)
+    rows = feature.as_matrix()
     return tuple(rows[0].tolist()) if (rows == rows[0]).all() else None
 
 
 def _shaped(flat: Array, name: str, stated: Shape | None, trained: ColumnSpec | None) -> Array | None:
-    """Rows of values in their shape. Bytes may be those of float32 numbers, and need an image's shape."""
+    """Rows of values in their shape. Numbers are a vector unless a shape is stated or the name is an image's."""
     if flat.dtype == np.uint8 and not (stated and flat.shape[1] == math.prod(stated)) and _holds_floats(flat):
         flat = flat.view("<f4")
     size = flat.shape[1]
     if stated:
         shapes = [stated, (*stated, 3)]
-    elif IMAGE_NAME.search(name) or (flat.min() >= 0 and flat.max() <= 255):
+    elif PIXELS_NAME.search(name) or flat.dtype == np.uint8:
         sides = {channels: math.isqrt(size // channels) for channels in tensors.CHANNELS}
         shapes = [(side, side, channels) for channels, side in sides.items() if side >= SMALLEST_GUESSED_SIDE]
     else:
@@ -122,7 +126,7 @@ def _shaped(flat: Array, name: str, stated: Shape | None, trained: ColumnSpec | 
 
 
 def _holds_floats(flat: Array) -> bool:
-    """Read as float32, real pixels give absurd sizes at once; real float32 numbers never do."""
+    """Whether raw bytes are float32 numbers. Pixels that are read as such give some tiny or huge values."""
     if flat.shape[1] % 4:
         return False
     sample = flat[:64].view("<f4")
