@@ -156,13 +156,13 @@ def test_a_column_of_many_categories_is_embedded(train, tmp_path):
     [
         ({"x": [0.5, 1.5] * 10, "y": ["a"] * 20}, "--target=y", ["t.csv", "single class, 'a'"]),
         ({"x": [0.5, 1.5] * 10, "y": ["a", "b"] * 10}, "", ["--target=y", "x, y"]),
-        ({"x": [0.5, 1.5] * 10, "Churn": ["a", "b"] * 10}, "--target=churn", ["Did you mean Churn?"]),
+        ({"x": [0.5, 1.5] * 10, "Churn": ["a", "b"] * 10}, "--target=chrun", ["Did you mean Churn?"]),
         ({"x": [0.5, 1.5] * 10, "y": ["a", "b"] * 10}, "--target=y --task=regression", ["category"]),
         ({"x": [7] * 20, "y": ["a", "b"] * 10}, "--target=y", ["x (constant)"]),
         ({"x": [0.5, 1.5, 2], "y": list("aba")}, "--target=y", ["too few"]),
-        ({"x": list("pq") * 10, "y": ["a", "b"] * 10}, "--target=y --model=cnn", ["--model=mlp"]),
-        ({"x": [0.5, 1.5] * 10, "y": ["a", "b"] * 10}, "--target=y --augment", ["has none"]),
-        ({"x": [0.5, 1.5] * 10, "y": ["a", "b"] * 10}, "--target=y --class_weight=c:2", ["no class 'c'"]),
+        ({"x": list("ppqq") * 5, "y": ["a", "b"] * 10}, "--target=y --model=cnn", ["--model=mlp"]),
+        ({"x": [0.5, 1.5, 2.5, 3.5] * 5, "y": ["a", "b"] * 10}, "--target=y --augment", ["has none"]),
+        ({"x": [0.5, 1.5, 2.5, 3.5] * 5, "y": ["a", "b"] * 10}, "--target=y --class_weight=c:2", ["no class 'c'"]),
     ],
 )
 def test_unusable_tables(cli, tmp_path, columns, flags, words):

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from trainer.data import roles
 from trainer.data.batches import Examples, Order
-from trainer.data.splits import Split, hold_out
+from trainer.data.splits import Split
+from trainer.data.splitting.draws import hold_out
 from trainer.data.table import Column, Table
 
 quick = settings(derandomize=True, deadline=None, max_examples=60)

@@ -15,10 +15,7 @@ def evaluate(logdir: str | Path, data: Any = None, **settings: Any) -> dict[str,
     """The scores on `data`, or on the run's own test split, with those of each class where there are classes."""
     with terminal.reporting():
         run = Trained(logdir, settings)
-        if data is None:
-            split = _own_test_split(run)
-        else:
-            split = dataset.labelled(run.read(data, labels=True), run.spec.named("target")[0])
+        split = _own_test_split(run) if data is None else dataset.scored_rows(run.read(data, labels=True), run.spec)
         with run.model() as model:
             examples = model.task.examples({"test": split})["test"]
             return model.task.score(model.outputs(examples), examples, model.temperature, detail=True)

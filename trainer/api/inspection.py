@@ -46,13 +46,18 @@ def _data(config: Config) -> dict[str, Any]:
 
 def _uses(config: Config, source: Source) -> dict[str, Any]:
     table = source.train
-    if config.target is None and dataset.usual_target(source) is None:
-        return {"left_out": roles.useless_columns(Split(table, np.arange(len(table))), list(table.columns))}
+    if config.target is None and roles.usual_target(source) is None:
+        return {"left_out": roles.useless_columns(Split.whole(table), list(table.columns))}
     data = dataset.load(config, source)
     report: dict[str, Any] = {
         "left_out": data.inputs.left_out,
         "target": data.target,
+        "targets": list(data.targets),
         "task": data.task,
+        "split": data.split,
+        "split_description": description.describe_split(data),
+        "copies": data.spec.splitter.copy_count,
+        "overlap": {name: int(it.overlap.sum()) for name, it in data.splits.items() if it.overlap is not None},
         "splits": {name: len(split) for name, split in data.splits.items()},
         "gives_target_away": description.giveaways(data),
     }

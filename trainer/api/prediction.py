@@ -39,7 +39,7 @@ def predict(
             source = Path(data).expanduser() if isinstance(data, str | Path) else None
             predictions.check_destination(Path(output), source, overwrite)
         table = run.read(data, labels=False)
-        echoed = [name for name in (*run.spec.named("identifier"), "file") if name in table.columns]
+        echoed = [name for name in (*run.spec.for_prediction().named("identifier"), "file") if name in table.columns]
         with run.model() as model:
             task = model.task
             answers: dict[str, list[Any]] = defaultdict(list)

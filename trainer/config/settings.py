@@ -68,6 +68,13 @@ class DataSettings:
     test_data: str | None = setting(None, DATA, "Data for the final score.", free=True)
     validation_fraction: float = setting(0.1, SHARE, "The share held out if there is no validation data.")
     test_fraction: float = setting(0.1, SHARE, "The share held out if there is no test data.")
+    split: str = setting(
+        "auto", choice(("auto", "random", "group", "time")), "How held-out rows are drawn. auto judges by the rows."
+    )
+    group_column: str | None = setting(None, TEXT, "Rows with one value of this column stay in one split.")
+    time_column: str | None = setting(None, TEXT, "A date or a step number. The newest rows are held out.")
+    split_column: str | None = setting(None, TEXT, "A column that holds train, validation or test.")
+    weight_column: str | None = setting(None, TEXT, "A column that weighs each row in the loss and the scores.")
     split_seed: int = setting(0, SEED, "Draws the splits, and nothing else.")
     target: str = setting(AUTO, TEXT, "The column to predict: its name, or its position from 1.")
     task: str = setting(AUTO, choice(TASKS), "The kind of problem.")

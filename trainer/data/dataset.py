@@ -8,13 +8,16 @@ from typing import cast
 
 import numpy as np
 
-from trainer.config.errors import InputError, some
+from trainer.config.errors import InputError
 from trainer.config.settings import Config, ReadingSettings, settings_of
-from trainer.data import inputs, readers, roles, storage
+from trainer.data import inputs, labelling, readers, roles, storage
 from trainer.data.inputs import Inputs
-from trainer.data.spec import TableSpec
-from trainer.data.splits import Split, from_the_ends, hold_out, present, strata
-from trainer.data.table import ReadOptions, Source, Table
+from trainer.data.roles import Roles
+from trainer.data.spec import Role, Splitter, TableSpec
+from trainer.data.splits import HELD_OUT, Split
+from trainer.data.splitting import detection, given, overlap, splitter
+from trainer.data.splitting.overlap import Seen
+from trainer.data.table import Array, ReadOptions, Source, Table
 
 log = logging.getLogger(__name__)
 
@@ -24,10 +27,22 @@ SPLITS = ("train", "validation", "test")
 @dataclass(frozen=True)
 class Dataset:
     splits: dict[str, Split]  # train and, where there are any, validation and test
-    target: str
-    task: str
+    targets: tuple[str, ...]  # every row of a split has at least one
+    task: str  # of the first target
     inputs: Inputs
-    spec: TableSpec  # how to read further files for the model
+    spec: TableSpec  # how to read further files for the model, and how this one was split
+    drawn: tuple[str, ...]  # the held-out splits that were drawn, and not given
+
+    @property
+    def target(self) -> str:
+        return self.targets[0]
+
+    @property
+    def split(self) -> str:
+        """random, group, time or given."""
+        kind = self.spec.splitter.kind
+        is_given = "test" in self.splits and "test" not in self.drawn and kind == "random"
+        return "given" if is_given or (len(self.splits) > 1 and not self.drawn) else kind
 
     @property
     def train(self) -> Split:
@@ -37,7 +52,8 @@ class Dataset:
         """One per split, of the values that were read, so that neither a file's name nor its format counts."""
         splits = {name: split for name, split in self.splits.items() if name in names}
         tables = {id(split.table): split.table for split in splits.values()}
-        digests = {key: _digest(table, [*self.inputs.readings, self.target]) for key, table in tables.items()}
+        used = [*self.inputs.readings, *self.targets, *self.spec.named("weight")]
+        digests = {key: _digest(table, used) for key, table in tables.items()}
         return {
             name: hashlib.sha256(digests[id(split.table)] + split.rows.astype("<i8").tobytes()).hexdigest()[:32]
             for name, split in splits.items()
@@ -59,99 +75,83 @@ def held_out_table(source: Source, wanted: str = "test") -> Table:
     return cast(Table, getattr(source, name))
 
 
-def labelled(table: Table, target: str) -> Split:
-    """The rows that have a target."""
-    if target not in table.columns:
-        raise InputError(
-            f"{table.source} has no column {target!r}, so it cannot be scored. "
-            "For data without labels, use `trainer predict`."
-        )
-    rows = np.flatnonzero(present(table.columns[target]))
-    if not len(rows):
-        raise InputError(f"{table.source}: the target {target!r} is empty in every row.")
-    if missing := len(table) - len(rows):
-        log.warning("%s: left out %s of %s rows with no %r.", table.source, missing, len(table), target)
-    return Split(table, rows)
+def scored_rows(table: Table, spec: TableSpec, rows: Array | None = None) -> Split:
+    """The rows of a table that a run with this spec can score, with their weights."""
+    return labelling.labelled(table, spec.named("target"), next(iter(spec.named("weight")), None), rows)
 
 
-def load(config: Config, source: Source, stored: TableSpec | None = None) -> Dataset:
-    """With the `stored` spec of a run, its inputs are not chosen again."""
+def load(config: Config, source: Source, stored: TableSpec | None = None, trained: Sequence[Seen] = ()) -> Dataset:
+    """With the `stored` spec of a run, neither its splitter nor its inputs are chosen again. `trained` are the rows
+    that the model's first weights were trained on."""
     table = source.train
-    target = _target(config, source)
-    task = config.task or roles.infer_task(table, target)
-    whole = labelled(table, target)
-    paths = {name: getattr(config, f"{name}_data") for name in ("test", "validation")}
-    own = {name: _own_split(source, name, target) for name, path in paths.items() if not path}
-    splits = _divide(config, whole, target, task, [name for name, split in own.items() if split is None])
-    chosen = inputs.stored(stored, table) if stored else inputs.choose(config, splits["train"], target, task)
-    spec = stored or _spec(table, target, task, chosen)
+    named = roles.named_by(config, source)
+    task = config.task or roles.infer_task(table, named.target)
+    roles.check_target(table, named.target, task)
+    if stored:
+        named = replace(named, split=next(iter(stored.named("split")), None))
+    elif not named.split:
+        named = replace(named, split=given.find_split_column(table, named))
 
-    used = [*chosen.readings, target]
+    whole, own, unlabelled = given.splits(config, source, named, task, stored.splitter if stored else None)
+    paths = {name: path for name in HELD_OUT if (path := getattr(config, f"{name}_data"))}
+    shares = {name: getattr(config, f"{name}_fraction") for name in HELD_OUT if name not in {*own, *paths}}
+    shares = {name: share for name, share in shares.items() if share}
+
+    asked = config.split if shares else "auto"
+    how, taken = (stored.splitter, {}) if stored else _choose_splitter(asked, whole, named, task)
+    barred = overlap.among_any(trained, whole) if trained else None
+    drawn = splitter.draw(how, whole, named.target, task, shares, config.split_seed, barred)
+    if stored:
+        chosen, spec = inputs.stored(stored, table), stored
+    else:
+        chosen = inputs.choose(config, drawn["train"], named.target, task, taken)
+        chosen = replace(chosen, left_out={n: why for n, why in chosen.left_out.items() if n not in named.targets})
+        spec = _spec(table, named, task, chosen, replace(how, unlabelled=unlabelled))
+
     options = replace(read_options(config, spec, keep_gaps=True), column_types={})
     for name, path in paths.items():
-        if path:
-            splits[name] = labelled(held_out_table(readers.read(path, options), name), target)
-            if len(splits[name].table) == len(table) and _digest(splits[name].table, used) == _digest(table, used):
-                log.warning("--%s_data holds the training rows, so its scores say nothing of new data.", name)
-    splits |= {name: split for name, split in own.items() if split is not None}
+        own[name] = scored_rows(held_out_table(readers.read(path, options), name), spec)
+        if not stored and (value := labelling.placeholder(own[name], whole, named.target, task)):
+            raise InputError(
+                f"--{name}_data: every {named.target!r} in {own[name].table.source} is {value}, a placeholder, "
+                "so it cannot be scored. For data without labels, use `trainer predict`."
+            )
+    splits = {name: split for name in SPLITS if (split := (drawn | own).get(name)) is not None}
+    for name, split in splits.items():
+        labelling.check_weighs_something(split, name)
+    if task != "language_model":  # whose lines repeat by nature
+        apart = () if config.split == "random" else drawn
+        splits = overlap.marked(splits, list(chosen.readings), named.target, apart, trained)
     for column in table.columns.values():
         storage.release(column.values)
-    return Dataset({name: splits[name] for name in SPLITS if name in splits}, target, task, chosen, spec)
+    return Dataset(splits, named.targets, task, chosen, spec, tuple(shares))
 
 
-def usual_target(source: Source) -> str | None:
-    """The target that the format implies."""
-    return source.target or source.train.file.target
+def _choose_splitter(asked: str, whole: Split, named: Roles, task: str) -> tuple[Splitter, dict[str, str]]:
+    """The splitter, and the columns that cannot be inputs, each with the reason."""
+    free = named.free(whole.table)
+    taken: dict[str, str] = {}
+    for target in named.targets:
+        if (task if target == named.target else roles.infer_task(whole.table, target)) == "classification":
+            taken |= dict.fromkeys(roles.renamings(whole, free, target), f"{target} under other names")
+    how, identifiers = detection.choose(asked, whole, named, [name for name in free if name not in taken], task)
+    taken |= dict.fromkeys(identifiers, "identifier") | ({how.group: "group"} if how.group else {})
+    taken = {name: reason for name, reason in taken.items() if name not in named.kept}
+    return how, taken | {name: str(role) for name, role in named.taken().items()}
 
 
-def _target(config: Config, source: Source) -> str:
-    if target := config.target or usual_target(source):
-        return roles.find_column(source.train, target, "--target")
-    names = list(source.train.columns)
-    raise InputError(
-        f"Say which column of {source.train.source} to predict, as in --target={names[-1]}. "
-        f"Its columns are: {some(names, 30)}."
-        + " For a running text, give --task=language_model."
-        * (".txt" in source.train.source)
-    )
-
-
-def _spec(table: Table, target: str, task: str, chosen: Inputs) -> TableSpec:
-    columns = {name: replace(column, kind=None) for name, column in table.spec().columns.items()}
-    columns |= {name: replace(columns[name], role="identifier") for name in chosen.identifiers}
-    columns |= {name: table.columns[name].spec("input") for name in chosen.readings}
-    columns[target] = table.columns[target].spec("target")
-    return TableSpec(columns, table.file, task, chosen.readings)
-
-
-def _own_split(source: Source, name: str, target: str) -> Split | None:
-    table: Table | None = getattr(source, name)
-    if table is not None and not (target in table.columns and present(table.columns[target]).any()):
-        log.info("%s has no labels, so it is not used as the %s split.", table.source, name)
-        return None
-    return None if table is None else labelled(table, target)
-
-
-def _divide(config: Config, whole: Split, target: str, task: str, wanted: list[str]) -> dict[str, Split]:
-    """The training split, and those `wanted` that have a share."""
-    column, strings = whole.table.columns[target], ("category", "boolean", "text")
-    if column.kind not in {"regression": ("number",), "classification": ("number", *strings)}.get(task, strings):
-        raise InputError(
-            f"{whole.table.source}: the target {target!r} is of type {column.kind}, which does not suit "
-            f"{task}. Choose another --target or --task, or set its type with --column_types."
-        )
-    shares = {name: share for name in wanted if (share := getattr(config, f"{name}_fraction"))}
-    counts = [max(1, round(share * len(whole))) for share in shares.values()]
-    if len(whole) - sum(counts) < 2:
-        raise InputError(
-            f"{whole.table.source} has {len(whole)} usable rows, which leaves too few to train on. "
-            "Add rows, or lower --validation_fraction and --test_fraction."
-        )
-    if task == "language_model" and column.levels is not None:
-        parts = from_the_ends(np.array(list(map(len, column.levels)))[whole.values(target)], list(shares.values()))
-    else:
-        parts = hold_out(strata(whole.values(target), task), counts, config.split_seed)
-    return {name: Split(whole.table, whole.rows[part]) for name, part in zip([*shares, "train"], parts, strict=True)}
+def _spec(table: Table, named: Roles, task: str, chosen: Inputs, how: Splitter) -> TableSpec:
+    uses: dict[str, Role] = {name: "identifier" for name, why in chosen.left_out.items() if why == "identifier"}
+    uses |= dict.fromkeys(chosen.identifiers, "identifier")
+    # An identifier is read as it is spelt. One that the splitter reads must be read as it was the first time.
+    uses |= {name: "group" for name in table.columns if name == how.group or (name in how.copies and name in uses)}
+    uses |= dict.fromkeys(how.time, "time")
+    uses |= dict.fromkeys(chosen.readings, "input")
+    uses |= named.taken()
+    columns = {name: column.spec(uses.get(name, "unused")) for name, column in table.columns.items()}
+    untyped = {name: it for name, it in columns.items() if it.role not in ("input", "target", "weight")}
+    columns |= {name: replace(column, kind=None) for name, column in untyped.items()}
+    return TableSpec(columns, table.file, task, chosen.readings, how)
 
 
 def _digest(table: Table, names: list[str]) -> bytes:

@@ -1,6 +1,7 @@
 """Tells the user how their data was read."""
 
 import logging
+import re
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -28,6 +29,7 @@ def announce(data: Dataset, task_given: bool) -> None:
     table = data.train.table
     sizes = ", ".join(f"{len(split):,} {name}" for name, split in data.splits.items())
     log.info("data       %s: %s", Path(table.source).name, sizes)
+    log.info("split      %s", describe_split(data))
     by_kind = defaultdict(list)
     for name, reading in data.inputs.readings.items():
         values = table.columns[name].values
@@ -36,7 +38,7 @@ def announce(data: Dataset, task_given: bool) -> None:
     for kind, names in by_kind.items():
         log.info("%-10s %s", kind, some(names, 8))
     if left_out := [f"{n} ({why})" for n, why in data.inputs.left_out.items() if n != "file" and why != "not read"]:
-        keep = "; --column_types keeps a column" if "identifier" in "".join(left_out) else ""
+        keep = "; --column_types keeps a column" if re.search("identifier|other names", "".join(left_out)) else ""
         log.info("left out   %s%s", some(left_out, 30), keep)
     if not task_given and table.columns[data.target].kind == "number":
         values = data.train.values(data.target, most=10_000)
@@ -45,11 +47,30 @@ def announce(data: Dataset, task_given: bool) -> None:
             log.info("task       %s, going by the values of %s; else give --task=%s", data.task, data.target, other)
     for name in giveaways(data):
         log.warning(
-            "%r alone all but gives %r away. If it will not be known when you predict, leave it out "
+            "%r alone almost determines %r. If it will not be known when you predict, leave it out "
             "with --ignore_columns.",
             name,
             data.target,
         )
+
+
+def describe_split(data: Dataset) -> str:
+    """Which split was chosen and why, in one line."""
+    how, parts = data.spec.splitter, []
+    if len(data.splits) == 1:
+        return "none: every row is a training row"
+    if given := [name for name in data.splits if name not in ("train", *data.drawn)]:
+        column = "".join(f" in the column {name}" for name in data.spec.named("split"))
+        parts.append(f"{' and '.join(given)} as given{column}")
+    if data.drawn:
+        way = {
+            "random": "from the ends" if data.task == "language_model" else "at random",
+            "group": f"by the group column {how.group}",
+            "time": f"by time, as the newest rows by {', '.join(how.time)}",
+        }[how.kind]
+        parts.append(f"{' and '.join(reversed(data.drawn))} {way} ({how.reason})")
+        parts += [f"{how.copy_count:,} copies of rows stay with their originals"] * bool(how.copy_count)
+    return "; ".join(parts)
 
 
 def describe_column(column: Column) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Chooses the columns that a model reads, and how it reads each."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,12 +25,13 @@ class Inputs:
     identifiers: list[str]  # those of them that predictions repeat
 
 
-def choose(config: Config, train: Split, target: str, task: str) -> Inputs:
+def choose(config: Config, train: Split, target: str, task: str, taken: Mapping[str, str]) -> Inputs:
+    """`taken` are the columns that have another use, each with the reason."""
     table = train.table
     ignored = [roles.find_column(table, name, "--ignore_columns") for name in config.ignore_columns]
     kept = [roles.find_column(table, name, "--column_types") for name in config.column_types or ()]
     possible = [table.file.input] if table.file.input else table.columns
-    offered = [target] if task == "language_model" else [name for name in possible if name != target]
+    offered = [target] if task == "language_model" else [name for name in possible if name not in (target, *taken)]
     useless = {
         name: why for name, why in roles.useless_columns(train, offered).items() if name not in kept or why == "empty"
     }
@@ -58,7 +60,7 @@ def choose(config: Config, train: Split, target: str, task: str) -> Inputs:
         }
 
     reasons = {name: "ignored" if name in ignored else useless.get(name, "not read") for name in table.columns}
-    left_out = {name: why for name, why in reasons.items() if name not in (*readings, target)}
+    left_out = {name: why for name, why in {**reasons, **taken}.items() if name not in (*readings, target)}
     if not readings:
         listed = ", ".join(f"{name} ({why})" for name, why in left_out.items()) or "there are no others"
         raise InputError(
@@ -73,7 +75,8 @@ def stored(spec: TableSpec, table: Table) -> Inputs:
     if missing := [name for name in spec.readings if name not in table.columns]:
         raise InputError(f"{table.source} lacks {some(map(repr, missing), 10)}, which the run was trained on.")
     identifiers = spec.named("identifier")
-    left_out = dict.fromkeys(spec.named("unused"), "not read") | dict.fromkeys(identifiers, "identifier")
+    roles_left_out = {name: it.role for name, it in spec.columns.items() if it.role not in ("input", "target")}
+    left_out = {name: "not read" if role == "unused" else str(role) for name, role in roles_left_out.items()}
     return Inputs(spec.readings, left_out, identifiers)
 
 

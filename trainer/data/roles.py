@@ -1,25 +1,105 @@
 """What each column is for: the target and its task, and the columns that are useless or give the target away."""
 
 import re
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
-from trainer.config.errors import InputError, suggest
+from trainer.config.errors import InputError, some, suggest
+from trainer.config.settings import Config
+from trainer.data.spec import Role
 from trainer.data.splits import Split, present
-from trainer.data.table import Array, Table, by_position
+from trainer.data.table import Array, Source, Table, find_name, find_names
 
 MOST_INFERRED_CLASSES = 20  # a column of more distinct whole numbers than this is a quantity
 LEAST_TEXT_SHARE = 0.02  # of the rows; a text column with fewer values is stray cells
+LEAST_ROWS_FOR_RENAMING = 20  # in fewer, a column may match the classes by chance
 ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|key|uuid|index|idx|no|nr|number|row|rownumber)$|^id[\W_]|^unnamed)|[a-z](Id|ID)$"
 )
 
 
+@dataclass(frozen=True)
+class Roles:
+    """The columns that the settings name."""
+
+    targets: tuple[str, ...]
+    weight: str | None = None
+    group: str | None = None
+    time: tuple[str, ...] = ()
+    split: str | None = None
+    ignored: tuple[str, ...] = ()
+    kept: tuple[str, ...] = ()  # never left out unasked
+
+    @property
+    def target(self) -> str:
+        return self.targets[0]
+
+    def taken(self) -> dict[str, Role]:
+        """The columns that cannot be inputs. The time may be one."""
+        roles: dict[str | None, Role] = {self.weight: "weight", self.group: "group", self.split: "split"}
+        roles |= dict.fromkeys(self.targets, "target")
+        return {name: role for name, role in roles.items() if name}
+
+    def free(self, table: Table) -> list[str]:
+        """The columns that may be inputs."""
+        others = {*self.taken(), *self.ignored}
+        return [name for name in ([table.file.input] if table.file.input else table.columns) if name not in others]
+
+
+def named_by(config: Config, source: Source) -> Roles:
+    table = source.train
+    if not (target := config.target or usual_target(source)):
+        names = list(table.columns)
+        raise InputError(
+            f"Say which column of {table.source} to predict, as in --target={names[-1]}. "
+            f"Its columns are: {some(names, 30)}."
+            + " For a running text, give --task=language_model."
+            * (".txt" in table.source)
+        )
+    targets = find_columns(table, target, "--target")
+    time = find_columns(table, config.time_column, "--time_column") if config.time_column else ()
+    flags = dict.fromkeys(targets, "--target")
+
+    def claim(name: str, flag: str, kinds: tuple[str, ...]) -> str:
+        name = find_column(table, name, flag)
+        if flags.setdefault(name, flag) != flag:
+            raise InputError(f"{flags[name]} and {flag} both name {name!r}, and a column has one role. Change one.")
+        if (kind := table.columns[name].kind) not in kinds:
+            raise InputError(
+                f"{flag}: {name!r} of {table.source} is of type {kind}, where a {' or '.join(kinds[:2])} is needed. "
+                f"Choose another column, or set its type with --column_types={name}:{kinds[0]}."
+            )
+        return name
+
+    single = ("category", "number", "boolean", "date", "text")
+    return Roles(
+        targets,
+        config.weight_column and claim(config.weight_column, "--weight_column", ("number",)),
+        config.group_column and claim(config.group_column, "--group_column", single),
+        tuple(claim(name, "--time_column", ("date", "number")) for name in time),
+        config.split_column and claim(config.split_column, "--split_column", single),
+        tuple(find_column(table, name, "--ignore_columns") for name in config.ignore_columns),
+        tuple(find_column(table, name, "--column_types") for name in config.column_types or ()),
+    )
+
+
+def usual_target(source: Source) -> str | None:
+    """The target that the format implies."""
+    return source.target or source.train.file.target
+
+
 def find_column(table: Table, name: str, flag: str) -> str:
-    """By its name, or else by its position from 1."""
-    if found := by_position(table.columns).get(name):
+    if found := find_name(name, table.columns):
         return found
     raise InputError(f"{flag}: {table.source} has no column {name!r}. {suggest(name, table.columns)}")
+
+
+def find_columns(table: Table, names: str, flag: str) -> tuple[str, ...]:
+    """Those of a list with commas."""
+    found = find_names(names, table.columns)
+    return tuple(found or (find_column(table, name.strip(), flag) for name in names.split(",")))
 
 
 def infer_task(table: Table, target: str) -> str:
@@ -37,6 +117,42 @@ def infer_task(table: Table, target: str) -> str:
     pictures = any(other.kind in ("image", "array") for other in table.columns.values())
     numbered = distinct[0] == 0 and distinct[-1] == len(distinct) - 1 and (pictures or counts.max() <= 3 * counts.min())
     return "classification" if numbered or len(distinct) <= MOST_INFERRED_CLASSES else "regression"
+
+
+def check_target(table: Table, target: str, task: str) -> None:
+    kind, strings = table.columns[target].kind, ("category", "boolean", "text")
+    if kind not in {"regression": ("number",), "classification": ("number", *strings)}.get(task, strings):
+        raise InputError(
+            f"{table.source}: the target {target!r} is of type {kind}, which does not suit "
+            f"{task}. Choose another --target or --task, or set its type with --column_types."
+        )
+
+
+def renamings(split: Split, names: Iterable[str], target: str) -> list[str]:
+    """The columns that are the target's classes under other names: one value for each class, and one class for each
+    value. A blank counts as a value, unless the other rows show as much without it."""
+    split = split.where(present(split.table.columns[target])[split.rows])
+    if len(split) < max(LEAST_ROWS_FOR_RENAMING, 2 * len(np.unique(split.values(target, 50_000)))):
+        return []
+    # A few rows of the commonest class rule out nearly every column.
+    sample = split.sample(1000)
+    classes, counts = np.unique(sample.values(target), return_counts=True)
+    commonest = sample.where(sample.values(target) == classes[counts.argmax()])
+    single = [name for name in names if split.table.columns[name].values.ndim == 1]
+    possible = [name for name in single if len(np.unique(commonest.numbers(name))) <= 2]
+    return [name for name in possible if _renames(sample, name, target) and _renames(split, name, target)]
+
+
+def _renames(split: Split, name: str, target: str) -> bool:
+    values, classes = split.numbers(name), split.values(target)
+    for rows in (slice(None), ~np.isnan(values)):
+        distinct, codes = np.unique(values[rows], return_inverse=True)
+        class_of = np.empty(len(distinct), classes.dtype)
+        class_of[codes] = classes[rows]
+        one_to_one = (class_of[codes] == classes[rows]).all() and len(np.unique(class_of)) == len(distinct) > 1
+        if one_to_one and len(codes) > len(split) / 2:
+            return True
+    return False
 
 
 def gives_away(train: Split, name: str, target: str, task: str) -> bool:
@@ -79,7 +195,7 @@ def _why_useless(train: Split, name: str) -> str | None:
     if known.min() == known.max() and len(known) == len(train):
         return "constant"
     if column.kind == "text":
-        if name == "file" and "image" in train.table.columns:
+        if is_file_name(train.table, name):
             return "identifier"
         return "almost empty" if len(known) < LEAST_TEXT_SHARE * len(train) else None
     if len(known) < 10:
@@ -91,3 +207,8 @@ def _why_useless(train: Split, name: str) -> str | None:
         if (counter or ID_NAME.search(name)) and (np.floor(known) == known).all():
             return "identifier" if len(np.unique(known)) > 0.95 * len(known) else None
     return None
+
+
+def is_file_name(table: Table, name: str) -> bool:
+    """Whether it is the column in which a folder of images keeps their names."""
+    return name == "file" and "image" in table.columns

@@ -4,8 +4,9 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, Self
 
 Kind = Literal["number", "date", "category", "boolean", "text", "image", "array"]
-# An `identifier` is no input, but predictions repeat it. `weight`, `group`, `time` and `split` serve training alone.
+# An `identifier` only names its row. `weight`, `group`, `time` and `split` serve training, and are no inputs.
 Role = Literal["input", "target", "weight", "group", "time", "split", "identifier", "unused"]
+REPEATED: tuple[Role, ...] = ("identifier", "group", "time")  # beside predictions
 
 
 @dataclass(frozen=True)
@@ -49,12 +50,26 @@ class FileFormat:
 
 
 @dataclass(frozen=True)
+class Splitter:
+    """How the training table is divided. With the seed and the shares, it gives the same rows every time."""
+
+    kind: Literal["random", "group", "time"] = "random"
+    group: str | None = None  # rows with one value of this column stay together
+    time: tuple[str, ...] = ()  # a date or step number, or the parts of a date from the year down
+    copies: tuple[str, ...] = ()  # rows that are equal in these columns stay together
+    copy_count: int = 0  # the rows that repeat an earlier one
+    unlabelled: tuple[str, ...] = ()  # the given splits that hold a placeholder for the target
+    reason: str = "as when the run began"
+
+
+@dataclass(frozen=True)
 class TableSpec:
     columns: dict[str, ColumnSpec]
     file: FileFormat = field(default_factory=FileFormat)
     task: str | None = None
     # How the model reads each of its inputs, in its own order: as its kind, or as a step, words, a prompt or a tree.
     readings: dict[str, str] = field(default_factory=dict)
+    splitter: Splitter = field(default_factory=Splitter)
 
     @property
     def target(self) -> str | None:
@@ -73,13 +88,10 @@ class TableSpec:
 
     def for_prediction(self) -> Self:
         """A file to predict from needs only the inputs, and is not refused for what its other columns hold."""
-        return replace(
-            self,
-            columns={
-                name: replace(column, role="input") if name in self.readings else replace(column, kind=None)
-                for name, column in self.columns.items()
-            },
-        )
+        columns = {name: replace(column, kind=None) for name, column in self.columns.items()}
+        columns |= {name: replace(columns[name], role="identifier") for name in self.named(*REPEATED)}
+        columns |= {name: replace(self.columns[name], role="input") for name in self.readings}
+        return replace(self, columns=columns)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -90,7 +102,8 @@ class TableSpec:
             name: replace(ColumnSpec(**_with_tuples(column)), format=CellFormat(**column["format"]))
             for name, column in values["columns"].items()
         }
-        return cls(columns, FileFormat(**_with_tuples(values["file"])), values["task"], values["readings"])
+        file, splitter = FileFormat(**_with_tuples(values["file"])), Splitter(**_with_tuples(values["splitter"]))
+        return cls(columns, file, values["task"], values["readings"], splitter)
 
 
 def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:

@@ -1,30 +1,54 @@
-"""Draws validation and test rows from a table, in proportion to each class or range of the target."""
+"""A split: some of the rows of a table."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from trainer.data.table import Array, Column, Table
+
+HELD_OUT = ("test", "validation")  # in the order in which they are drawn
 
 
 @dataclass(frozen=True)
 class Split:
     table: Table
     rows: Array  # positions in the table, rising
+    weight_column: str | None = None
+    overlap: Array | None = None  # per row, whether training or validation held it too; None where no row was
+
+    @classmethod
+    def whole(cls, table: Table) -> Self:
+        return cls(table, np.arange(len(table)))
 
     def __len__(self) -> int:
         return len(self.rows)
 
+    def where(self, chosen: Array) -> Self:
+        """The rows that a mask, or rising positions, choose."""
+        return replace(self, rows=self.rows[chosen], overlap=None if self.overlap is None else self.overlap[chosen])
+
+    def sample(self, most: int | None) -> Self:
+        """A fixed random sample, if there are more rows than `most`."""
+        return self if most is None or len(self) <= most else self.where(_sample(len(self), most))
+
     def values(self, name: str, most: int | None = None) -> Array:
-        """A column's values in this split; with `most`, those of a fixed random sample of rows."""
-        rows = self.rows
-        if most is not None and len(rows) > most:
-            rows = rows[_sample(len(rows), most)]
-        return self.table.columns[name].values[rows]
+        """A column's values in this split; with `most`, those of a sample."""
+        return self.table.columns[name].values[self.sample(most).rows]
+
+    def numbers(self, name: str) -> Array:
+        """A column of single values as float64, which are equal where the cells are, and NaN where missing."""
+        values = self.values(name)
+        return values if self.table.columns[name].levels is None else np.where(values < 0, np.nan, values)
+
+    @property
+    def weights(self) -> Array | None:
+        """Each row's weight as the file gives it: finite, not negative, and not 0 for all. None where all weigh 1."""
+        return None if self.weight_column is None else self.values(self.weight_column)
 
 
-@functools.lru_cache(8)
+@functools.lru_cache(16)
 def _sample(count: int, size: int) -> Array:
     return np.sort(np.random.default_rng(0).choice(count, size, replace=False))
 
@@ -36,40 +60,3 @@ def present(column: Column) -> Array:
     if column.values.ndim == 1:
         return np.logical_not(np.isnan(column.values))
     return np.ones(len(column.values), bool)
-
-
-def strata(values: Array, task: str) -> Array:
-    """A small number per row, equal for rows that are alike."""
-    if task == "classification":
-        return np.searchsorted(np.unique(values), values)
-    if task == "regression":
-        return np.searchsorted(np.quantile(values, np.linspace(0.1, 0.9, 9)), values)
-    return np.zeros(len(values), int)
-
-
-def hold_out(groups: Array, counts: list[int], seed: int) -> list[Array]:
-    """Positions in `groups`: one part of each size in `counts`, then the rest.
-
-    Each group's rows are spread evenly, in random order, over [0, 1), and the parts are cut from that line.
-    One row of each group goes to its end, so that the rest knows every class.
-    """
-    random = np.random.default_rng(seed)
-    shuffled = random.permutation(len(groups))
-    sizes = np.bincount(groups)
-    narrow = groups.astype(np.min_scalar_type(len(sizes)))  # NumPy sorts small integers by radix
-    by_group = shuffled[np.argsort(narrow[shuffled], kind="stable")]
-    offsets = random.random(len(sizes))
-    place = np.concatenate([(np.arange(size) + offset) / size for size, offset in zip(sizes, offsets, strict=True)])
-    place[np.cumsum(sizes)[sizes > 0] - 1] += 1
-    line = by_group[np.argsort(place, kind="stable")]
-    return [np.sort(part) for part in np.split(line, np.cumsum(counts, dtype=int))]
-
-
-def from_the_ends(lengths: Array, shares: list[float]) -> list[Array]:
-    """As `hold_out`, for the pieces of a running text, by their length. The first part is the text's end and
-    any second its start, so that each borders on the rest as the other does."""
-    ends, count = np.cumsum(lengths), len(lengths)
-    last, first = [*shares, 0, 0][:2]
-    stop = int(np.clip(np.searchsorted(ends, (1 - last) * ends[-1], "right"), 2, count - 1)) if last else count
-    start = int(np.clip(np.searchsorted(ends, first * ends[-1], "right"), 1, stop - 1)) if first else 0
-    return [*[np.arange(stop, count), np.arange(start)][: len(shares)], np.arange(start, stop)]

@@ -1,5 +1,7 @@
 """What every reader returns: named, typed columns of equal length, and the splits that a source has."""
 
+import re
+import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -97,9 +99,26 @@ class ReadOptions:
         return self.columns.get(name, _UNKNOWN)
 
 
-def by_position(names: Collection[str]) -> dict[str, str]:
-    """Each name, under itself and under its position from 1."""
-    return {str(position): name for position, name in enumerate(names, 1)} | {name: name for name in names}
+def loosely(name: str) -> str:
+    """A name without its case, spaces and underscores."""
+    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def find_name(wanted: str, names: Collection[str]) -> str | None:
+    """The name that a flag means: itself, its position from 1, or the only one that is loosely equal."""
+    if wanted in names:
+        return wanted
+    found = [name for position, name in enumerate(names, 1) if str(position) == wanted]
+    found = found or [name for name in names if loosely(name) == loosely(wanted)]
+    return found[0] if len(found) == 1 else None
+
+
+def find_names(wanted: str, names: Collection[str]) -> list[str] | None:
+    """As `find_name`, for a list with commas. A name that holds the commas wins."""
+    if whole := find_name(wanted, names):
+        return [whole]
+    found = [name for part in wanted.split(",") if (name := find_name(part.strip(), names))]
+    return list(dict.fromkeys(found)) if len(found) == wanted.count(",") + 1 else None
 
 
 def is_empty(column: Column) -> bool:

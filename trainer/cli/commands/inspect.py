@@ -27,6 +27,7 @@ def run(json: bool = False, **flags: Any) -> None:
 def _data(report: dict[str, Any]) -> list[str]:
     uses = {name: f"left out: {why}" for name, why in report["left_out"].items()}
     uses |= dict.fromkeys(report.get("gives_target_away", ()), "gives the target away")
+    uses |= dict.fromkeys(report.get("targets", ()), "target")
     uses |= {report["target"]: f"target: {report['task']}"} if "target" in report else {}
     rows = [
         [
@@ -43,7 +44,8 @@ def _data(report: dict[str, Any]) -> list[str]:
     ]
     splits = ", ".join(f"{size:,} {name}" for name, size in report.get("splits", {}).items())
     parts = [
-        f"{report['source']}: {report['rows']:,} rows" + (f"; {splits}" if splits else ""),
+        f"{report['source']}: {report['rows']:,} rows"
+        + (f"; {splits}\nsplit: {report['split_description']}" if splits else ""),
         output.table(["column", "type", "use", "examples", "missing", "distinct"], rows, text_columns=4),
     ]
     if classes := report.get("classes"):

@@ -11,7 +11,7 @@ from trainer.data import storage
 from trainer.data.labels import spell_number
 from trainer.data.readers.tables import type_columns
 from trainer.data.spec import FileFormat, Kind
-from trainer.data.table import Array, Column, ReadOptions, Table, by_position
+from trainer.data.table import Array, Column, ReadOptions, Table, find_name
 
 LABEL = "label"
 NAMING_KINDS = ("category", "boolean", "text")
@@ -29,8 +29,8 @@ def wanted_kind(name: str, options: ReadOptions) -> Kind | None:
 
 
 def with_types_by_name(names: Collection[str], options: ReadOptions) -> ReadOptions:
-    known = by_position(names)
-    return replace(options, column_types={known.get(name, name): kind for name, kind in options.column_types.items()})
+    types = {find_name(name, names) or name: kind for name, kind in options.column_types.items()}
+    return replace(options, column_types=types)
 
 
 def coded(codes: Array, names: Sequence[str | None], kind: Kind = "category", trim: bool = True) -> Column:

@@ -10,7 +10,7 @@ from typing import TypeVar
 from trainer.config.errors import InputError
 from trainer.data.readers.columns import target_name
 from trainer.data.readers.files import describe
-from trainer.data.table import ReadOptions, Source, Table, by_position
+from trainer.data.table import ReadOptions, Source, Table, find_names
 
 log = logging.getLogger(__name__)
 Part = TypeVar("Part")
@@ -94,7 +94,7 @@ def read_splits(
     target = target if target in train.columns else None
     if len(parts) == 1:
         return Source(train, target=target)
-    chosen = by_position(train.columns).get(options.target or "")
+    chosen = next(iter(find_names(options.target or "", train.columns) or ()), None)
     alike = replace(options, spec=options.spec or train.spec(target or chosen), keep_gaps=True)
     others = {split: read_part(part, alike) for split, part in parts.items() if split != "train"}
     return Source(train, others.get("validation"), others.get("test"), target)

@@ -13,7 +13,7 @@ from trainer.data.readers.tables.dialect import HEAD_ROWS
 from trainer.data.readers.tables.header import find_heading
 from trainer.data.readers.tables.parts import Part, name_columns
 from trainer.data.spec import FileFormat
-from trainer.data.table import ReadOptions, by_position
+from trainer.data.table import ReadOptions, find_name
 
 logger = logging.getLogger(__name__)
 
@@ -52,10 +52,9 @@ def _choose_sheet(path: Path, book: fastexcel.ExcelReader, options: ReadOptions)
     """The sheet asked for, by name or position, or else the first visible one that holds a table."""
     names = book.sheet_names
     if options.sheet is not None:
-        known = by_position(names)
-        if options.sheet not in known:
+        if not (found := find_name(options.sheet, names)):
             raise InputError(f"--sheet: {path} has no sheet {options.sheet!r}. {suggest(options.sheet, names)}")
-        names = [known[options.sheet]]
+        names = [found]
     sheets = [book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in names]
     sheets = [sheet for sheet in sheets if sheet.width]
     if not sheets:

@@ -12,7 +12,7 @@ from trainer.data.readers.tables.dates import is_date
 from trainer.data.readers.tables.dialect import usual_width
 from trainer.data.readers.tables.spelling import BOOLEANS, MISSING, NOT_A_VALUE, SPREADSHEET_ERRORS, is_number
 from trainer.data.spec import TableSpec
-from trainer.data.table import ReadOptions
+from trainer.data.table import ReadOptions, loosely
 
 logger = logging.getLogger(__name__)
 
@@ -105,10 +105,10 @@ def _votes(first: Row, below: list[Row]) -> tuple[int, int]:
 def _names_known(row: Row, spec: TableSpec | None) -> bool:
     if not spec:
         return False
-    known = {_loosely(name) for name in spec.columns}
+    known = {loosely(name) for name in spec.columns}
     if spec.file.header and tuple(row) == spec.file.names:
         return True
-    found = [cell for cell in row if cell and _loosely(cell) in known and not is_number(cell)]
+    found = [cell for cell in row if cell and loosely(cell) in known and not is_number(cell)]
     return len(found) >= max(1, min(len(known), len(row)) / 2)
 
 
@@ -171,18 +171,14 @@ def _borrow_names(source: object, rows: list[Row], spec: TableSpec | None) -> li
     return names + [""] * (width - len(names))
 
 
-def _loosely(name: str) -> str:
-    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name).casefold())
-
-
 def settle_names(source: object, names: Sequence[str], known: Iterable[str]) -> list[str]:
     """Distinct names: positions for blanks, a_2 for a second a, and a known name for its near spelling."""
     names = [unicodedata.normalize("NFC", " ".join(name.split())) for name in names]
     taken = set(names)
-    absent = {_loosely(name): name for name in known if name not in taken}
+    absent = {loosely(name): name for name in known if name not in taken}
     settled: dict[str, None] = {}
     for position, name in enumerate(names, 1):
-        wanted = absent.pop(_loosely(name), name) or str(position)
+        wanted = absent.pop(loosely(name), name) or str(position)
         unique, copy = wanted, 1
         while unique in settled or (unique != name and unique in taken):
             copy += 1

@@ -17,7 +17,7 @@ from trainer.data.readers.tables.quantities import DATE, NUMBER, AmbiguityError,
 from trainer.data.readers.tables.spelling import NOT_A_VALUE, is_code, is_number, parse_quantity
 from trainer.data.spec import CellFormat, Kind
 from trainer.data.storage import stored
-from trainer.data.table import Column, ReadOptions, by_position
+from trainer.data.table import Column, ReadOptions, find_name
 
 _KINDS = ("number", "date", "category", "boolean", "text")
 _JUDGED_CELLS = 60
@@ -28,7 +28,7 @@ def required_kinds(source: str, names: list[str], options: ReadOptions) -> dict[
     """The kinds that training settled, or else those that --column_types gives by name or position."""
     if options.spec:
         return {name: it.kind for name, it in options.columns.items() if it.kind and it.kind in _KINDS}
-    known = by_position(names)
+    known = {name: found for name in options.column_types if (found := find_name(name, names))}
     for name, kind in options.column_types.items():
         if name not in known:
             raise InputError(f"--column_types: {source} has no column {name!r}. {suggest(name, names)}")

@@ -1,0 +1,116 @@
+"""Puts the rows of a table in a line, at random or by time, and cuts the splits from it.
+
+The line is made of units: sets of rows that stay together. `units` gives each row's unit, numbered from 0.
+"""
+
+import numpy as np
+
+from trainer.data.table import Array
+
+
+def strata(values: Array, task: str) -> Array:
+    """A small number per row, equal for rows whose targets are alike."""
+    if task == "classification":
+        return np.searchsorted(np.unique(values), values)
+    if task == "regression":
+        return np.searchsorted(np.quantile(values[~np.isnan(values)], np.linspace(0.1, 0.9, 9)), values)
+    return np.zeros(len(values), int)
+
+
+def hold_out(
+    strata: Array, counts: list[int], seed: int, units: Array | None = None, trained: Array | None = None
+) -> list[Array]:
+    """Positions in `strata`: one part of about each size in `counts`, then the rest.
+
+    One unit of each stratum goes to the end of the line, so that the rest knows every class. The units that hold
+    a row marked in `trained` are never held out, so the parts shrink where too few others remain.
+    """
+    units = np.arange(len(strata)) if units is None else units
+    sizes = np.bincount(units)
+    line = random_line(_rarest_stratum(strata, units, len(sizes)), sizes, seed)
+    if trained is not None:
+        barred = (np.bincount(units, trained) > 0)[line]
+        if np.count_nonzero(~barred) >= len(counts) and barred.any():
+            free = sizes[line[~barred]].sum()
+            counts = [max(1, min(count, count * free // sum(counts))) for count in counts]
+            return cut(np.concatenate([line[~barred], line[barred]]), units, counts, int(barred.sum()))
+    return cut(line, units, counts)
+
+
+def _rarest_stratum(strata: Array, units: Array, count: int) -> Array:
+    """Per unit, the rarest stratum among its rows."""
+    of_unit = np.empty(count, strata.dtype)
+    order = np.argsort(-np.bincount(strata)[strata], kind="stable") if count < len(units) else slice(None)
+    of_unit[units[order]] = strata[order]
+    return of_unit
+
+
+def random_line(strata: Array, sizes: Array, seed: int) -> Array:
+    """The units in random order, with each stratum's rows spread evenly over the line."""
+    random = np.random.default_rng(seed)
+    shuffled = random.permutation(len(strata))
+    members = np.bincount(strata)
+    narrow = strata.astype(np.min_scalar_type(len(members)))  # NumPy sorts small integers by radix
+    by_stratum = shuffled[np.argsort(narrow[shuffled], kind="stable")]
+    pieces = np.split(sizes[by_stratum], np.cumsum(members)[:-1])
+    offsets = random.random(len(members))
+    place = np.concatenate(
+        [(np.cumsum(rows) - rows + offset * rows) / rows.sum() for rows, offset in zip(pieces, offsets, strict=True)]
+    )
+    place[np.cumsum(members)[members > 0] - 1] += 1
+    return by_stratum[np.argsort(place, kind="stable")]
+
+
+def newest_first(times: Array, counts: list[int]) -> list[Array]:
+    """As `hold_out`, by time. Rows of one moment stay together, and rows with no time are among the rest."""
+    moments, units = np.unique(np.nan_to_num(times, nan=-np.inf), return_inverse=True)
+    return cut(np.arange(len(moments))[::-1], units, counts)
+
+
+def cut(line: Array, units: Array, counts: list[int], least_rest: int = 1) -> list[Array]:
+    """The rows of each part, and the rest. A part has one unit or more, and ends at the one nearest to its count."""
+    sizes = np.bincount(units)[line]
+    middles = np.cumsum(sizes) - sizes / 2
+    part = np.full(len(line), len(counts), np.int8)  # by unit
+    start = 0
+    for index, count in enumerate(counts):
+        nearest = int(np.searchsorted(middles, sizes[:start].sum() + count))
+        stop = min(max(nearest, start + 1), len(line) - least_rest - (len(counts) - 1 - index))
+        part[line[start:stop]] = index
+        start = stop
+    of_row = part[units]
+    return [np.flatnonzero(of_row == index) for index in range(len(counts) + 1)]
+
+
+def from_the_ends(lengths: Array, shares: list[float]) -> list[Array]:
+    """As `hold_out`, for the pieces of a running text, by their length. The first part is the text's end and
+    any second its start, so that each borders on the rest as the other does."""
+    ends, count = np.cumsum(lengths), len(lengths)
+    last, first = [*shares, 0, 0][:2]
+    stop = int(np.clip(np.searchsorted(ends, (1 - last) * ends[-1], "right"), 2, count - 1)) if last else count
+    start = int(np.clip(np.searchsorted(ends, first * ends[-1], "right"), 1, stop - 1)) if first else 0
+    return [*[np.arange(stop, count), np.arange(start)][: len(shares)], np.arange(start, stop)]
+
+
+def as_units(keys: Array) -> Array:
+    """Rows with equal keys form a unit, and a row whose key is NaN is its own. Units are numbered as they first
+    appear, so a draw does not depend on how the keys are coded."""
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True, equal_nan=False)
+    is_first = np.zeros(len(keys), bool)
+    is_first[first] = True
+    units: Array = (np.cumsum(is_first) - 1)[first][inverse]
+    return units
+
+
+def joined(first: Array, second: Array) -> Array:
+    """The smallest units that keep those of both `first` and `second` whole."""
+    labels = first
+    while True:
+        before = labels
+        for units in (second, first):
+            least = np.full(units.max() + 1, len(units))
+            np.minimum.at(least, units, labels)
+            labels = least[units]
+        labels = least[labels]  # each label is a unit of `first`, so this follows two links at once
+        if np.array_equal(labels, before):
+            return as_units(labels)

@@ -1,0 +1,106 @@
+"""Finds the rows of one split that a model has already met in another, in this run or an earlier one."""
+
+import logging
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from trainer.data.splits import Split
+from trainer.data.splitting import copies, hashes, likeness
+from trainer.data.table import Array
+
+log = logging.getLogger(__name__)
+
+MOST_CHANCE = 0.01  # where more new rows than this would match by their inputs, the target is compared too
+LEAST_ROWS_IN_ORDER = 20
+
+
+@dataclass(frozen=True)
+class Seen:
+    """The rows of a split, as hashes."""
+
+    columns: tuple[str, ...]  # those that were hashed
+    hashes: Array  # of every row of the split's table, in order
+    used: Array  # per row of the table, whether it is in the split
+    chance: float  # the share of new rows that would equal a used one by nature
+
+    @classmethod
+    def of(cls, split: Split, inputs: Sequence[str], target: str) -> Self:
+        everything, used = Split.whole(split.table), np.zeros(len(split.table), bool)
+        used[split.rows] = True
+        names = copies.example_columns(everything, inputs)
+        keys = hashes.of_rows(everything, names)
+        if (chance := _chance(split, names, keys[used], target)) > MOST_CHANCE:
+            names, keys = [*names, target], hashes.of_rows(everything, [target], keys)
+            chance = _chance(split, names, keys[used], target)
+        return cls(tuple(names), keys, used, chance)
+
+    def covers(self, split: Split) -> bool:
+        """Whether the split has the columns to be compared by."""
+        return all(name in split.table.columns for name in self.columns)
+
+    def among(self, split: Split) -> Array:
+        """Per row of `split`, whether it was seen. Rows that match no more often than new rows would are not."""
+        found = np.zeros(len(split.table), bool)
+        if self.covers(split):
+            theirs = hashes.of_rows(Split.whole(split.table), self.columns)
+            matches = hashes.among(theirs[split.rows], np.sort(self.hashes[self.used]))
+            if likeness.beyond_chance(matches.sum(), self.chance * len(split)):
+                return matches
+            # Even a coarse table is known again by the order of its rows, whatever was added at its end.
+            shared = min(len(theirs), len(self.hashes))
+            if shared >= LEAST_ROWS_IN_ORDER and np.array_equal(theirs[:shared], self.hashes[:shared]):
+                found[:shared] = self.used[:shared]
+        return found[split.rows]
+
+
+def _chance(split: Split, names: Sequence[str], keys: Array, target: str) -> float:
+    equal = copies.with_equal_keys(split, names, np.arange(len(split)), keys)
+    # A new row is as likely to have an equal as a row of the split is (Good and Turing), unless those are copies.
+    natural = len(equal.positions) - (equal.sizes[equal.is_small()].sum() if equal.are_copies(target) else 0)
+    return float(max(natural / len(split), min(1, copies.chance_of_equality(split, names) * len(split))))
+
+
+def among_any(seen: Iterable[Seen], split: Split) -> Array:
+    found = np.zeros(len(split), bool)
+    for each in seen:
+        found |= each.among(split)
+    return found
+
+
+def marked(
+    splits: Mapping[str, Split], inputs: Sequence[str], target: str, apart: Collection[str], trained: Sequence[Seen]
+) -> dict[str, Split]:
+    """The splits, with the `overlap` of each held-out one that has any. Every pair is compared, except among those
+    that were drawn `apart`. `trained` are the rows that the model's first weights were trained on."""
+    result, seen = dict(splits), {}
+    for name, others in (("validation", ["train"]), ("test", ["train", "validation"])):
+        if name not in splits:
+            continue
+        found = {"the training data of --init_from": among_any(trained, splits[name])}
+        for other in others:
+            if other in splits and not (name in apart and other in apart):
+                if other not in seen:
+                    seen[other] = Seen.of(splits[other], inputs, target)
+                found[f"the {other.replace('train', 'training')} split"] = seen[other].among(splits[name])
+        result[name] = with_overlap(splits[name], f"{name} rows", found)
+    return result
+
+
+def with_overlap(split: Split, what: str, found: Mapping[str, Array]) -> Split:
+    """Marks the rows that were `found` in each of some places, and says how many they are."""
+    counts = {place: np.count_nonzero(rows) for place, rows in found.items() if rows.any()}
+    if not counts:
+        return split
+    overlap = np.any(list(found.values()), axis=0)
+    places = " and ".join(
+        f"{count:,} {'are' if count > 1 else 'is'} also in {place}" for place, count in counts.items()
+    )
+    if overlap.all():
+        log.warning("Of %s %s, %s, so the scores say nothing of new data.", f"{len(split):,}", what, places)
+    else:
+        level = logging.WARNING if overlap.mean() > 0.01 else logging.INFO
+        log.log(level, "Of %s %s, %s.", f"{len(split):,}", what, places)
+    return replace(split, overlap=overlap)

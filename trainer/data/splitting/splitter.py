@@ -1,0 +1,64 @@
+"""Applies a `Splitter` to the rows of a table. Nothing here depends on a judgement, so a run can draw again."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from trainer.config.errors import InputError
+from trainer.data.spec import Splitter
+from trainer.data.splits import Split
+from trainer.data.splitting import copies, draws, times
+from trainer.data.table import Array
+
+
+def draw(
+    splitter: Splitter,
+    whole: Split,
+    target: str,
+    task: str,
+    shares: Mapping[str, float],
+    seed: int,
+    trained: Array | None = None,
+) -> dict[str, Split]:
+    """A split for each of `shares`, the test split first, and the training split. `trained` marks the rows that the
+    model's first weights were trained on, which a random or group split does not hold out."""
+    counts = [max(1, round(share * len(whole))) for share in shares.values()]
+    if len(whole) - sum(counts) < 2:
+        raise InputError(
+            f"{whole.table.source} has {len(whole)} usable rows, which leaves too few to train on. "
+            "Add rows, or lower --validation_fraction and --test_fraction."
+        )
+    levels = whole.table.columns[target].levels
+    if splitter.kind == "time":
+        moments = times.moments(whole, splitter.time)
+        _check_enough(np.unique(moments[~np.isnan(moments)]), counts, whole, splitter.time[0])
+        parts = draws.newest_first(moments, counts)
+    elif task == "language_model" and levels is not None and splitter.kind == "random":
+        parts = draws.from_the_ends(np.array(list(map(len, levels)))[whole.values(target)], list(shares.values()))
+    else:
+        together = units(splitter, whole)
+        if together is not None and splitter.group:
+            _check_enough(np.bincount(together), counts, whole, splitter.group)
+        parts = draws.hold_out(draws.strata(whole.values(target), task), counts, seed, together, trained)
+    return {name: whole.where(part) for name, part in zip([*shares, "train"], parts, strict=True)}
+
+
+def units(splitter: Splitter, whole: Split) -> Array | None:
+    """Per row, the number of the set that it stays with. None where every row is on its own."""
+    groups = draws.as_units(whole.numbers(splitter.group)) if splitter.group else None
+    if not splitter.copies:
+        return groups
+    firsts = copies.equal_rows(whole, splitter.copies).firsts()
+    sets: Array = (np.cumsum(firsts == np.arange(len(whole))) - 1)[firsts]
+    if groups is None:
+        return sets
+    both = draws.joined(groups, sets)
+    return both if np.bincount(both).max() <= len(whole) / 2 else groups  # copies may link most groups into one
+
+
+def _check_enough(distinct: Array, counts: list[int], whole: Split, name: str) -> None:
+    if len(distinct) <= len(counts):
+        raise InputError(
+            f"{whole.table.source}: {name!r} has {len(distinct)} different value(s), too few for {len(counts) + 1} "
+            "splits. Split by another column, or give --split=random."
+        )

@@ -1,0 +1,163 @@
+"""Finds the time of a log, whose rows near in time have like targets, and tells it from a date that is an attribute."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from trainer.data.splits import Split
+from trainer.data.splitting import likeness
+from trainer.data.splitting.likeness import Pairs
+from trainer.data.table import Array
+
+LEAST_LIKENESS = 0.2
+LEAST_MOMENTS = 10
+MOST_SERIES_COLUMNS = 6
+_SAMPLE = 4000
+_BIRTH = re.compile(r"birth|\bborn\b|\bdob\b")
+_STAMP = re.compile(r"time|date|\b(ts|epoch|at)\b")
+_STEP = re.compile(r"\b(t|time|step|timestep|tick|period|year|quarter|month|week|day|hour|minute|second)s?\b")
+_PARTS = {r"year|\byr\b": (1800, 2200), r"month|\b(mon?|mnth)\b": (1, 12), r"\bday\b": (1, 31), r"hour|\bhr\b": (0, 24)}
+
+
+def moments(split: Split, names: Sequence[str]) -> Array:
+    """A number per row that rises with time. Several columns are its parts, the largest first."""
+    times = split.values(names[0])
+    for name in names[1:]:
+        part = split.values(name)
+        times = times * (np.nanmax(part) - np.nanmin(part) + 1) + part
+    return times
+
+
+def candidates(split: Split, names: Sequence[str]) -> list[tuple[str, ...]]:
+    """The dates among these columns: typed as such, in parts, or as numbers such as Unix times."""
+    columns = split.table.columns
+    numbers = [name for name in names if columns[name].kind == "number"]
+    dates = [name for name in names if columns[name].kind == "date"]
+    stamps = [name for name in numbers if _STAMP.search(_words(name)) and _lies_in(split, name, 1e7, np.inf)]
+    return [*((name,) for name in dates + stamps), *_dates_in_parts(split, numbers)]
+
+
+def find(split: Split, names: Sequence[str], target: str, numeric: bool) -> tuple[str, ...]:
+    """The column or columns that hold the log's time; none if the table is no log."""
+    dates = [time for time in candidates(split, names) if not _BIRTH.search(_words(time[0]))]
+    steps = [(name,) for name in names if split.table.columns[name].kind == "number" and _STEP.search(_words(name))]
+    for time in dict.fromkeys(dates + steps[:10]):
+        others = [name for name in names if name not in time]
+        if any(_is_log(view, time, others, target, numeric, time in dates) for view in _views(split, time)):
+            return time
+    return ()
+
+
+def _words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).lower()
+
+
+def _lies_in(split: Split, name: str, least: float, most: float) -> bool:
+    values = split.values(name, 200)
+    return bool(np.mean((least <= values) & (values <= most)) > 0.9)
+
+
+def _dates_in_parts(split: Split, numbers: list[str]) -> Iterator[tuple[str, ...]]:
+    """A year with a month, and any day and hour. Each part has its name, or stands next to the part before."""
+
+    def next_part(parts: list[str], pattern: str, least: int, most: int) -> str | None:
+        named = [name for name in numbers if re.search(pattern, _words(name))]
+        beside = [name for name in numbers if abs(numbers.index(parts[-1]) - numbers.index(name)) == 1]
+        for name in named + beside:
+            values = np.unique(split.values(name, _SAMPLE))
+            fills_range = name in named or len(values) > 0.8 * (most - least)
+            if name not in parts and _lies_in(split, name, least, most) and fills_range and not (values % 1 > 0).any():
+                return name
+        return None
+
+    (_, years), *smaller = _PARTS.items()
+    for year in [name for name in numbers if _lies_in(split, name, *years)][:3]:
+        parts = [year]
+        for pattern, span in smaller:
+            if not (part := next_part(parts, pattern, *span)):
+                break
+            parts.append(part)
+        if len(parts) > 1:
+            yield tuple(parts)
+
+
+def _views(split: Split, time: Sequence[str]) -> Iterator[Split]:
+    """Small parts of a large table. A random one shows slow change; its last rows, and its newest, show fast change."""
+    yield split.sample(_SAMPLE)
+    if len(split) > _SAMPLE:
+        yield Split(split.table, split.rows[-_SAMPLE:])
+        times = moments(split, time)
+        newest = np.flatnonzero(times >= np.sort(np.nan_to_num(times[::50], nan=-np.inf))[-_SAMPLE // 50])
+        yield Split(split.table, split.rows[newest[-_SAMPLE:]])
+
+
+def _is_log(view: Split, time: Sequence[str], others: list[str], target: str, numeric: bool, is_date: bool) -> bool:
+    """An attribute, such as the day a house was built, may also give like targets to near dates. So a log must show
+    more: a steady clock, rows written in order, or a target that wanders. A plain number needs the steady clock."""
+    if not len(view) or np.isnan(times := moments(view, time)).mean() > 0.1:
+        return False
+    view, times = Split(view.table, view.rows[~np.isnan(times)]), times[~np.isnan(times)]
+    if (distinct := len(np.unique(times))) < LEAST_MOMENTS:
+        return False
+    truth = view.values(target)
+    values = likeness.ranks(truth) if numeric else truth
+    for series in _series(view, times, others):
+        pairs = likeness.neighbours(series, by=times)
+        if likeness.likeness(values, pairs, numeric, within=series) >= LEAST_LIKENESS and (
+            _is_steady(times, pairs)
+            or (is_date and _is_in_order(times, series))
+            or (is_date and distinct >= 100 and _wanders(truth, series, times, numeric))
+        ):
+            return True
+    return False
+
+
+def _series(view: Split, times: Array, others: list[str]) -> Iterator[Array]:
+    """The ways in which the rows may form several series, as those of shops or sensors do: a number per row."""
+    yield np.zeros(len(view), np.int8)
+    steps = np.sign(np.diff(times))
+    restarts = np.append(0, np.cumsum(steps == (-1 if steps.sum() >= 0 else 1)))
+    if 0 < restarts[-1] < len(view) / 8:  # one series after another
+        yield restarts
+    keys = []
+    for name in others:
+        if view.table.columns[name].kind in ("category", "number") and not (view.values(name, 200) % 1 > 0).any():
+            levels, key = np.unique(view.values(name), return_inverse=True)
+            keys += [key] if 1 < len(levels) < len(view) / 8 else []
+        if len(keys) == MOST_SERIES_COLUMNS:
+            break
+    yield from keys
+    if len(keys) > 1:
+        yield keys[0] * len(view) + keys[1]
+
+
+def _is_steady(times: Array, pairs: Pairs) -> bool:
+    """One row for each tick of a clock. Months differ in length, and weekends may be missing."""
+    gaps = times[pairs[1]] - times[pairs[0]]
+    usual = np.median(gaps)
+    return bool(np.mean(gaps > 0) > 0.95 and np.mean(np.abs(gaps - usual) < 0.15 * usual) > 0.7)
+
+
+def _is_in_order(times: Array, series: Array) -> bool:
+    first, second = likeness.neighbours(series, by=np.arange(len(times)))
+    steps = np.sign(times[second] - times[first])
+    return bool(abs(steps.sum()) > 0.9 * np.count_nonzero(steps) >= LEAST_MOMENTS)
+
+
+def _wanders(truth: Array, series: Array, times: Array, numeric: bool) -> bool:
+    """Whether the target bends more over a fiftieth of the time than from row to row. A smooth or stepped function
+    of the date, with independent noise, bends alike over both."""
+
+    def bend(order: Array, lag: int) -> float:
+        whole = series[order[: -2 * lag]] == series[order[2 * lag :]]
+        before, middle, after = (truth[order[start * lag :][: len(whole)]][whole] for start in range(3))
+        if not len(middle):
+            return 0.0
+        if numeric:
+            return float(np.median(np.abs(before - 2 * middle + after)))
+        return float(np.mean((before == after) & (before != middle)))
+
+    in_time = likeness.ordered(series, by=times)
+    near, far = bend(in_time, 1), bend(in_time, max(4, len(times) // len(np.unique(series)) // 50))
+    return far > 1.3 * near and far - near > 0.1 * bend(likeness.ordered(series), 1)
