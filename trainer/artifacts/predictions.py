@@ -4,7 +4,6 @@ import csv
 import functools
 import json
 import logging
-import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,6 +13,7 @@ import numpy as np
 
 from trainer.artifacts import files
 from trainer.config.errors import InputError
+from trainer.data.scratch import scratch_folder
 from trainer.data.table import Array
 
 log = logging.getLogger(__name__)
@@ -68,15 +68,16 @@ def dump(columns: Columns, file: TextIO, suffix: str = ".csv") -> None:
 
 def write(columns: Columns, path: Path) -> None:
     """A file appears whole or not at all. A pipe or a device is written to directly."""
-    direct = path.exists() and not path.is_file()
-    partial = path if direct else path.with_name(f".{path.name}.{os.getpid()}{files.PARTIAL}")
+
+    def dump_to(destination: Path) -> Path:
+        with destination.open("w", encoding="utf-8", newline="") as file:
+            dump(columns, file, path.suffix.lower())
+        return destination
+
     with files.writing(path):
+        if path.exists() and not path.is_file():
+            dump_to(path)
+            return
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with partial.open("w", encoding="utf-8", newline="") as file:
-                dump(columns, file, path.suffix.lower())
-            if not direct:
-                partial.replace(path)
-        finally:
-            if not direct:
-                partial.unlink(missing_ok=True)
+        with scratch_folder(path.parent) as scratch:
+            dump_to(scratch / "partial").replace(path)

@@ -72,6 +72,12 @@ def test_a_compressed_copy_of_records_is_skipped(tmp_path):
     assert counted(tmp_path) == [1, 2]
 
 
+def test_files_of_two_splits_are_not_copies(tmp_path):
+    for start, split in enumerate(["train", "test"]):
+        write(tmp_path / f"a.{split}.csv", start)
+    assert counted(tmp_path) == [0, 1, 2, 3]
+
+
 def test_equal_files_in_two_partitions_are_both_read(tmp_path):
     write(tmp_path / "day=1/a.csv", rows=2)
     write(tmp_path / "day=2/a.csv", rows=2)

@@ -24,6 +24,8 @@ SCRATCH_FOLDER = re.compile(
     r"([\W_\d].*)?|\$recycle\.bin|lost\+found",
     re.IGNORECASE,
 )
+# These tell files apart: adult.data and adult.test, 1.jpg and 1.png, a treebank's x.conllu and its raw x.txt.
+DISTINCT_SUFFIXES = {*(f".{word}" for word in SPLITS), *pixels.SUFFIXES, ".conllu"}
 COMPRESSION = re.compile(r"\.(gz|gzip|bz2|xz|zip|z|zz|zlib|snappy|zstd)(?=\.|$)")
 
 
@@ -74,13 +76,11 @@ def without_copies(root: Path, paths: list[Path], read: Callable[[Path], Table])
 
 def _bare_name(path: Path) -> Path:
     """The same for x.csv, x.csv.gz, x.parquet and x.csv/x.csv, which is where some tools unpack an archive."""
-    if path.suffix.lower() in pixels.SUFFIXES:  # 1.jpg and 1.png are two pictures
-        return path
     name = COMPRESSION.sub("", path.name)
     stem, _, suffix = name.rpartition(".")
-    is_format = stem and suffix.isalpha() and suffix.lower() not in SPLITS
-    folder = path.parent.parent if path.parent.name in (name, stem) else path.parent
-    return folder / (stem if is_format else name)
+    is_format = stem and suffix.isalpha() and f".{suffix.lower()}" not in DISTINCT_SUFFIXES
+    bare = stem if is_format else name
+    return (path.parent.parent if path.parent.name in (name, bare) else path.parent) / bare
 
 
 def _digest(path: Path) -> bytes:
