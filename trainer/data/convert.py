@@ -61,7 +61,7 @@ def _prepare(output: Path) -> None:
 def _not_integers(table: Table) -> Iterator[str]:
     """The number columns that need a FloatList. A feature has one type in all splits."""
     for name, column in table.columns.items():
-        if column.kind in ("number", "date"):
+        if column.levels is None and column.values.ndim == 1:
             values = column.values
             if any(
                 ((np.floor(values[rows]) < values[rows]) | (abs(values[rows]) >= 2**63)).any()
@@ -122,7 +122,7 @@ def _writer(table: Table, name: str, fractional: bool) -> Writer:
     def tensors(batch: list[Any], rows: slice) -> None:
         for features, tensor in zip(batch, values[rows], strict=True):
             features[shape_name].int64_list.value.extend(tensor.shape)
-            if column.kind == "image":
+            if tensor.dtype == np.uint8:
                 features[name].bytes_list.value.append(tensor.tobytes())
             else:
                 features[name].float_list.value.extend(tensor.ravel().tolist())
@@ -146,7 +146,7 @@ def _writer(table: Table, name: str, fractional: bool) -> Writer:
                 if nearest != number:
                     features[exact_name].bytes_list.value.append(struct.pack("<d", number))
 
-    if column.kind in ("image", "array"):
+    if values.ndim > 1:
         return tensors
     if levels is not None:
         return strings

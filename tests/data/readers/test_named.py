@@ -56,16 +56,16 @@ FASHION = {
 }
 
 
-def test_downloads_once_with_a_progress_bar(publish, capsys):
+def test_downloads_once(publish, caplog):
+    caplog.set_level("INFO")
     stop = publish("fashion_mnist", FASHION)
     read("fashion_mnist", ReadOptions())
-    output = capsys.readouterr()
-    assert "Downloading train-images" in output.err and not output.out
+    assert caplog.text.count("Downloading") == 4
     stop()
     source = read("fashion_mnist", ReadOptions())
     assert source.test.columns["image"].values.ravel().tolist() == list(range(8))
     assert source.train.columns["label"].levels.tolist() == ["0", "9"]
-    assert not capsys.readouterr().err
+    assert caplog.text.count("Downloading") == 4
 
 
 def test_a_damaged_cache_is_fetched_again(publish, tmp_path):
