@@ -26,17 +26,18 @@ from trainer.engine import runtime
 runtime.load()
 import tensorflow as tf
 from trainer.config.cluster import Cluster
-from trainer.engine.hardware.workers import Workers
-team = Workers({"cpu:0": "/device:CPU:0"}, Cluster.from_environment(), 45)
+from trainer.config.settings import Plan
+from trainer.engine.hardware.workers import MultiWorkerContext
+context = MultiWorkerContext(Plan(device=("cpu:0",)), {"cpu:0": "/device:CPU:0"}, Cluster.from_environment())
 for size in map(int, sys.argv[1:]):
-    body = lambda i, x: (i + 1, team.run(lambda replica: team.total(x)) / 2)
+    body = lambda i, x: (i + 1, context.run(lambda replica: context.all_reduce(x)) / 2)
     repeat = lambda x: tf.while_loop(lambda i, x: i < 200, body, (0, x), parallel_iterations=1)
     loop = tf.function(repeat, autograph=False)
     loop(tf.ones(size))
     started = time.perf_counter()
     loop(tf.ones(size))
     print((time.perf_counter() - started) * 5, flush=True)
-team.part()
+context.close()
 os._exit(0)
 """
 

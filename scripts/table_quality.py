@@ -17,7 +17,7 @@ import numpy as np
 
 import trainer
 from scripts.measuring import PEER_PYTHON, PEERS, measure
-from trainer.config.request import config_from
+from trainer.config.request import settings_from
 from trainer.data import dataset, labels, readers
 
 # name: (file, settings, the split seeds)
@@ -36,7 +36,7 @@ TABLES = {
 
 def write_job(settings, split, path):
     """The rows and columns that trainer would use, for a peer. Categories are given as numbers from 0."""
-    config = config_from(settings)
+    config = settings_from(settings)
     data = dataset.load(config, readers.read(config.data, dataset.read_options(config)))
     train = data.train.table.columns
 

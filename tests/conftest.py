@@ -12,7 +12,7 @@ from trainer.data import readers
 from trainer.data.table import ReadOptions
 from trainer.engine import runtime
 
-LIGHT = {"config", "data", "models", "tasks"}  # folders of quick tests
+LIGHT = {"config", "data", "models", "heads"}  # folders of quick tests
 
 
 def pytest_configure():
@@ -33,12 +33,12 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(autouse=True)
-def no_view_fails_unnoticed(monkeypatch, request):
+def no_summary_fails_unnoticed(monkeypatch, request):
     """A run only warns when a summary fails."""
-    from trainer.engine import journal
+    from trainer.engine.recording import summary_writer
 
-    if "failing_view" not in request.node.name:
-        monkeypatch.setattr(journal.log, "warning", lambda message, cause: pytest.fail(cause))
+    if "failing_summary" not in request.node.name:
+        monkeypatch.setattr(summary_writer.log, "warning", lambda message, cause: pytest.fail(cause))
 
 
 @pytest.fixture

@@ -1,4 +1,7 @@
-"""Trains neural networks from one command. The functions here do what the commands of the same name do."""
+"""Trains neural networks from one command.
+
+The functions here do what the commands of the same name do, and `load` keeps a run ready for many calls.
+"""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -12,6 +15,7 @@ if TYPE_CHECKING:
     from trainer.api.exporting import export as export
     from trainer.api.generation import generate as generate
     from trainer.api.inspection import inspect as inspect
+    from trainer.api.loading import load as load
     from trainer.api.prediction import predict as predict
     from trainer.api.sweeping.start import sweep as sweep
     from trainer.api.training import train as train
@@ -27,6 +31,7 @@ _MODULES = {
     "export": "exporting",
     "generate": "generation",
     "inspect": "inspection",
+    "load": "loading",
     "predict": "prediction",
     "sweep": "sweeping.start",
     "train": "training",

@@ -2,15 +2,16 @@
 
 import logging
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 
 log = logging.getLogger(__name__)
 
-SECONDS_BETWEEN_LINES = 5.0
+SECONDS_BEFORE_BAR, SECONDS_BETWEEN_LINES = 0.1, 5.0
 Update = Callable[[int, str], None]  # (how much is done, a remark)
 Shows = Callable[[logging.LogRecord], bool]
 
@@ -44,54 +45,97 @@ class Transcript(logging.Handler):
         self.note("launched")
 
 
+class _Dispatcher(logging.Handler):
+    """Hands each record to the innermost transcript of its thread, or else to the one that was opened last."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._logger = logging.getLogger("trainer")
+        self._open: list[tuple[int, Transcript]] = []
+        self._changing = threading.Lock()
+        self._before = logging.NOTSET, True
+
+    def own(self) -> Transcript | None:
+        return next((it for thread, it in reversed(self._open) if thread == threading.get_ident()), None)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if transcript := self.own() or next((it for _, it in reversed(self._open)), None):
+            transcript.handle(record)
+
+    def add(self, transcript: Transcript) -> None:
+        with self._changing:
+            if not self._open:
+                self._before = self._logger.level, self._logger.propagate
+                self._logger.setLevel(self._logger.level or logging.INFO)
+                self._logger.propagate = False
+                self._logger.addHandler(self)
+            self._open = [*self._open, (threading.get_ident(), transcript)]
+
+    def remove(self, transcript: Transcript) -> None:
+        with self._changing:
+            self._open = [entry for entry in self._open if entry[1] is not transcript]
+            if not self._open:
+                self._logger.removeHandler(self)
+                self._logger.setLevel(self._before[0])
+                self._logger.propagate = self._before[1]
+
+
+_DISPATCHER = _Dispatcher()
+
+
 @contextmanager
 def reporting(shows: Shows | None = None) -> Iterator[Transcript]:
     """Shows the package's log. A program can quieten it with logging.getLogger("trainer").setLevel(...).
 
-    `shows` picks the lines to print, also within any `reporting` inside this one.
+    `shows` picks the lines to print, also within any `reporting` inside this one. Threads may each have their own.
     """
-    logger = logging.getLogger("trainer")
-    outer = next((handler for handler in logger.handlers if isinstance(handler, Transcript)), None)
+    outer = _DISPATCHER.own()
     transcript = Transcript(shows or (outer.shows if outer else None))
-    before = logger.level, logger.propagate, logger.handlers
-    logger.setLevel(logger.level or logging.INFO)
-    others = [handler for handler in logger.handlers if handler is not outer]
-    logger.propagate, logger.handlers = False, [*others, transcript]
+    _DISPATCHER.add(transcript)
     try:
         yield transcript
     finally:
-        logger.setLevel(before[0])
-        logger.propagate, logger.handlers = before[1:]
+        _DISPATCHER.remove(transcript)
 
 
 @contextmanager
 def progress(label: str, total: int, done: int = 0) -> Iterator[Update]:
-    """A bar on a terminal, and elsewhere a line now and then, whose record has the field `progress`."""
-    if sys.stderr.isatty() and log.isEnabledFor(logging.INFO):
-        from rich import console
-        from rich import progress as bars
+    """A bar on a terminal, and elsewhere a line now and then, whose record has the field `progress`.
 
-        columns = (label, bars.BarColumn(20), bars.MofNCompleteColumn(), "{task.fields[remark]}")
-        with bars.Progress(
-            *columns,
-            bars.TimeRemainingColumn(),
-            console=console.Console(stderr=True),
-            transient=True,
-            redirect_stdout=False,
-            refresh_per_second=4,
-        ) as bar:
-            task = bar.add_task(label, total=total, completed=done, remark="")
-            yield lambda now, remark: bar.update(task, completed=now, remark=remark)
-        return
-
+    Work that is over within a moment shows neither.
+    """
     started = shown = time.monotonic()
+    bar: Update | None = None
 
     def update(now: int, remark: str) -> None:
-        nonlocal shown
-        if time.monotonic() - shown >= SECONDS_BETWEEN_LINES and now > done:
+        nonlocal shown, bar
+        if sys.stderr.isatty() and log.isEnabledFor(logging.INFO):
+            if bar or time.monotonic() - started >= SECONDS_BEFORE_BAR:
+                bar = bar or held.enter_context(_bar(label, total, done))
+                bar(now, remark)
+        elif time.monotonic() - shown >= SECONDS_BETWEEN_LINES and now > done:
             shown = time.monotonic()
             left = timedelta(seconds=round((shown - started) * (total - now) / (now - done)))
             remark = f"{remark}  {left} left".strip()
             log.info("%-10s %s/%s  %s", label, f"{now:,}", f"{total:,}", remark, extra={"progress": True})
 
-    yield update
+    with ExitStack() as held:
+        yield update
+
+
+@contextmanager
+def _bar(label: str, total: int, done: int) -> Iterator[Update]:
+    from rich import console
+    from rich import progress as bars
+
+    columns = (label, bars.BarColumn(20), bars.MofNCompleteColumn(), "{task.fields[remark]}")
+    with bars.Progress(
+        *columns,
+        bars.TimeRemainingColumn(),
+        console=console.Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=4,
+    ) as bar:
+        task = bar.add_task(label, total=total, completed=done, remark="")
+        yield lambda now, remark: bar.update(task, completed=now, remark=remark)

@@ -12,17 +12,16 @@ from scripts.peers.job import Job
 
 def save(runs, epochs, extra):
     """Writes RUN.npz for each, with batches for its own steps or for `epochs`, and `extra` settings."""
-    from trainer.api.trained import Trained
-    from trainer.api.training import load_data
+
+    from trainer.api.data import load_data
     from trainer.data.batches import Order
 
     logging.getLogger("trainer").setLevel(logging.ERROR)
     for run in runs:
-        trained = Trained(run, {})
-        config, data = trained.config, load_data(trained.config, trained.folder)
-        with trained.model() as model:
-            task = model.task
-            splits = task.examples({name: data.splits[name] for name in (["train", "test"] if epochs else ["train"])})
+        predictor = trainer.load(run)
+        head, config, record = predictor.head, predictor.run.config, predictor.run.record
+        data = load_data(config, predictor.run.folder)
+        splits = head.examples({name: data.splits[name] for name in (["train", "test"] if epochs else ["train"])})
         train = splits["train"]
         steps = max(config.max_steps, epochs * math.ceil(len(train) / config.batch_size))
         used, rows = np.unique(Order(train, config.batch_size, config.seed).rows(0, steps), return_inverse=True)
@@ -39,11 +38,11 @@ def save(runs, epochs, extra):
             "shape": arrays["x"].shape[1:],
             "mean": float(arrays["x"][:2000].mean()),
             "deviation": float(arrays["x"][:2000].std()),
-            "words": len(getattr(task.schema.features[0], "words", ())),
-            "outputs": len(task.labels or task.target["words"]),
+            "words": len(getattr(head.encoders.only, "words", ())),
+            "outputs": len(head.labels or head.target.words),
             "parameters": sum(layer["parameters"] for layer in trainer.inspect(logdir=run)["layers"]),
         }
-        np.savez(f"{run}.npz", settings=json.dumps(vars(config) | settings | extra), **arrays)
+        np.savez(f"{run}.npz", settings=json.dumps(record.settings | settings | extra), **arrays)
 
 
 def _labels(kind, taken):

@@ -1,10 +1,9 @@
-from dataclasses import replace
-
 import pytest
 
 from trainer.api.agreement import agree
-from trainer.config.request import config_from
-from trainer.engine.hardware.team import Team
+from trainer.config.request import settings_from
+from trainer.config.settings import Plan
+from trainer.engine.hardware.context import DistributedContext
 
 
 @pytest.mark.parametrize(
@@ -12,6 +11,7 @@ from trainer.engine.hardware.team import Team
     [("bfloat16", "float32", "float32"), ("float32", "bfloat16", "float32"), ("bfloat16", "bfloat16", "bfloat16")],
 )
 def test_workers_use_bfloat16_only_if_all_chose_it(own, other, agreed):
-    team, asked = Team({"cpu:0": "/device:CPU:0"}), config_from({})
-    team.gather = lambda value: [value, other if value == own else value]
-    assert agree(team, asked, replace(asked, precision=own), {}).precision == agreed
+    context = DistributedContext(Plan(device=("cpu:0",), precision=own), {"cpu:0": "/device:CPU:0"})
+    context.gather = lambda value: [value, other if value == own else value]
+    agree(context, settings_from({}), {})
+    assert context.plan.precision == agreed

@@ -83,7 +83,7 @@ def test_a_classifier_reads_order_and_says_what_it_cuts(trained, tmp_path, capsy
     (tmp_path / "new.txt").write_text("four, one two\n\nfour two one " + "five " * 600 + "\n")
     predicted = trainer.predict(run, tmp_path / "new.txt")["prediction"]
     assert (len(predicted), predicted[0]) == (3, 1)
-    assert "1 of 3 texts in 'text' are cut to --max_length=512" in capsys.readouterr().err
+    assert "1 of 3 texts in 'text' are truncated to --max_length=512" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

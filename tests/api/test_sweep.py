@@ -15,12 +15,12 @@ import yaml
 import trainer
 from tests.processes import Forked
 from tests.support import COMMAND, assert_same_bits, curve, flags, results, snapshot, tensors
-from trainer.api import training
 from trainer.api.sweeping import study
 from trainer.api.sweeping.search import Search
 from trainer.artifacts.sweep_folder import SweepFolder, SweepRecord
 from trainer.config.optimizers import OPTIMIZERS
 from trainer.config.spaces import parse_search
+from trainer.data import readers
 
 pytestmark = pytest.mark.usefixtures("graphs_as_traced")
 
@@ -87,9 +87,9 @@ def test_a_changed_sweep_is_refused(swept, cli, change, message):
     assert snapshot(swept[0]) == before
 
 
-def test_moot_settings_derived_rates_and_shared_data(cli, small, tmp_path, monkeypatch):
-    reads, read = [], training.readers.read
-    monkeypatch.setattr(training.readers, "read", lambda *arguments: reads.append(1) or read(*arguments))
+def test_inapplicable_settings_derived_rates_and_shared_data(cli, small, tmp_path, monkeypatch):
+    reads, read = [], readers.read
+    monkeypatch.setattr(readers, "read", lambda *arguments: reads.append(1) or read(*arguments))
     (tmp_path / "given.yaml").write_text("test_every: 5\nvocabulary_size: 9\nmomentum: 0.1\n")
     search = ["--search=optimizer=sgd,momentum", "--search=nesterov=false,true"]
     done = cli("sweep", *search, "--momentum=0.8", "--config=given.yaml", *flags(**small))
@@ -151,7 +151,7 @@ def test_peers_are_read_at_the_same_share_of_their_runs():
         ("--search=seed=1,2 --data=DIGITS --validation_fraction=0", "chooses on validation"),
         ("--search=filters=4/8 --data=DIGITS", "No trial would use --filters"),
         ("--search=max_length=4,8 --data=DIGITS", "this data has none"),
-        ("--search=seed=1,2 --data=DIGITS --best_metric=rmse", "no score of classification"),
+        ("--search=seed=1,2 --data=DIGITS --best_metric=rmse", "not a score of classification"),
         ("--search=seed=1,2 --data=DIGITS --device=gpu:99", "gpu:99"),
     ],
 )

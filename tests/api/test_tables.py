@@ -8,7 +8,8 @@ import pytest
 
 import trainer
 from tests.support import assert_same_bits, results, tensors, write_csv
-from trainer.data import schema, storage
+from trainer.data import storage
+from trainer.encoders import base
 from trainer.engine import feed, inference
 
 
@@ -112,7 +113,7 @@ def test_nothing_is_fitted_outside_the_training_split(train, customers, tmp_path
 def test_converted_and_streamed_data_train_to_the_same_bits(train, customers, tmp_path, monkeypatch):
     expected = tensors(train(data=customers, target="churn"))
     trainer.convert(customers, tmp_path / "records")
-    for module, name in ((storage, "IN_MEMORY_BYTES"), (schema, "CHUNK_CELLS")):
+    for module, name in ((storage, "IN_MEMORY_BYTES"), (base, "CHUNK_CELLS")):
         monkeypatch.setattr(module, name, 1000)
     monkeypatch.setattr(feed, "RESIDENT_BYTES", dict.fromkeys(feed.RESIDENT_BYTES, 1000))
     monkeypatch.setenv("TRAINER_CACHE", str(tmp_path / "cache"))

@@ -64,7 +64,7 @@ def test_training_goes_on_without_standard_error(digits, tmp_path):
 
 
 def test_no_color(train):
-    bar = "from trainer.terminal import *\nwith reporting(), progress('step', 9) as update: update(3, 'loss')"
+    bar = "from trainer.terminal import *\nwith reporting(), progress('step', 9) as show: time.sleep(0.2); show(3, '')"
     for arguments in ([sys.executable, "-c", bar], [*COMMAND, "compare", train(eval_every=5)]):
         colour = re.compile(r"\x1b\[[\d;]*[39]\d[\d;]*m")
         assert colour.search(on_a_terminal(arguments))

@@ -8,10 +8,14 @@ from hypothesis import strategies as st
 from trainer.config import files
 from trainer.config.defaults import DataShape, derive
 from trainer.config.errors import InputError
-from trainer.config.request import config_from, resolve
+from trainer.config.request import resolve, settings_from
 from trainer.config.settings import SETTINGS
 
 MNIST = DataShape("image", (28, 28), 54_000, True)
+
+
+def derived(settings, shape):
+    return derive(settings_from({"task": "classification"} | settings), shape)
 
 
 @pytest.fixture
@@ -92,18 +96,18 @@ def test_the_printed_config_reads_back_as_itself(cli, tmp_path):
 
 def test_texts_train_longer_without_adam():
     texts = DataShape("text", (), 50_000, True, words=20)
-    adam, adamw, sgd = (derive(config_from({"optimizer": name}), texts).epochs for name in ("adam", "adamw", "sgd"))
+    adam, adamw, sgd = (derived({"optimizer": name}, texts).epochs for name in ("adam", "adamw", "sgd"))
     assert sgd > adam == adamw
 
 
 def test_given_values_are_never_derived_over():
-    config = derive(config_from({"optimizer": "sgd", "learning_rate": 0.02, "warmup_steps": 0, "dropout": 0}), MNIST)
+    config = derived({"optimizer": "sgd", "learning_rate": 0.02, "warmup_steps": 0, "dropout": 0}, MNIST)
     assert (config.learning_rate, config.warmup_steps, config.dropout) == (0.02, 0, 0)
 
 
 def test_a_summed_loss_gets_a_smaller_rate_only_where_steps_grow_with_it():
     def rate(**values):
-        return derive(config_from({"batch_size": 100, **values}), MNIST).learning_rate
+        return derived({"batch_size": 100, **values}, MNIST).learning_rate
 
     assert rate(optimizer="sgd", loss_reduction="sum") == pytest.approx(rate(optimizer="sgd") / 100)
     assert rate(optimizer="adam", loss_reduction="sum") == rate(optimizer="adam")
@@ -112,7 +116,7 @@ def test_a_summed_loss_gets_a_smaller_rate_only_where_steps_grow_with_it():
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.integers(2, 10**8), st.sampled_from(["table", "image", "series"]))
 def test_any_amount_of_data_gets_a_sound_length(examples, kind):
-    config = derive(config_from({}), DataShape(kind, (28, 28) if kind != "table" else (), examples, True))
+    config = derived({}, DataShape(kind, (28, 28) if kind != "table" else (), examples, True))
     assert 1 <= config.batch_size <= examples
     assert config.warmup_steps < config.max_steps
     assert config.max_steps * config.batch_size >= examples
@@ -135,7 +139,7 @@ def test_any_value_is_refused_by_name_or_survives_being_stored(tmp_path_factory,
         return
     path = tmp_path_factory.getbasetemp() / "stored.yaml"
     path.write_text(files.dump({name: getattr(request.given, name)}, {}), encoding="utf-8")
-    assert getattr(config_from(files.read(path)), name) == getattr(request.given, name)
+    assert getattr(settings_from(files.read(path)), name) == getattr(request.given, name)
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)

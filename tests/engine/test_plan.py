@@ -2,16 +2,16 @@ import pytest
 
 from trainer.config.defaults import DataShape, derive
 from trainer.config.errors import InputError
-from trainer.config.request import config_from
+from trainer.config.request import settings_from
 from trainer.engine.hardware.devices import logical_names
 from trainer.engine.hardware.machine import Machine
-from trainer.engine.hardware.plan import choose, resume
+from trainer.engine.hardware.planning import choose, resume
 
 BOTH_WAYS = dict(model="lstm", bidirectional=True, hidden_units=32, xla=False)
 
 
 def wanted(**settings):
-    return derive(config_from(settings), DataShape("image", (28, 28), 54_000, True))
+    return derive(settings_from({"task": "classification"} | settings), DataShape("image", (28, 28), 54_000, True))
 
 
 @pytest.mark.parametrize(

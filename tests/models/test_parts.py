@@ -6,10 +6,10 @@ import pytest
 import tensorflow as tf
 
 from trainer.config.models import ACTIVATION, INITIALIZER
-from trainer.config.request import config_from
+from trainer.config.request import settings_from
 from trainer.models import initializers, layers
-from trainer.models.network import in_scope
 from trainer.models.noise import Augment, Dropout
+from trainer.models.scopes import in_scope
 
 TRUNCATED = 0.8796  # the deviation of a unit normal that is cut at 2
 
@@ -75,7 +75,7 @@ def test_scopes_end_at_a_boundary():
 
 @pytest.mark.parametrize("activation", ACTIVATION.choices)
 def test_a_pooled_convolution_is_what_keras_computes(activation):
-    config = config_from({"bias_initializer": "normal:stddev=2"})
+    config = settings_from({"bias_initializer": "normal:stddev=2"})
     specs = [dict(type="conv", filters=3, kernel_size=2, activation=activation), dict(type="max_pool")]
     x = keras.Input((5, 5, 2))
     ours = keras.Model(x, layers.stack(config, x, specs))

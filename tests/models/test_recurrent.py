@@ -51,8 +51,8 @@ def test_padding_changes_nothing(cell, sequences):
     """Through this much padding, a gradient that was let grow would overflow."""
     random, lengths = np.random.default_rng(0), [1, 4]
     x = tf.constant(random.normal(size=(2, 400, 4)), tf.float32)
-    present = tf.sequence_mask(lengths, 400)
-    counted = tf.cast(present, tf.float32)[..., None] if sequences else 1.0
+    token_mask = tf.sequence_mask(lengths, 400)
+    counted = tf.cast(token_mask, tf.float32)[..., None] if sequences else 1.0
     ours = Recurrent(cell, 6, STARTS | {"recurrent_initializer": {"type": "orthogonal", "gain": 4}}, sequences, True)
     theirs = keras.layers.Bidirectional(CELLS[cell].layer(6, return_sequences=sequences))
     ours.build(x.shape)
@@ -60,13 +60,13 @@ def test_padding_changes_nothing(cell, sequences):
     theirs.set_weights(ours.get_weights())
 
     alone = [values_and_gradients(theirs, x[row : row + 1, :length]) for row, length in enumerate(lengths)]
-    y, dx, *d_weights = tf.function(values_and_gradients, autograph=False)(ours, x, counted, present=present)
+    y, dx, *d_weights = tf.function(values_and_gradients, autograph=False)(ours, x, counted, token_mask=token_mask)
     for direction in ours.directions:
         direction.native = True
-    for found, part in ((y, 0), (dx, 1), (ours(x[:, :7], present=present[:, :7]), 0)):
+    for found, part in ((y, 0), (dx, 1), (ours(x[:, :7], token_mask=token_mask[:, :7]), 0)):
         for row, length in enumerate(lengths):
             own = found[row, :length] if found.ndim == 3 else found[row]
             np.testing.assert_allclose(own, alone[row][part][0], rtol=1e-3, atol=1e-4)
-    assert not dx[~present].numpy().any()
+    assert not dx[~token_mask].numpy().any()
     for found, *shares in zip(d_weights, *(each[2:] for each in alone), strict=True):
         np.testing.assert_allclose(found, sum(shares), rtol=1e-3, atol=1e-3)

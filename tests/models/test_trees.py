@@ -8,14 +8,14 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trainer.config.request import config_from
+from trainer.config.request import settings_from
 from trainer.data.readers.sequences.trees import fault
-from trainer.data.texts import Tree
 from trainer.data.tokens import BOUNDARY, SPECIAL
+from trainer.encoders.trees import TreeEncoder
 from trainer.models.trees import TreeLSTM
 
 WORDS, UNITS = [*SPECIAL, "a", "b", "c\xa0d"], 3
-FEATURE = Tree("tree", "space", True, 512, WORDS)
+ENCODER = TreeEncoder(["tree"], "space", True, 512, WORDS)
 TREES = st.recursive(st.sampled_from(WORDS[3:]), lambda inner: st.lists(inner, min_size=1, max_size=3), max_leaves=8)
 
 
@@ -37,14 +37,14 @@ def recursion(tree, embeddings, kernel, tree_kernel, bias):
 
 @pytest.fixture(scope="module")
 def model():
-    layer = TreeLSTM(config_from({"initializer": "normal:stddev=1", "bias_initializer": "normal"}), UNITS)
+    layer = TreeLSTM(settings_from({"initializer": "normal:stddev=1", "bias_initializer": "normal"}), UNITS)
     layer.build((None, None, 4))
     variables = [tf.Variable(np.random.default_rng(0).normal(size=(len(WORDS), 4)), dtype="float32")]
     variables += [weight.value for weight in layer.weights]
 
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
     def batched(texts):
-        nodes = FEATURE.encode(texts)
+        nodes = ENCODER.encode_texts(texts)
         with tf.GradientTape() as tape:
             outputs = layer(tf.gather(variables[0], nodes[..., 0]), nodes)
             loss = tf.reduce_sum(tf.sin(3 * outputs))
@@ -69,7 +69,7 @@ def test_values_and_gradients_in_one_graph(model, trees):
 
 
 def test_nodes_with_bare_words_and_no_spaces():
-    words, labels, depths = (part.to_list()[0] for part in FEATURE.nodes(tf.constant(["(S(NP A b)( (3 c)))"])))
+    words, labels, depths = (part.to_list()[0] for part in ENCODER.nodes(tf.constant(["(S(NP A b)( (3 c)))"])))
     assert (words, depths) == ([b"\n", b"\n", b"a", b"b", b"\n", b"c"], [0, 1, 2, 2, 1, 2])
     assert labels == [b"S", b"NP", b"", b"", b"", b"3"]
 

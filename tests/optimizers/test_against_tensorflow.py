@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from tests.support import curve, read_idx, tensors
 from trainer.config.optimizers import OPTIMIZERS
-from trainer.config.request import config_from
+from trainer.config.request import settings_from
 from trainer.data.batches import Examples, Order
 from trainer.optimizers.schedules import learning_rates
 
@@ -176,11 +176,11 @@ def test_zero_debiasing(train):
     ],
 )
 def test_schedules(settings, twin):
-    config = config_from(dict(learning_rate=2, warmup_steps=0, decay_steps=20) | settings)
+    config = settings_from(dict(learning_rate=2, warmup_steps=0, decay_steps=20) | settings)
     expected = [float(twin(step)()) for step in range(25)]
     assert learning_rates(config, np.arange(25)) == pytest.approx(expected, rel=1e-5)
 
 
 def test_warm_up_rises_to_the_peak_where_linear_decay_starts():
-    config = config_from(dict(learning_rate=1, lr_schedule="linear", warmup_steps=4, decay_steps=8))
+    config = settings_from(dict(learning_rate=1, lr_schedule="linear", warmup_steps=4, decay_steps=8))
     assert learning_rates(config, np.arange(9)).tolist() == [0.25, 0.5, 0.75, 1, 1, 0.75, 0.5, 0.25, 0]

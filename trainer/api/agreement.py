@@ -7,16 +7,16 @@ from typing import Any
 from trainer.api.settings import ONE_OFF, code_checksum, essence
 from trainer.config.errors import InputError, some
 from trainer.config.settings import SETTINGS, Config
-from trainer.engine.hardware.team import Team
+from trainer.engine.hardware.context import DistributedContext
 
 
-def agree(team: Team, asked: Config, planned: Config, fingerprints: Mapping[str, str]) -> Config:
-    """Refuses workers that were asked for different things. Returns this one's plan, at a precision that all share."""
-    everyones = team.gather(_terms(asked, fingerprints))
-    team.from_chief(lambda: _check_alike(team, everyones))
+def agree(context: DistributedContext, config: Config, fingerprints: Mapping[str, str]) -> None:
+    """Refuses workers that were asked for different things, and gives all one precision."""
+    everyones = context.gather(_terms(config, fingerprints))
+    context.from_chief(lambda: _check_alike(context, everyones))
     # They differ only under --precision=auto, where some processor would have to emulate bfloat16.
-    mixed = len(set(team.gather(planned.precision))) > 1
-    return replace(planned, precision="float32") if mixed else planned
+    if len(set(context.gather(context.plan.precision))) > 1:
+        context.plan = replace(context.plan, precision="float32")
 
 
 def _terms(config: Config, fingerprints: Mapping[str, str]) -> dict[str, Any]:
@@ -29,11 +29,11 @@ def _terms(config: Config, fingerprints: Mapping[str, str]) -> dict[str, Any]:
     return data | {f"--{name}": value for name, value in values.items()}
 
 
-def _check_alike(team: Team, everyones: list[dict[str, Any]]) -> None:
+def _check_alike(context: DistributedContext, everyones: list[dict[str, Any]]) -> None:
     chiefs = everyones[0]
     for rank, theirs in enumerate(everyones):
-        if team.cluster and (names := [name for name in chiefs | theirs if chiefs.get(name) != theirs.get(name)]):
+        if context.cluster and (names := [name for name in chiefs | theirs if chiefs.get(name) != theirs.get(name)]):
             raise InputError(
-                f"{team.cluster.name(0)} and {team.cluster.name(rank)} differ in {some(names, 8)}. "
+                f"{context.cluster.name(0)} and {context.cluster.name(rank)} differ in {some(names, 8)}. "
                 "Give every worker the same command and the same data."
             )

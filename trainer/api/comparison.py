@@ -9,14 +9,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from trainer.artifacts import survey
+from trainer.artifacts import run_index
 from trainer.artifacts.folder import Record
-from trainer.artifacts.survey import Standing
+from trainer.artifacts.run_index import RunStatus
 from trainer.config.commands import COMPARE
 from trainer.config.errors import InputError, some
-from trainer.config.request import parse, why_moot
+from trainer.config.request import parse, why_inapplicable
 from trainer.config.scores import merit
-from trainer.config.settings import SETTINGS, Config
+from trainer.config.settings import SETTINGS, Settings
 
 Row = dict[str, Any]
 
@@ -44,19 +44,19 @@ def compare(
     return {"metric": metric, "differ": differ, "runs": rows, "warnings": _warnings(rows, metric)}
 
 
-def _find(folders: Sequence[str | Path]) -> list[Standing]:
+def _find(folders: Sequence[str | Path]) -> list[RunStatus]:
     paths: dict[str, Path] = {}
     for folder in folders:
         top = Path(parse("logdir", folder))
-        if not (found := list(survey.find(top, set()))):
+        if not (found := list(run_index.find(top, set()))):
             problem = "holds no run" if os.path.isdir(top) else "is not a folder"  # noqa: PTH112 - never raises
             raise InputError(f"{str(folder)!r} {problem}. Give runs' folders, or a folder with runs below it.")
         for path in found:
             paths.setdefault(os.path.realpath(path), path)
-    return list(map(survey.read, paths.values()))
+    return list(map(run_index.read, paths.values()))
 
 
-def _metric(runs: Sequence[Standing], asked: str | None) -> str:
+def _metric(runs: Sequence[RunStatus], asked: str | None) -> str:
     """The runs' own if they agree, else the loss, which every task has."""
     scored = [run for run in runs if "validation" in run.results]
     if asked and scored and not any(asked in run.results["validation"] for run in scored):
@@ -70,7 +70,7 @@ def _differences(records: Mapping[Path, Record]) -> dict[Path, dict[str, Any]]:
     """Each run's values of the settings that set the runs apart; None where one does not apply."""
     defaults = json.loads(json.dumps({name: parse(name, None) for name in SETTINGS}))  # for runs older than a setting
     configs = {
-        path: Config(**{name: record.settings.get(name, default) for name, default in defaults.items()})
+        path: Settings(**{name: record.settings.get(name, default) for name, default in defaults.items()})
         for path, record in records.items()
     }
     differences: dict[Path, dict[str, Any]] = {path: {} for path in records}
@@ -79,7 +79,7 @@ def _differences(records: Mapping[Path, Record]) -> dict[Path, dict[str, Any]]:
         given = [record.given.get(name) for record in records.values()]
         if not _vary(list(values.values())) or (name not in SHOWN_IF_DERIVED and given.count(None) == len(given)):
             continue
-        applying = {path: value for path, value in values.items() if not why_moot(name, configs[path])}
+        applying = {path: value for path, value in values.items() if not why_inapplicable(name, configs[path])}
         chosen = any(records[path].given.get(name) not in (None, default) for path in applying)
         if _vary(list(applying.values())) or chosen:
             for path in records:
@@ -91,7 +91,7 @@ def _vary(values: Sequence[Any]) -> bool:
     return any(value != values[0] for value in values)
 
 
-def _row(run: Standing, top: Path, settings: dict[str, Any]) -> Row:
+def _row(run: RunStatus, top: Path, settings: dict[str, Any]) -> Row:
     row = {
         "name": str(run.path.relative_to(top)),
         "logdirs": [str(run.path)],
@@ -102,7 +102,7 @@ def _row(run: Standing, top: Path, settings: dict[str, Any]) -> Row:
         "step": run.results.get("step"),
         "training_seconds": run.results.get("training_seconds"),
     }
-    scores = {split: survey.numbers(run.results[split]) for split in SPLITS if split in run.results}
+    scores = {split: run_index.numbers(run.results[split]) for split in SPLITS if split in run.results}
     return row | scores | ({"error": run.problem} if run.problem else {})
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from trainer import terminal
 from trainer.config.errors import InputError
-from trainer.config.request import config_from, parse
+from trainer.config.request import parse, settings_from
 from trainer.data import dataset, readers
 from trainer.data.convert import write_records
 
@@ -15,6 +15,6 @@ def convert(data: str | Path, output: str | Path, **settings: Any) -> list[str]:
     if not (data and output):
         raise InputError("Give the data as --data, and the folder to write as --output.")
     with terminal.reporting():
-        config = config_from(settings | {"data": data})
+        config = settings_from(settings | {"data": data})
         source = readers.read(config.data, dataset.read_options(config))
         return [str(path) for path in write_records(source, Path(parse("logdir", output)))]

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from trainer import terminal
-from trainer.api.trained import Model, Trained
+from trainer.api.loading import predictor_of
+from trainer.api.stored_run import StoredRun
 from trainer.artifacts import files
 from trainer.config.commands import EXPORT_FORMAT
 from trainer.config.errors import InputError, RunError, require_extra
 from trainer.config.request import parse
-from trainer.data.batches import Examples
+from trainer.config.tasks import TASKS
 from trainer.data.scratch import scratch_folder
 from trainer.data.table import Array
 from trainer.engine import runtime
@@ -32,7 +33,7 @@ def export(
 ) -> dict[str, Any]:
     """Returns the model's `path`, its `inputs` and `outputs`, and its largest `difference` from the checkpoint."""
     with terminal.reporting():
-        run = Trained(logdir, settings)
+        run = StoredRun(logdir, settings | {"device": "cpu"})
         if not output:
             raise InputError("Say where to write the model, with --output.")
         output = Path(parse("logdir", output))
@@ -41,21 +42,22 @@ def export(
         # TensorFlow Serving looks for BASE/VERSION/.
         path = output / "1" if format == "saved_model" and not output.name.isdecimal() else output
         _check_destination(output, path, overwrite)
-        with run.model(device=("cpu",)) as model, scratch_folder() as scratch:
+        model = predictor_of(run)
+        with model.computing(), scratch_folder() as scratch:
             from trainer.artifacts.exports import FORMATS
             from trainer.artifacts.serving import Servable
 
             require_extra(format, FORMATS[format].modules, f"--format={format}")
-            servable = Servable(model.task, model.network, model.temperature, run.spec)
+            servable = Servable(model.head, model.network, model.calibration, run.spec)
             types = {spec.dtype.name for spec in servable.specs.values()} | (
-                {"string"} if run.config.target_tokenizer else set()
+                {"string"} if TASKS[run.config.task].generates else set()
             )
             if refused := types & {*FORMATS[format].refuses}:
                 raise InputError(
                     f"This model works on {' and '.join(sorted(refused))} values, which --format={format} cannot "
                     "express. Use --format=saved_model."
                 )
-            built, (raw, expected) = Path(scratch, "model"), _probes(model)
+            built, (raw, expected) = Path(scratch, "model"), model.answer_invented(PROBES)
             try:
                 with runtime.quietly(show_on_failure=False):
                     FORMATS[format].write(servable, built)
@@ -63,7 +65,7 @@ def export(
             except Exception as error:
                 reason = f"{type(error).__name__}: {str(error).strip()[:400]}"
                 raise RunError(f"The model cannot be exported as {format}; nothing was written. {reason}") from error
-            difference = _compare(found, expected, model.task.target.get("deviation", 1.0), format)
+            difference = _compare(found, expected, model.head.unit, format)
             _place(built, path)
         facts = {"path": str(path), "format": format, "step": model.step, "difference": difference}
         return facts | servable.description | {"outputs": list(expected)}
@@ -76,18 +78,6 @@ def _check_destination(output: Path, path: Path, overwrite: bool) -> None:
         raise InputError(f"{output} already exists. Name another path, or add --overwrite.")
     if path.is_dir() and any(path.iterdir()) and not (path / "saved_model.pb").is_file():
         raise InputError(f"{path} is not an exported model, so it is left alone. Name another path.")
-
-
-def _probes(model: Model) -> tuple[dict[str, Array], dict[str, Array]]:
-    """Invented columns, and what `predict` answers to them. So an export needs no data, and holds none."""
-    import tensorflow as tf
-
-    random, task = np.random.default_rng(0), model.task
-    raw = {feature.column: feature.invent(random, PROBES) for feature in reversed(task.schema.features)}
-    encoded = task.schema.encode({column: tf.constant(values) for column, values in raw.items()})
-    examples = Examples({name: array.numpy() for name, array in encoded.items()}, np.arange(PROBES))
-    answer = task.answer(model.outputs(examples), model.temperature)
-    return raw, {name: value.numpy() for name, value in answer.items()}
 
 
 def _compare(found: Mapping[str, Array], expected: Mapping[str, Array], unit: float, format: str) -> float:

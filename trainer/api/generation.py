@@ -1,14 +1,13 @@
 """Samples text from a language model."""
 
-import itertools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from trainer import terminal
-from trainer.api.trained import Trained
+from trainer.api.loading import predictor_of
+from trainer.api.stored_run import StoredRun
 from trainer.config.commands import SAMPLING
-from trainer.config.errors import InputError
 from trainer.config.request import parse
 
 
@@ -21,17 +20,6 @@ def generate(
     """
     with terminal.reporting():
         sampling = {name: parse(name, settings.pop(name, None), SAMPLING) for name in SAMPLING}
-        run = Trained(logdir, settings)
-        if run.config.task != "language_model":
-            raise InputError(f"{run.folder} is a {run.config.task} run, not a language model. Use `trainer predict`.")
-        with run.model() as model:
-            from trainer.tasks.language_model import LanguageModel
-
-            assert isinstance(model.task, LanguageModel)
-            length, pieces = sampling.pop("length"), []
-            prompt = prompt if model.config.tokenizer == "char" else prompt.rstrip(" ")  # a word brings its own
-            drawn = model.task.generate(model.network, {}, prompt, **sampling)
-            for piece in itertools.chain([prompt], itertools.islice(drawn, length)):
-                on_text(piece)
-                pieces.append(piece)
-        return "".join(pieces)
+        run = StoredRun(logdir, settings)
+        run.check_generation()
+        return predictor_of(run).generate(prompt, on_text=on_text, **sampling)

@@ -11,8 +11,8 @@ from trainer.artifacts.checkpoints import best
 from trainer.artifacts.folder import RunFolder
 from trainer.config import files
 from trainer.config.errors import InputError
-from trainer.config.request import parse, resolve, why_moot
-from trainer.config.settings import Config
+from trainer.config.request import parse, resolve, why_inapplicable
+from trainer.config.settings import Settings
 from trainer.data import dataset, description, labels, readers, roles
 from trainer.data.splits import Split
 from trainer.data.table import Source
@@ -34,7 +34,7 @@ def inspect(
         return _data(resolve(sources, settings | ({"data": data} if data else {})).given)
 
 
-def _data(config: Config) -> dict[str, Any]:
+def _data(config: Settings) -> dict[str, Any]:
     source = readers.read(config.data, dataset.read_options(config))
     table = source.train
     with ThreadPoolExecutor(2) as pool:  # NumPy sorts outside the interpreter's lock
@@ -44,7 +44,7 @@ def _data(config: Config) -> dict[str, Any]:
     return {"source": table.source, "rows": len(table), "columns": columns} | uses
 
 
-def _uses(config: Config, source: Source) -> dict[str, Any]:
+def _uses(config: Settings, source: Source) -> dict[str, Any]:
     table = source.train
     if config.target is None and roles.usual_target(source) is None:
         return {"left_out": roles.useless_columns(Split.whole(table), list(table.columns))}
@@ -75,7 +75,7 @@ def _run(folder: RunFolder) -> dict[str, Any]:
         "results": folder.results(),
         "device": record.device,
         "layers": record.layers,
-        "settings": {name: value for name, value in record.settings.items() if not why_moot(name, config)},
+        "settings": {name: value for name, value in record.settings.items() if not why_inapplicable(name, config)},
         "checkpoints": [
             {"step": c.step, "chosen": c is best(whole), "validation": c.evaluation and c.evaluation.scores}
             for c in whole

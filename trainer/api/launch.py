@@ -2,7 +2,7 @@
 
 import logging
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,24 +11,23 @@ import numpy as np
 from trainer.api import agreement, warm_start
 from trainer.api.settings import ONE_OFF, as_stored, code_checksum
 from trainer.artifacts.checkpoints import Checkpoint
-from trainer.artifacts.folder import LOG, Record, RunFolder
+from trainer.artifacts.folder import LOG, Fitted, Record, RunFolder
 from trainer.config.cluster import Cluster
 from trainer.config.errors import TrainerError
-from trainer.config.request import Request
-from trainer.config.settings import Config
+from trainer.config.request import Request, spell
+from trainer.config.settings import Config, Plan
 from trainer.data.dataset import Dataset
-from trainer.data.schema import Schema
-from trainer.engine.hardware import devices, placement, plan
-from trainer.engine.hardware.team import Team
-from trainer.engine.journal import Journal
+from trainer.engine import recording
+from trainer.engine.building import build_network
+from trainer.engine.callbacks import Callbacks
+from trainer.engine.hardware import devices, planning
+from trainer.engine.hardware.context import DistributedContext
 from trainer.engine.learner import Learner
 from trainer.engine.loop import Loop
-from trainer.engine.oversight import Oversight
-from trainer.engine.views import profiling
-from trainer.models import custom
-from trainer.models.network import Network
+from trainer.engine.summaries import profiling
+from trainer.heads import head_of
+from trainer.models import custom, scopes, word_vectors
 from trainer.optimizers.schedules import learning_rates
-from trainer.tasks import Task, task_of
 from trainer.terminal import Transcript
 
 log = logging.getLogger(__name__)
@@ -44,77 +43,63 @@ class Launch:
     record: Record | None  # of the run that is resumed
 
     def run(
-        self, held: ExitStack, transcript: Transcript, oversight: Oversight, cluster: Cluster | None
+        self, held: ExitStack, transcript: Transcript, callbacks: Callbacks, cluster: Cluster | None
     ) -> dict[str, Any]:
         """The folder is made last, so that bad input leaves nothing behind."""
         workers = len(cluster.addresses) if cluster else 1
-        before = self.record.config if self.record else None
-        planned = plan.resume(self.config, before, devices.machine(self.config), workers)
-        planned, team = held.enter_context(devices.running(planned, cluster))
-        self.config = agreement.agree(team, self.config, planned, self.fingerprints)
-        start, fitted = team.from_chief(self._resumed)
-        learner = self._learner(team, start, fitted)
-        with custom.blamed(self.config.model):
+        config, before = self.config, self.record.plan if self.record else None
+        context = devices.start(planning.resume(config, before, devices.machine(config), workers), cluster)
+        held.callback(context.close)
+        held.enter_context(devices.using(context, config.batch_size))
+        agreement.agree(context, config, self.fingerprints)
+        start, fitted = context.from_chief(self._resumed)
+        learner = self._learner(context, start, fitted)
+        with custom.blamed(config.model):
             learner.stepper.single(0)
-        self._announce(learner, start)
+        self._announce(learner, start, transcript)
 
-        journal = None
-        if team.rank == 0:
+        writers = None
+        if context.rank == 0:
             self.folder = self._open_folder(held, learner, fresh=start is None)
             transcript.file_in(self.folder.path / LOG)
-            if start and before:
-                start = _extend(self.folder, start, before, self.config)
-            journal = Journal(learner, self.data, self.folder, start)
-            held.enter_context(journal.kept_open())
+            if start and self.record:
+                start = _extend(self.folder, start, self.record.config, config)
+            writers = held.enter_context(recording.writers(learner, self.data, self.folder, start))
         try:
-            with devices.explained(self.config, team):
-                start = team.from_chief(lambda: start)
-                _look_inside(learner, start.step if start else 0, journal)
-                results = Loop(learner, start, journal, oversight).run()
+            with devices.using(context, config.batch_size):
+                start = context.from_chief(lambda: start)
+                _look_inside(learner, start.step if start else 0, writers)
+                results = Loop(learner, start, writers, callbacks).run()
         except TrainerError as error:
             transcript.note(str(error))
             raise
         transcript.note(str(results))
         return results | {"logdir": str(self.folder or "")}
 
-    def _resumed(self) -> tuple[Checkpoint | None, dict[str, Any] | None]:
+    def _resumed(self) -> tuple[Checkpoint | None, Fitted | None]:
         """The checkpoint to go on from, and what was fitted to the data."""
         if self.folder and self.folder.checkpoints.whole:
             return self.folder.checkpoints.whole[-1], self.folder.fitted()
         return None, None
 
-    def _task(self, fitted: dict[str, Any] | None) -> Task:
-        kind = task_of(self.config)
-        if fitted:
-            return kind(self.config, Schema.from_json(fitted["features"]), fitted["target"])
-        return kind(self.config, Schema.fit(self.config, self.data), kind.fit_target(self.config, self.data))
-
-    def _learner(self, team: Team, start: Checkpoint | None, fitted: dict[str, Any] | None) -> Learner:
-        config = self.config
-        task = self._task(fitted)
+    def _learner(self, context: DistributedContext, start: Checkpoint | None, fitted: Fitted | None) -> Learner:
+        config, kind = self.config, head_of(self.config)
+        head = kind.from_json(config, fitted.encoders, fitted.target) if fitted else kind.fit(config, self.data)
         earlier = RunFolder(config.init_from) if config.init_from and not start else None
         if earlier:
-            task = warm_start.inherit(task, earlier)
-        examples = task.examples(self.data.splits)
-        spread = config.strategy == "model_parallel"
-        network = Network(task.build, config.seed, placement.on_host if spread else team.scope)
-        if spread:
-            placement.place(config, network, team.names)
-        if team.replicas > 1:
-            network.share_statistics()
+            head = warm_start.inherit(head, earlier)
+        examples, network = head.examples(self.data.splits), build_network(head, context)
         if config.trainable_scopes:
-            network.freeze_outside(config.trainable_scopes)
-        if config.device[0].startswith("gpu"):
-            network.use_cudnn()
+            scopes.freeze_outside(network, config.trainable_scopes)
         if config.embeddings and not start:
-            network.load_vectors(config.embeddings)
+            word_vectors.load(network, config.embeddings)
         if earlier:
-            warm_start.load(task, network, earlier)
+            warm_start.load(head, network, earlier)
         if frozen := [name for name in network.layer_names() if name not in network.layer_names(network.trainable)]:
             log.info("frozen     %s", ", ".join(frozen))
-        learner = Learner(config, network, task, examples, team)
-        if start or team.size > 1:
-            learner.restore(team.from_chief(lambda: self._first_state(learner, start)))
+        learner = Learner(network, head, examples, context)
+        if start or context.size > 1:
+            learner.restore(context.from_chief(lambda: self._first_state(learner, start)))
         return learner
 
     def _first_state(self, learner: Learner, start: Checkpoint | None) -> dict[str, Any]:
@@ -122,48 +107,60 @@ class Launch:
             return self.folder.checkpoints.read(start)
         return {name: variable.numpy() for name, variable in learner.stepper.variables.items()}
 
-    def _announce(self, learner: Learner, start: Checkpoint | None) -> None:
-        c = self.config
+    def _announce(self, learner: Learner, start: Checkpoint | None, transcript: Transcript) -> None:
+        c, plan = self.config, learner.context.plan
         name = "layers" if c.layers is not None else Path(c.model).name
         log.info(
             "model      %s, %s parameters -> %s",
             name,
             f"{learner.network.parameters():,}",
-            learner.task.describe(),
+            learner.head.describe(),
         )
         rate = f"{c.lr_values[0] if c.lr_values else c.learning_rate:g}, {c.lr_schedule}"
         log.info("training   %s at %s; %s steps of %s", c.optimizer, rate, f"{c.max_steps:,}", f"{c.batch_size:,}")
-        log.info("device     %s", device := devices.describe(c, learner.team))
+        log.info("device     %s", where := devices.describe(learner.context))
+        transcript.note(f"plan       {' '.join(spell(name, value) for name, value in vars(plan).items())}")
         if start:
             log.info("Resuming at step %s.", f"{start.step:,}")
-        if start and self.record and (self.record.device, self.record.config.op_threads) != (device, c.op_threads):
+        if start and self.record and not _same_arithmetic(self.record, plan, where):
             log.info("It ran on %s before, so the last bits may differ from an unbroken run's.", self.record.device)
 
     def _open_folder(self, held: ExitStack, learner: Learner, fresh: bool) -> RunFolder:
-        config, task = replace(self.config, **ONE_OFF), learner.task
+        config, head = replace(self.config, profile=False), learner.head
+        plan = replace(learner.context.plan, log_device_placement=False)
         request = replace(self.request, given=replace(self.request.given, **ONE_OFF))
         folder = self.folder or RunFolder.new(f"{Path(config.data).stem}-{Path(config.model or 'layers').stem}")
         if not self.record:
             held.enter_context(folder.locked())
             folder.check_free()
-        outline, device = learner.network.outline(), devices.describe(config, learner.team)
-        record = Record(as_stored(request.given), as_stored(config), self.fingerprints, outline, device)
-        folder.describe(record, request.as_yaml(config))
+        outline, device = learner.network.outline(), devices.describe(learner.context)
+        settings = as_stored(config) | vars(plan)
+        record = Record(as_stored(request.given), settings, self.fingerprints, outline, device, config.text_input)
+        folder.describe(record, request.as_yaml(config, plan))
         if fresh:
-            fitted = {"spec": self.data.spec.to_json(), "features": task.schema.to_json(), "target": task.target}
-            folder.write_fitted(fitted | {"code": code_checksum(config.model)})
+            encoders, target = head.encoders.to_json(), asdict(head.target)
+            folder.write_fitted(Fitted(self.data.spec, encoders, target, code_checksum(config.model)))
         folder.checkpoints.prune(config.keep_checkpoints)
         log.info("logdir     %s", folder)
         return folder
 
 
-def _look_inside(learner: Learner, step: int, journal: Journal | None) -> None:
+def _same_arithmetic(record: Record, plan: Plan, where: str) -> bool:
+    before = record.plan
+    return record.device == where and (before.xla, before.shards, before.op_threads) == (
+        plan.xla,
+        plan.shards,
+        plan.op_threads,
+    )
+
+
+def _look_inside(learner: Learner, step: int, writers: recording.Writers | None) -> None:
     """What is asked for before the first step. None of it changes a weight."""
     config = learner.config
     if config.log_device_placement:
         profiling.log_placement(learner, step)
     if config.profile:
-        profiling.profile(learner, step, journal.events if journal else None)
+        profiling.profile(learner, step, writers.summaries.events if writers else None)
 
 
 def _extend(folder: RunFolder, start: Checkpoint, before: Config, after: Config) -> Checkpoint:

@@ -11,8 +11,8 @@ from trainer.artifacts.folder import CONFIG, RECORD, Record, RunFolder
 from trainer.config import files
 from trainer.config.errors import SetupError
 from trainer.config.models import is_code
-from trainer.config.request import Request, config_from, parse, resolve, spell, why_moot
-from trainer.config.settings import SETTINGS, Config, ModelSettings, TextSettings, settings_of
+from trainer.config.request import Request, parse, resolve, settings_from, spell, why_inapplicable
+from trainer.config.settings import SETTINGS, ModelSettings, Settings, TextSettings, settings_of
 
 log = logging.getLogger(__name__)
 
@@ -42,12 +42,15 @@ def _architecture(init_from: str | None) -> list[tuple[str, dict[str, Any]]]:
     record = RunFolder(init_from).record()
     names = [name for name in {**settings_of(ModelSettings), **settings_of(TextSettings)} if name != "embeddings"]
     return [
-        (f"{init_from}/{RECORD}", {name: record.settings[name] for name in names if not why_moot(name, record.config)})
+        (
+            f"{init_from}/{RECORD}",
+            {name: record.settings[name] for name in names if not why_inapplicable(name, record.config)},
+        )
     ]
 
 
-def as_stored(config: Config) -> dict[str, Any]:
-    return vars(config) | {"logdir": None}
+def as_stored(config: Settings) -> dict[str, Any]:
+    return {name: getattr(config, name) for name in SETTINGS} | {"logdir": None}
 
 
 def code_checksum(model: str | None) -> int | None:
@@ -56,19 +59,21 @@ def code_checksum(model: str | None) -> int | None:
 
 
 def check_code(model: str | None, folder: RunFolder) -> None:
-    if is_code(model) and code_checksum(model) not in (None, folder.fitted()["code"]):
+    if is_code(model) and code_checksum(model) not in (None, folder.fitted().code):
         log.warning(
             "The file of --model=%s has changed since %s began. Its model must still be the same.", model, folder
         )
 
 
-def continuing(request: Request, record: Record, folder: RunFolder) -> Config:
+def continuing(request: Request, record: Record, folder: RunFolder) -> Settings:
     """The request, held to what the stored run derived. A new length frees only what follows from length."""
-    given, stored, stored_given = request.given, record.config, config_from(record.given)
+    given, stored, stored_given = request.given, record.config, settings_from(record.given)
     same_length = all(getattr(given, name) == getattr(stored_given, name) for name in LENGTH)
     freed = {*(() if same_length else FOLLOW_LENGTH), *["model"] * (is_code(given.model) and is_code(stored.model))}
     fixed = [
-        name for name, setting in SETTINGS.items() if not (setting.free or why_moot(name, stored) or name in freed)
+        name
+        for name, setting in SETTINGS.items()
+        if not (setting.free or why_inapplicable(name, stored) or name in freed)
     ]
     changed = [
         name for name in fixed if essence(given, name) not in (None, essence(stored, name), essence(stored_given, name))
@@ -85,7 +90,7 @@ def continuing(request: Request, record: Record, folder: RunFolder) -> Config:
     return replace(given, **{name: getattr(stored, name) for name in held if getattr(given, name) is None})
 
 
-def essence(config: Config, name: str) -> Any:
+def essence(config: Settings, name: str) -> Any:
     """Where a layer runs is no part of what the model is."""
     if name == "layers" and config.layers is not None:
         return [{key: value for key, value in layer.items() if key != "device"} for layer in config.layers]

@@ -9,36 +9,36 @@ from pathlib import Path
 from typing import Any
 
 from trainer import terminal
+from trainer.api.data import load_data
 from trainer.api.settings import ONE_OFF, check_code, conflict, continuing, gather
 from trainer.artifacts.checkpoints import best
 from trainer.artifacts.folder import Record, RunFolder
 from trainer.config.cluster import Cluster
 from trainer.config.defaults import derive
 from trainer.config.errors import InputError
-from trainer.config.request import Request, config_from
-from trainer.config.settings import Config, TextSettings, settings_of
-from trainer.data import dataset, readers, shape, vectors
+from trainer.config.request import Request, settings_from
+from trainer.config.settings import Config, Settings, TextSettings, settings_of
+from trainer.config.tasks import TASKS
+from trainer.data import dataset, shape, vectors
 from trainer.data.description import announce
-from trainer.data.inputs import LONE_TEXT
-from trainer.data.spec import TableSpec
 from trainer.engine import runtime
-from trainer.engine.oversight import Oversight
+from trainer.engine.callbacks import Callbacks
 
 log = logging.getLogger(__name__)
 
 
 def train(config: str | Path | None = None, **settings: Any) -> dict[str, Any]:
     """Returns what results.json holds, and the `logdir`. `config` is a YAML file; `settings` are the flags."""
-    return run(config, settings, load_data, Oversight())
+    return run(config, settings, load_data, Callbacks())
 
 
 def run(
     config: str | Path | None,
     settings: Mapping[str, Any],
-    load: Callable[[Config, RunFolder | None], dataset.Dataset],
-    oversight: Oversight,
+    load: Callable[[Settings, RunFolder | None], dataset.Dataset],
+    callbacks: Callbacks,
 ) -> dict[str, Any]:
-    """As `train`, for a caller that holds the data already, or has a say in the run."""
+    """As `train`, for a caller that holds the data already, or has callbacks."""
     with terminal.reporting() as transcript, ExitStack() as held:
         request, record = gather(config, settings)
         folder = RunFolder(request.given.logdir) if request.given.logdir else None
@@ -59,26 +59,26 @@ def run(
         wanted = replace(wanted, task=data.task, target=wanted.target or data.target)
         if wanted.embeddings and not wanted.embedding_size:
             wanted = replace(wanted, embedding_size=vectors.width(wanted.embeddings))
-        wanted = request.checked(derive(request.checked(wanted), shape.of(wanted, data)))
-        _check_needs(wanted, request.typed, data, resuming=bool(folder and folder.checkpoints.whole))
+        derived = request.checked(derive(request.checked(wanted), shape.of(wanted, data)))
+        _check_needs(derived, request.typed, data, resuming=bool(folder and folder.checkpoints.whole))
         fingerprints = data.fingerprints()
         if folder and record:
-            _check_resumable(wanted, fingerprints, record, folder)
-            tested = oversight.final and "test" in data.splits
-            relaunch = oversight.again or any(getattr(wanted, name) for name in ONE_OFF)
-            if not (cluster or relaunch) and (results := _finished(wanted, folder, tested)):
-                _note_moved_data(wanted, record, folder)
-                folder.checkpoints.prune(wanted.keep_checkpoints)
+            _check_resumable(derived, fingerprints, record, folder)
+            tested = callbacks.final and "test" in data.splits
+            relaunch = callbacks.again or any(getattr(derived, name) for name in ONE_OFF)
+            if not (cluster or relaunch) and (results := _finished(derived, folder, tested)):
+                _note_moved_data(derived, record, folder)
+                folder.checkpoints.prune(derived.keep_checkpoints)
                 return results | {"logdir": str(folder)}
         announce(data, task_given=request.given.task is not None)
 
         runtime.load()
         from trainer.api.launch import Launch
 
-        return Launch(request, wanted, data, fingerprints, folder, record).run(held, transcript, oversight, cluster)
+        return Launch(request, derived, data, fingerprints, folder, record).run(held, transcript, callbacks, cluster)
 
 
-def _cluster(config: Config) -> Cluster | None:
+def _cluster(config: Settings) -> Cluster | None:
     if config.strategy == "multi_worker":
         return Cluster.from_environment()
     if config.strategy is None and '"cluster"' in os.environ.get("TF_CONFIG", ""):
@@ -86,28 +86,19 @@ def _cluster(config: Config) -> Cluster | None:
     return None
 
 
-def load_data(config: Config, folder: RunFolder | None) -> dataset.Dataset:
-    """A run that has begun reads its data by its stored spec. Images for fine-tuning take the earlier run's size."""
-    spec = stored = TableSpec.from_json(folder.fitted()["spec"]) if folder and folder.checkpoints.whole else None
-    if config.init_from and not stored and not config.image_size:
-        earlier = RunFolder(config.init_from)
-        earlier.record()
-        theirs = TableSpec.from_json(earlier.fitted()["spec"])
-        spec = theirs if any(column.kind == "image" for column in theirs.columns.values()) else None
-    return dataset.load(config, readers.read(config.data, dataset.read_options(config, spec)), stored)
-
-
 def _check_related(init_from: str | None, task: str) -> None:
     earlier = RunFolder(init_from).record().config.task if init_from else task
-    if earlier != task and {earlier, task} & LONE_TEXT.keys():
+    if TASKS[earlier].encoder != TASKS[task].encoder:
         raise InputError(f"--init_from={init_from} is a {earlier} run, which reads text in another way than {task}.")
 
 
 def _check_needs(config: Config, typed: frozenset[str], data: dataset.Dataset, resuming: bool) -> None:
     """The settings that ask something of the data."""
-    for_texts = {"tokenizer"} if config.target_tokenizer else settings_of(TextSettings).keys()
-    if not config.tokenizer and (moot := typed & for_texts):
-        raise InputError(f"--{min(moot)} applies to text, and this data has none. Remove it, or see --column_types.")
+    for_texts = {"tokenizer"} if config.variable_length else settings_of(TextSettings).keys()
+    if not config.text_input and (inapplicable := typed & for_texts):
+        raise InputError(
+            f"--{min(inapplicable)} applies to text, and this data has none. Remove it, or see --column_types."
+        )
     if config.embeddings and not resuming and (width := vectors.width(config.embeddings)) != config.embedding_size:
         raise InputError(f"--embedding_size={config.embedding_size}, but the vectors have {width} numbers. Remove it.")
     if config.patience and "validation" not in data.splits:
@@ -152,4 +143,4 @@ def _note_moved_data(config: Config, record: Record, folder: RunFolder) -> None:
     paths = {name: getattr(config, name) for name in ("data", "validation_data", "test_data")}
     if not paths.items() <= record.settings.items():
         record = replace(record, given=record.given | paths, settings=record.settings | paths)
-        folder.describe(record, Request(config_from(record.given), frozenset()).as_yaml(record.config))
+        folder.describe(record, Request(settings_from(record.given), frozenset()).as_yaml(record.config, record.plan))

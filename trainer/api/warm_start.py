@@ -1,25 +1,27 @@
 """Starts a run from another run's weights."""
 
 import logging
+from typing import Any
 
-from trainer.api.trained import read_best
+from trainer.api.stored_run import read_best
 from trainer.artifacts.folder import RunFolder
 from trainer.config.errors import InputError, some
 from trainer.config.models import is_code
-from trainer.data.schema import Schema
+from trainer.encoders.inputs import Encoders
 from trainer.engine.learner import chosen_weights
-from trainer.models.network import Network, check_scopes, in_scope
-from trainer.tasks import Task
+from trainer.heads import Head
+from trainer.models.network import Network
+from trainer.models.scopes import check_scopes, in_scope
 
 log = logging.getLogger(__name__)
 
 
-def inherit(task: Task, earlier: RunFolder) -> Task:
+def inherit(head: Head[Any], earlier: RunFolder) -> Head[Any]:
     """Weights mean something only with the encoding they learnt, so the new run takes that over too."""
-    config, fitted = task.config, earlier.fitted()
-    schema = Schema.from_json(fitted["features"])
-    if schema.raw_specs() != task.schema.raw_specs():
-        differing = {*schema.raw_specs().items()} ^ {*task.schema.raw_specs().items()}
+    config, fitted = head.config, earlier.fitted()
+    encoders = Encoders.from_json(fitted.encoders)
+    if encoders.raw_specs() != head.encoders.raw_specs():
+        differing = {*encoders.raw_specs().items()} ^ {*head.encoders.raw_specs().items()}
         names = some(sorted({name for name, _ in differing}), 10)
         if not config.checkpoint_exclude_scopes:
             raise InputError(
@@ -27,27 +29,28 @@ def inherit(task: Task, earlier: RunFolder) -> Task:
                 "or leave out its first layer with --checkpoint_exclude_scopes."
             )
         log.warning("The inputs differ from those of %s in %s, so all are encoded anew.", earlier, names)
-        schema = task.schema
+        encoders = head.encoders
     # A user's model may end in a layer of any name; `load` then checks that it is left out.
     excluded = config.checkpoint_exclude_scopes
     renewed = in_scope("output/", excluded) or (is_code(config.model) and excluded)
-    target = task.inherited_target(fitted["target"]) if earlier.record().config.task == config.task else None
-    return type(task)(config, schema, task.target if renewed or target is None else target)
+    same_task = earlier.record().config.task == config.task
+    target = head.inherited_target(head.target_type(**fitted.target)) if same_task else None
+    return type(head)(config, encoders, head.target if renewed or target is None else target)
 
 
-def load(task: Task, network: Network, earlier: RunFolder) -> None:
+def load(head: Head[Any], network: Network, earlier: RunFolder) -> None:
     """Loads the weights that the earlier run scored, by name."""
-    config, record = task.config, earlier.record()
+    config, record = head.config, earlier.record()
     checkpoint, state = read_best(earlier)
     state = chosen_weights(state, record.config.weights)
     variables, excluded = network.variables, config.checkpoint_exclude_scopes
     theirs = [scope for layer in record.layers for scope in layer["scopes"]]
     check_scopes("checkpoint_exclude_scopes", excluded, [*variables, *(f"{scope}/" for scope in theirs)])
-    last, fitted = network.layer_names()[-1], earlier.fitted()["target"]
-    same = record.config.task == config.task and fitted.get("labels") == task.target.get("labels")
+    last, fitted = network.layer_names()[-1], earlier.fitted().target
+    same = record.config.task == config.task and fitted.get("labels") == vars(head.target).get("labels")
     if not same and not in_scope(f"{last}/", excluded):
         raise InputError(
-            f"{earlier} predicts something other than these {task.describe()}. "
+            f"{earlier} predicts something other than these {head.describe()}. "
             f"Train a new last layer with --checkpoint_exclude_scopes={last}."
         )
     loaded = [name for name in variables if not in_scope(name, excluded)]

@@ -14,7 +14,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from trainer.artifacts import files
+from trainer.artifacts import files, migration
 from trainer.config.errors import SetupError
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ STATE = "checkpoint"
 class Evaluation:
     scores: dict[str, Any]  # on the validation split
     merit: float  # the score that picks the best, signed so that more is better
-    temperature: float
+    calibration: list[float]  # what the head fitted on that split
     scheduled: bool  # false for the extra one at a run's end, which an unbroken longer run would not have had
 
 
@@ -39,8 +39,8 @@ class Checkpoint:
     checksums: dict[str, int] = field(default_factory=dict)
 
     @property
-    def temperature(self) -> float:
-        return self.evaluation.temperature if self.evaluation else 1.0
+    def calibration(self) -> list[float]:
+        return self.evaluation.calibration if self.evaluation else []
 
 
 def best(checkpoints: Sequence[Checkpoint]) -> Checkpoint:
@@ -85,6 +85,7 @@ class Checkpoints:
             raise SetupError(f"Cannot read {file}: {error.strerror}. Check its permissions.") from None
         except (OSError, ValueError) as error:
             return f"{file.name} is {'missing' if isinstance(error, FileNotFoundError) else 'damaged'}"
+        values = migration.upgrade_checkpoint(values)
         values["evaluation"] = values["evaluation"] and Evaluation(**values["evaluation"])
         return Checkpoint(**values)
 

@@ -13,8 +13,9 @@ from typing import Any
 from trainer.artifacts import files, migration
 from trainer.artifacts.checkpoints import Checkpoint, Checkpoints
 from trainer.config.errors import SetupError, some
-from trainer.config.request import config_from
-from trainer.config.settings import Config
+from trainer.config.request import settings_from
+from trainer.config.settings import PLANNED, Config, Plan
+from trainer.data.spec import TableSpec
 
 log = logging.getLogger(__name__)
 
@@ -28,14 +29,32 @@ class Record:
     """run.json: what a run is. It is written first, and so marks the folder as a run."""
 
     given: dict[str, Any]  # the settings as asked for
-    settings: dict[str, Any]  # and with everything derived
+    settings: dict[str, Any]  # and with everything derived, the plan included
     fingerprints: dict[str, str]  # per split
     layers: list[dict[str, Any]]
     device: str
+    text_input: bool
 
     @property
     def config(self) -> Config:
-        return config_from(self.settings, RECORD)
+        """With the device settings open."""
+        derived = settings_from({name: value for name, value in self.settings.items() if name not in PLANNED}, RECORD)
+        return Config(**vars(derived), text_input=self.text_input)
+
+    @property
+    def plan(self) -> Plan:
+        planned = settings_from(self.settings, RECORD)
+        return Plan(**{name: getattr(planned, name) for name in PLANNED})
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """fitted.json: what was fitted to the data. The encoders and the head's target each read their own JSON."""
+
+    spec: TableSpec
+    encoders: list[dict[str, Any]]
+    target: dict[str, Any]
+    code: int | None  # the checksum of a user's own model
 
 
 class LaterFormatError(SetupError):
@@ -140,20 +159,22 @@ class RunFolder(Folder):
             inside = sorted(path.parent for path in self.path.glob(f"*/{RECORD}"))
             hint = f"Did you mean {RunFolder(inside[-1])}?" if inside else "Give the --logdir that training used."
             raise SetupError(f"{self} is not a run folder: it has no {RECORD}. {hint}")
-        values = self._read_sealed(RECORD)
+        values = migration.upgrade_record(self._read_sealed(RECORD))
         del values["format_version"]
         return Record(**values)
 
-    def fitted(self) -> dict[str, Any]:
-        """What was fitted to the data: `spec`, `features`, `target`, and the checksum of a user's `code`."""
-        return migration.upgrade_fitted(self._read_sealed(FITTED))
+    def fitted(self) -> Fitted:
+        values = migration.upgrade_fitted(self._read_sealed(FITTED))
+        return Fitted(TableSpec.from_json(values["spec"]), values["encoders"], values["target"], values["code"])
 
     def describe(self, record: Record, config_text: str) -> None:
         files.write_sealed(self.path / RECORD, {"format_version": FORMAT_VERSION, **vars(record)})
         files.write(self.path / CONFIG, config_text)
 
-    def write_fitted(self, fitted: Mapping[str, Any]) -> None:
-        files.write_sealed(self.path / FITTED, {"format_version": FORMAT_VERSION, **fitted})
+    def write_fitted(self, fitted: Fitted) -> None:
+        files.write_sealed(
+            self.path / FITTED, {"format_version": FORMAT_VERSION, **vars(fitted), "spec": fitted.spec.to_json()}
+        )
 
     def scan(self) -> list[Checkpoint]:
         """The whole checkpoints, oldest first. None at all is an error if there once were some."""

@@ -1,22 +1,67 @@
-"""Upgrades what earlier releases wrote in a run folder, as it is read. The files themselves stay as they are."""
+"""Upgrades what earlier releases wrote in a run folder, as it is read. The files themselves stay as they are.
+
+A resumed run holds files of both formats, so each file is judged by itself.
+"""
 
 from typing import Any
 
 from trainer.data import layouts
 
+Json = dict[str, Any]
 
-def upgrade_fitted(fitted: dict[str, Any]) -> dict[str, Any]:
-    """fitted.json in the present format. That of format 1 has no version number."""
+
+def upgrade_record(record: Json) -> Json:
+    """run.json"""
+    if record["format_version"] > 1:
+        return record
+    device = record["device"].rpartition(", ")[0]  # it ended with the plan, which the settings hold
+    return record | {"device": device, "text_input": record["settings"]["tokenizer"] is not None}
+
+
+def upgrade_checkpoint(checkpoint: Json) -> Json:
+    """ckpt-STEP.json. In format 1, a temperature was the only calibration."""
+
+    def calibrated(values: Json | None) -> Json | None:
+        if not values or "temperature" not in values:
+            return values
+        temperature = values.pop("temperature")
+        return values | {"calibration": [] if temperature == 1 else [temperature]}
+
+    return checkpoint | {part: calibrated(checkpoint[part]) for part in ("evaluation", "progress")}
+
+
+def upgrade_fitted(fitted: Json) -> Json:
+    """fitted.json. That of format 1 has no version number."""
     if "format_version" in fitted:
         return fitted
     spec = layouts.spec_of(fitted["layout"], _readings(fitted))
-    return {name: value for name, value in fitted.items() if name != "layout"} | {"spec": spec.to_json()}
+    encoders = _encoders(fitted["features"])
+    return {"spec": spec.to_json(), "encoders": encoders, "target": fitted["target"], "code": fitted["code"]}
 
 
-def _readings(fitted: dict[str, Any]) -> dict[str, str]:
-    """How the model reads each input, in the order in which the run's fingerprints took them."""
+def _readings(fitted: Json) -> dict[str, str]:
+    """Each input's encoder, in the order in which the run's fingerprints took them."""
     kinds = fitted["layout"]["kinds"]
     types = {feature["fitted"]["column"]: feature["type"] for feature in fitted["features"]}
     # Features that came from --init_from are in the earlier table's order. Only seq2seq departs from its own table's.
     order = types if fitted["layout"]["task"] == "seq2seq" else [name for name in kinds if name in types]
-    return {name: kinds[name] if types[name] in ("number", "category", "tensor") else types[name] for name in order}
+    by_kind = ("number", "category", "tensor")
+    return {name: kinds[name] if types[name] in by_kind else _RENAMED.get(types[name], types[name]) for name in order}
+
+
+_RENAMED = {"step": "series", "tensor": "array"}
+
+
+def _encoders(features: list[Json]) -> list[Json]:
+    """Format 1 had one feature for each column, or for each part of a date."""
+    groups: dict[tuple[str, str], list[Json]] = {}
+    for feature in features:
+        joint = feature["type"] in ("number", "category", "step")
+        groups.setdefault((feature["type"], "" if joint else feature["fitted"]["column"]), []).append(feature["fitted"])
+    encoders = []
+    for (kind, _), members in groups.items():
+        listed = {"number": "numbers", "category": "categories"}.get(kind)
+        fitted = {listed: members} if listed else {key: value for key, value in members[0].items() if key != "column"}
+        columns = list(dict.fromkeys(member["column"] for member in members))
+        encoders.append({"type": _RENAMED.get(kind, kind), "fitted": {"columns": columns, **fitted}})
+    return encoders

@@ -8,8 +8,8 @@ from typing import Any
 import tensorflow as tf
 
 from trainer.data.spec import TableSpec
+from trainer.heads.base import Calibration, Head
 from trainer.models.network import Network
-from trainer.tasks import Task
 
 
 def _identifiers(columns: Iterable[str]) -> dict[str, str]:
@@ -26,9 +26,9 @@ def _identifiers(columns: Iterable[str]) -> dict[str, str]:
 
 
 class Servable:
-    def __init__(self, task: Task, network: Network, temperature: float, table: TableSpec) -> None:
-        self._task, self._network, self._temperature = task, network, temperature
-        specs = task.schema.raw_specs()
+    def __init__(self, head: Head[Any], network: Network, calibration: Calibration, table: TableSpec) -> None:
+        self._task, self._network, self._calibration = head, network, calibration
+        specs = head.encoders.raw_specs()
         self.columns = _identifiers(specs)
         self.specs = {name: specs[column] for name, column in self.columns.items()}
         inputs = {
@@ -36,17 +36,17 @@ class Servable:
             | ({"unit": "seconds since 1970, UTC"} if table.columns[self.columns[name]].kind == "date" else {})
             for name, spec in self.specs.items()
         }
-        self.description = {"inputs": inputs} | ({"labels": task.labels} if task.labels else {})
+        self.description = {"inputs": inputs} | ({"labels": head.labels} if head.labels else {})
 
     def _serve(self, *raw: tf.Tensor) -> dict[str, tf.Tensor]:
-        batch = self._task.schema.encode(dict(zip(self.columns.values(), raw, strict=True)))
-        return self._task.answer(self._task.infer(self._network, {}, batch), self._temperature)
+        batch = self._task.encoders.encode(dict(zip(self.columns.values(), raw, strict=True)))
+        return self._task.answer(self._task.infer(self._network, {}, batch), self._calibration)
 
     def module(self, batch: int | None = None) -> Any:
         """Has the function as `serve`, and holds the variables and lookup tables that it uses."""
         signature = [tf.TensorSpec([batch, *spec.shape[1:]], spec.dtype, name) for name, spec in self.specs.items()]
         module = tf.Module()
-        tables = [table for feature in self._task.schema.features for table in feature.lookups]
+        tables = [table for encoder in self._task.encoders.by_input.values() for table in encoder.lookups]
         module.resources = [*self._network.variables.values(), *tables]
         module.serve = tf.function(lambda *raw: self._serve(*raw), input_signature=signature, autograph=False)
         return module

@@ -1,20 +1,24 @@
 """Fills in the settings that were left unset, from the others and from the data's size and shape."""
 
-import functools
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
-from trainer.config.models import family
+from trainer.config.models import model_of
 from trainer.config.optimizers import OPTIMIZERS
-from trainer.config.settings import Config
+from trainer.config.recipes import LARGE_SIDE, PROBLEMS, Problem, Recipe
+from trainer.config.settings import SETTINGS, Config, Settings
+from trainer.config.tasks import TASKS
+
+S = TypeVar("S", bound=Settings)
+MOST_EPOCHS = 200
 
 
 @dataclass(frozen=True)
 class DataShape:
     """All that the defaults may know of the data."""
 
-    input: str  # table, image, series, text or tree
+    modality: str  # table, image, series, text or tree
     sides: tuple[int, ...]  # an image's height and width, or a series' length
     examples: int  # in the training split; for a language model, tokens
     validated: bool
@@ -22,63 +26,11 @@ class DataShape:
     target_words: float = math.nan
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """What suits one kind of problem and family of models. The values were chosen on validation data."""
-
-    hidden_units: tuple[int, ...]
-    epochs: int  # on plenty of data
-    least_steps: int  # little data gets more epochs, up to this many steps
-    batch_size: int = 128
-    pace: float = 1.0  # times the optimizer's default rate
-    activation: str = "relu"
-    dropout: float = 0.0
-    label_smoothing: float = 0.0
-    bidirectional: bool = False
-    embedding_size: int = 128
-    best_metric: str = "loss"
-    without_adam: int = 1  # times as long with the other optimizers, which move a rare token's vector slowly
-
-
-_BOTH_WAYS = functools.partial(Recipe, batch_size=64, label_smoothing=0.1, bidirectional=True)
-
-# By the task where it is one of the last three, else by the input; then by family, where the first stands in.
-RECIPES = {
-    "table": {"dense": Recipe((256, 128), 5, 1000, dropout=0.1, embedding_size=32)},
-    "image": {
-        "dense": Recipe((384, 256), 4, 800, batch_size=256, activation="gelu", label_smoothing=0.1),
-        "convolutional": Recipe((128,), 4, 600, dropout=0.25, label_smoothing=0.1),
-        "recurrent": Recipe((128,), 3, 1200, label_smoothing=0.1),
-    },
-    "series": {
-        "convolutional": Recipe((128,), 5, 600, dropout=0.25),
-        "dense": Recipe((256, 128), 5, 1000, dropout=0.1),
-        "recurrent": Recipe((64,), 5, 600),
-    },
-    "text": {
-        "recurrent": _BOTH_WAYS((64,), 2, 200, pace=1.2, dropout=0.2, embedding_size=64, without_adam=4),
-        "convolutional": Recipe((128,), 4, 400, 64, dropout=0.4, label_smoothing=0.1),
-        "dense": Recipe((128,), 4, 400, 64, dropout=0.5, label_smoothing=0.1),
-    },
-    "tree": {"recurrent": Recipe((128,), 5, 500, 64, pace=0.5, dropout=0.4)},
-    "tagging": {
-        "recurrent": _BOTH_WAYS(
-            (128,), 3, 400, pace=1.5, dropout=0.15, embedding_size=48, best_metric="accuracy", without_adam=2
-        )
-    },
-    "seq2seq": {"recurrent": Recipe((256,), 6, 1000, pace=0.5, dropout=0.2, label_smoothing=0.1, bidirectional=True)},
-    "language_model": {"recurrent": Recipe((256, 256), 3, 600, 32, pace=0.6, dropout=0.0, embedding_size=64)},
-}
-DEFAULT_MODELS = {"table": "mlp", "image": "mlp", "series": "cnn", "tree": "tree_lstm"}  # else lstm
-MODEL_PACE = {"rnn": 0.25, "softmax": 2.0}  # a plain recurrence explodes at a gated one's rate
-MOST_EPOCHS = 200
-
-
-def _fill(config: Config, **values: Any) -> Config:
+def _fill(config: S, **values: Any) -> S:
     return replace(config, **{name: value for name, value in values.items() if getattr(config, name) is None})
 
 
-def derive_without_data(config: Config) -> Config:
+def derive_without_data(config: S) -> S:
     return _fill(
         config,
         lr_schedule="constant" if OPTIMIZERS[config.optimizer].rebuilds else "linear",
@@ -88,41 +40,42 @@ def derive_without_data(config: Config) -> Config:
     )
 
 
-def derive(config: Config, data: DataShape) -> Config:
+def derive(settings: Settings, data: DataShape) -> Config:
     """Only the schedule depends on the run's length, so that a run can be extended."""
-    config = derive_without_data(config)
-    kind = config.task if config.task in RECIPES else data.input
+    asked = {name: getattr(settings, name) for name in SETTINGS}
+    config = derive_without_data(Config(**asked, text_input=data.words is not None))
+    problem = PROBLEMS.get(config.task) or PROBLEMS[data.modality]
     if config.layers is None:
-        large_images = kind == "image" and min(data.sides) >= 32
-        config = _fill(config, model="cnn" if large_images else DEFAULT_MODELS.get(kind, "lstm"))
-    recipe = RECIPES[kind].get(family(config)) or next(iter(RECIPES[kind].values()))
-    if config.task == "language_model":
+        large = min(data.sides, default=0) >= LARGE_SIDE
+        config = _fill(config, model=(large and problem.model_if_large) or problem.model)
+    recipe = problem.recipes.get(model_of(config).family.name) or next(iter(problem.recipes.values()))
+    if TASKS[config.task].causal:
         data = replace(data, examples=math.ceil(data.examples / config.sequence_length))
-    config = _text(_model(config, data, recipe), data, recipe)
+    config = _text(_model(config, data, problem, recipe), data, problem, recipe)
     config = _length(config, data, recipe)
     return _schedule(_optimizer(config, data, recipe))
 
 
-def _text(config: Config, data: DataShape, recipe: Recipe) -> Config:
-    """A column of single words is read by character. `tokenizer` stays unset only where no input is text."""
-    if config.task == "seq2seq":
+def _text(config: Config, data: DataShape, problem: Problem, recipe: Recipe) -> Config:
+    """A column of single words is read by character."""
+    task = TASKS[config.task]
+    if task.tokenizes_target:
         config = _fill(config, target_tokenizer="char" if data.target_words < 1.5 else "word")
     if data.words is None:
         config = replace(config, tokenizer=None)  # type: ignore[arg-type]
     else:
-        fixed = "space" if data.input == "tree" else {"tagging": "space", "language_model": "char"}.get(config.task)
-        config = _fill(config, tokenizer=fixed or ("char" if data.words < 1.5 else "word"))
-    if data.words is None and config.task != "seq2seq":
+        config = _fill(config, tokenizer=problem.tokenizer or ("char" if data.words < 1.5 else "word"))
+    if not config.variable_length:
         return config
     return _fill(
         config,
-        lowercase=config.task != "language_model",
-        min_token_count=1 if config.embeddings or (config.task, config.tokenizer) == ("language_model", "char") else 2,
+        lowercase=problem.lowercase,
+        min_token_count=1 if config.embeddings or (task.causal and config.tokenizer == "char") else 2,
         embedding_size=recipe.embedding_size,
     )
 
 
-def _model(config: Config, data: DataShape, recipe: Recipe) -> Config:
+def _model(config: Config, data: DataShape, problem: Problem, recipe: Recipe) -> Config:
     side = max(data.sides, default=1)
     halvings = max(2, math.ceil(math.log2(side / 8)))  # until the picture is at most 8 wide
     return _fill(
@@ -132,7 +85,7 @@ def _model(config: Config, data: DataShape, recipe: Recipe) -> Config:
         dropout=recipe.dropout,
         bidirectional=recipe.bidirectional,
         filters=tuple(min(32 << block, 128) for block in range(halvings)) if data.sides else (128, 128),
-        kernel_size=7 if data.input == "series" else 3,
+        kernel_size=problem.kernel_size,
         augment_shift=max(1, round(side / 14)),
     )
 
@@ -144,7 +97,7 @@ def _length(config: Config, data: DataShape, recipe: Recipe) -> Config:
     config = _fill(config, batch_size=min(max(batch_size, grown), 1024))
     epoch = math.ceil(data.examples / config.batch_size)
     if config.max_steps is None:
-        stretch = 1 if config.optimizer in ("adam", "adamw") else recipe.without_adam
+        stretch = 1 if OPTIMIZERS[config.optimizer].moves_rare_tokens else recipe.without_adam
         epochs = min(stretch * max(recipe.epochs, math.ceil(recipe.least_steps / epoch)), MOST_EPOCHS)
         config = _fill(config, epochs=float(epochs))
         config = _fill(config, max_steps=math.ceil(round(config.epochs * epoch, 6)))
@@ -157,21 +110,17 @@ def _power_of_two(at_most: float) -> int:
 
 
 def _optimizer(config: Config, data: DataShape, recipe: Recipe) -> Config:
-    rule, kind = OPTIMIZERS[config.optimizer], family(config)
-    rate = (
-        recipe.pace * MODEL_PACE.get(config.model, 1) * rule.rates[("dense", "convolutional", "recurrent").index(kind)]
-    )
+    rule, model, task = OPTIMIZERS[config.optimizer], model_of(config), TASKS[config.task]
+    rate = recipe.pace * model.pace * getattr(rule.rates, model.family.name)
     summed = config.batch_size if config.loss_reduction == "sum" else 1
     # Smoothing leaves probabilities under-confident, so a classifier gets it only where calibration undoes that.
-    smoothing = (
-        recipe.label_smoothing if config.task != "classification" or (config.calibrate and data.validated) else 0.0
-    )
+    smoothed = "label_smoothing" in task.settings and (not task.classes or (config.calibrate and data.validated))
     return _fill(
         config,
         learning_rate=float(f"{rate if rule.scale_free else rate / summed:.3g}"),
-        clip_norm=float(summed) if kind == "recurrent" else 0.0,
-        label_smoothing=smoothing if config.task != "regression" else 0.0,
-        keep_initial_weights=config.model != "softmax" or config.init_from is not None,
+        clip_norm=float(summed) if model.family.recurrent else 0.0,
+        label_smoothing=recipe.label_smoothing if smoothed else 0.0,
+        keep_initial_weights=not model.linear or config.init_from is not None,
     )
 
 

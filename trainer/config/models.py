@@ -1,8 +1,9 @@
-"""The vocabulary of models: the built-in ones as lists of layers, and what a layer may be given."""
+"""The built-in models as lists of layers, with what must be known of each before TensorFlow loads."""
 
 import json
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from trainer.config import kinds
@@ -77,13 +78,61 @@ def _recurrent(config: Any, use: Use) -> list[Layer]:
     return layers
 
 
-MODELS: dict[str, Callable[[Any, Use], list[Layer]]] = {
-    "softmax": lambda config, use: [],  # the output layer alone
-    "mlp": _mlp,
-    "cnn": _cnn,
-    **dict.fromkeys(CELLS, _recurrent),
-    "tree_lstm": lambda config, use: [],  # no stack: see models/trees.py
+@dataclass(frozen=True)
+class Family:
+    """Models that train and run alike."""
+
+    name: str  # as the recipes and the optimizers' rates have it
+    dense: bool = False  # whether it takes its input as one flat vector
+    recurrent: bool = False
+    least_shard: int = 1  # examples; below this a core spends its time starting operations
+
+
+DENSE = Family("dense", dense=True)
+CONVOLUTIONAL = Family("convolutional", least_shard=8)
+RECURRENT = Family("recurrent", recurrent=True, least_shard=16)
+
+
+@dataclass(frozen=True)
+class ModelEntry:
+    layers: Callable[[Any, Use], list[Layer]]  # (config, use) -> the hidden layers
+    family: Family
+    settings: tuple[str, ...] = ()  # those that apply to it and not to every model
+    pace: float = 1.0  # times the family's learning rate
+    linear: bool = False  # whether it is the output layer alone
+    pools_text: bool = False  # whether it takes a text as the mean of its embeddings
+    needs_order: bool = False  # whether it can read only images, series and texts
+    decodes: bool = False  # whether it can write text
+    own_code: bool = False
+    encoder: str | None = None  # if it reads one column and nothing else, the encoder for that
+    head: str | None = None  # in place of the task's
+
+
+def _no_layers(config: Any, use: Use) -> list[Layer]:
+    return []
+
+
+def _cell(pace: float = 1.0) -> ModelEntry:
+    settings = (*_HIDDEN, "bidirectional", "unroll")
+    return ModelEntry(_recurrent, RECURRENT, settings, pace, needs_order=True, decodes=True)
+
+
+_HIDDEN = ("hidden_units", "dropout")
+_ACTIVATED = (*_HIDDEN, "activation", "batch_norm")
+MODELS = {
+    "softmax": ModelEntry(_no_layers, DENSE, pace=2.0, linear=True, pools_text=True),
+    "mlp": ModelEntry(_mlp, DENSE, _ACTIVATED, pools_text=True),
+    "cnn": ModelEntry(_cnn, CONVOLUTIONAL, (*_ACTIVATED, "filters", "kernel_size"), needs_order=True),
+    "rnn": _cell(pace=0.25),  # a plain recurrence explodes at a gated one's rate
+    "gru": _cell(),
+    "lstm": _cell(),
+    "tree_lstm": ModelEntry(_no_layers, RECURRENT, _HIDDEN, encoder="tree", head="trees:TreeClassification"),
 }
+_OWN_CODE = ModelEntry(_no_layers, CONVOLUTIONAL, pools_text=True, own_code=True)
+
+
+def models_with(setting: str) -> tuple[str, ...]:
+    return tuple(name for name, model in MODELS.items() if setting in model.settings)
 
 
 def is_code(model: str | None) -> bool:
@@ -91,19 +140,18 @@ def is_code(model: str | None) -> bool:
     return model is not None and re.fullmatch(r".+\.py:\w+", model) is not None
 
 
+def model_of(config: Any) -> ModelEntry:
+    """The entry of a built-in model, or one that describes `layers` or a user's own model."""
+    if config.layers is None:
+        return _OWN_CODE if is_code(config.model) else MODELS[config.model]
+    types = {layer["type"] for layer in config.layers}
+    family = RECURRENT if types & {*CELLS} else CONVOLUTIONAL if "conv" in types else DENSE
+    return ModelEntry(lambda config, use: list(config.layers), family)
+
+
 def layers_of(config: Any, use: Use = "fixed") -> list[Layer]:
     """The hidden layers; none for a user's own model."""
-    if config.layers is not None:
-        return list(config.layers)
-    return [] if is_code(config.model) else MODELS[config.model](config, use)
-
-
-def family(config: Any) -> str:
-    """`dense`, `convolutional` or `recurrent`: what the rate and the plan are chosen by."""
-    types = {layer["type"] for layer in config.layers or ()} | {config.model}
-    if types & {*CELLS, "tree_lstm"}:
-        return "recurrent"
-    return "convolutional" if types & {"cnn", "conv"} or is_code(config.model) else "dense"
+    return model_of(config).layers(config, use)
 
 
 def _model(value: Any) -> str:

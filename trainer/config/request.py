@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from trainer.config import files, slim
-from trainer.config.defaults import derive_without_data
+from trainer.config.defaults import S, derive_without_data
 from trainer.config.errors import InputError, suggest
-from trainer.config.models import CELLS, is_code
+from trainer.config.models import MODELS, is_code, model_of
 from trainer.config.optimizers import OPTIMIZERS
-from trainer.config.settings import SETTINGS, Config, Setting
+from trainer.config.settings import SETTINGS, Plan, Setting, Settings
 from trainer.config.tasks import TASKS
 
 log = logging.getLogger(__name__)
@@ -32,8 +32,8 @@ def parse(name: str, value: Any, table: Mapping[str, Setting] = SETTINGS, file: 
         raise InputError(f"{place}{prefix}{name} {error}") from None
 
 
-def config_from(values: Mapping[str, Any], file: str | None = None) -> Config:
-    return Config(**{name: parse(name, values.get(name), file=file) for name in {**SETTINGS, **values}})
+def settings_from(values: Mapping[str, Any], file: str | None = None) -> Settings:
+    return Settings(**{name: parse(name, values.get(name), file=file) for name in {**SETTINGS, **values}})
 
 
 def spell(name: str, value: Any) -> str:
@@ -50,7 +50,7 @@ def spell(name: str, value: Any) -> str:
     return f"--{name}={','.join(map(str, value)) if isinstance(value, tuple) else value}"
 
 
-def why_moot(name: str, config: Config) -> str | None:
+def why_inapplicable(name: str, config: Settings) -> str | None:
     """Why a setting has no effect under `config`, if it has none."""
     for chooser, choices in SETTINGS[name].only.items():
         chosen = getattr(config, chooser)
@@ -69,20 +69,21 @@ def why_moot(name: str, config: Config) -> str | None:
 
 @dataclass(frozen=True)
 class Request:
-    given: Config  # None where a value is left to be derived
+    given: Settings
     typed: frozenset[str]  # the settings that came as flags
 
-    def checked(self, config: Config) -> Config:
-        """`config`, however far derived, with its moot settings dropped and the rest consistent."""
-        moot = {name: reason for name in SETTINGS if (reason := why_moot(name, config))}
-        for name in sorted(self.typed & moot.keys()):
-            raise InputError(f"--{name} {moot[name]}. Remove it, or change that choice.")
-        config = replace(config, **{name: parse(name, None) for name in moot})
+    def checked(self, config: S) -> S:
+        """`config`, however far derived, with its inapplicable settings dropped and the rest consistent."""
+        inapplicable = {name: reason for name in SETTINGS if (reason := why_inapplicable(name, config))}
+        for name in sorted(self.typed & inapplicable.keys()):
+            raise InputError(f"--{name} {inapplicable[name]}. Remove it, or change that choice.")
+        config = replace(config, **{name: parse(name, None) for name in inapplicable})
         _check_together(config)
         return config
 
-    def as_yaml(self, config: Config) -> str:
-        names = [name for name in SETTINGS if name != "logdir" and not why_moot(name, config)]
+    def as_yaml(self, config: Settings, plan: Plan | None = None) -> str:
+        config = replace(config, **vars(plan)) if plan else config
+        names = [name for name in SETTINGS if name != "logdir" and not why_inapplicable(name, config)]
         given = {name: getattr(self.given, name) for name in names}
         derived = {name: getattr(config, name) for name in names if getattr(config, name) != given[name]}
         return files.dump(given, derived)
@@ -99,8 +100,8 @@ def resolve(sources: Sequence[tuple[str, Mapping[str, Any]]], flags: Mapping[str
             if value is not None and name in RIVALS:
                 values[RIVALS[name]] = None
         if file:
-            _warn_of_moot(file, given, config_from(values))
-    config = config_from(values)
+            _warn_of_inapplicable(file, given, settings_from(values))
+    config = settings_from(values)
     if is_code(config.model) and flags.get("model") is None:
         raise InputError(
             f"The config's model is Python code, which a config never runs. If you trust that file, "
@@ -111,15 +112,15 @@ def resolve(sources: Sequence[tuple[str, Mapping[str, Any]]], flags: Mapping[str
     return request
 
 
-def _warn_of_moot(file: str, given: Mapping[str, Any], config: Config) -> None:
-    """Speaks up only where the file itself made the choice that leaves its own setting without effect."""
+def _warn_of_inapplicable(file: str, given: Mapping[str, Any], config: Settings) -> None:
+    """Warns only where the file itself made the choice that leaves its own setting without effect."""
     for name in given:
         chosen_here = any(given.get(chooser) is not None for chooser in SETTINGS[name].only)
-        if chosen_here and getattr(config, name) != parse(name, None) and (reason := why_moot(name, config)):
+        if chosen_here and getattr(config, name) != parse(name, None) and (reason := why_inapplicable(name, config)):
             log.warning("%s: %s is ignored: it %s.", file, name, reason)
 
 
-def _check_together(c: Config) -> None:
+def _check_together(c: Settings) -> None:
     if c.warmup_steps and c.max_steps and c.warmup_steps > c.max_steps:
         raise InputError(
             f"--warmup_steps={c.warmup_steps} exceeds the run's {c.max_steps} steps; "
@@ -127,14 +128,8 @@ def _check_together(c: Config) -> None:
         )
     if c.bias_initializer["type"] == "orthogonal":
         raise InputError("--bias_initializer=orthogonal needs a matrix, and a bias is a vector. Choose another.")
-    if c.task and c.best_metric not in (None, *(metrics := TASKS[c.task].metrics)):
-        raise InputError(f"--best_metric={c.best_metric} is no score of {c.task}. Choose from: {', '.join(metrics)}.")
-    if c.task in ("seq2seq", "language_model") and (c.layers is not None or c.model not in (None, *CELLS)):
-        raise InputError(f"--task={c.task} writes with a recurrent model. Use --model=lstm, gru or rnn.")
-    if c.task == "language_model" and c.bidirectional:
-        raise InputError("--bidirectional would let a language model see the token that it predicts. Remove it.")
-    if c.task == "tagging" and c.tokenizer == "word":
-        raise InputError("Tags must line up with tokens, so tagging takes --tokenizer=space or char.")
+    if c.task:
+        _check_task(c)
     if OPTIMIZERS[c.optimizer].rebuilds and c.lr_schedule in ("linear", "cosine") and not c.end_learning_rate:
         raise InputError(
             f"{c.optimizer} rebuilds the weights in proportion to the current rate, so a decay to 0 wipes them. "
@@ -152,3 +147,17 @@ def _check_together(c: Config) -> None:
         raise InputError("--hidden_units, --filters and --device each need at least one entry.")
     if "auto" in c.device and len(c.device) > 1:
         raise InputError(f"{spell('device', c.device)} mixes auto with named devices; give one or the other.")
+
+
+def _check_task(c: Settings) -> None:
+    task = TASKS[c.task]
+    if c.best_metric not in (None, *task.metrics):
+        choices = ", ".join(task.metrics)
+        raise InputError(f"--best_metric={c.best_metric} is not a score of {c.task}. Choose from: {choices}.")
+    if task.generates and (c.model or c.layers is not None) and not model_of(c).decodes:
+        choices = ", ".join(name for name, model in MODELS.items() if model.decodes)
+        raise InputError(f"--task={c.task} writes with a recurrent model. Choose --model from: {choices}.")
+    if task.causal and c.bidirectional:
+        raise InputError("--bidirectional would let a language model see the token that it predicts. Remove it.")
+    if task.aligned and c.tokenizer == "word":
+        raise InputError(f"Tags must line up with tokens, so {c.task} takes --tokenizer=space or char.")

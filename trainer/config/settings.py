@@ -20,9 +20,9 @@ from trainer.config.kinds import (
     number,
     several,
 )
-from trainer.config.models import CELLS
+from trainer.config.models import models_with
 from trainer.config.optimizers import OPTIMIZERS
-from trainer.config.tasks import METRICS, TASKS
+from trainer.config.tasks import METRICS, TASKS, tasks_with
 
 AUTO = None  # the default of a setting that `defaults.derive` fills in from the others and the data
 
@@ -55,7 +55,6 @@ MOST_SHARDS = 64
 POSITIVE = number(above=0)
 STEPS = integer(0)
 SEED = integer(0, 2**32 - 1)
-HIDDEN = ("mlp", "cnn", *CELLS, "tree_lstm")
 TOKENIZER = choice(("word", "char", "space"))
 
 
@@ -110,15 +109,19 @@ class TextSettings:
     tokenizer: str = setting(
         AUTO, TOKENIZER, "How inputs are split. `word` sets punctuation and Chinese characters apart."
     )
-    target_tokenizer: str = setting(AUTO, TOKENIZER, "How the target is split.", task=("seq2seq",))
+    target_tokenizer: str = setting(AUTO, TOKENIZER, "How the target is split.", task=tasks_with("target_tokenizer"))
     lowercase: bool = setting(AUTO, BOOLEAN, "Ignore the inputs' case. On, but for a language model.")
     vocabulary_size: int = setting(30_000, integer(1, 10**7), "The most tokens to know; others are unknown.")
     min_token_count: int = setting(AUTO, COUNT, "How often training must hold a token for it to be known.")
-    max_length: int = setting(512, integer(1, 20_000), "The most tokens in a text; the rest is cut, aloud.")
+    max_length: int = setting(
+        512, integer(1, 20_000), "The most tokens in a text; the rest is truncated, with a warning."
+    )
     embedding_size: int = setting(AUTO, integer(1, 4096), "The width of each token's vector.")
     embeddings: str | None = setting(None, PATH, "GloVe or word2vec text vectors to start from.")
-    sequence_length: int = setting(64, integer(1, 4096), "Tokens per row of a batch.", task=("language_model",))
-    beam_size: int = setting(1, integer(1, 64), "Beams in decoding; 1 is greedy.", task=("seq2seq",))
+    sequence_length: int = setting(
+        64, integer(1, 4096), "Tokens per row of a batch.", task=tasks_with("sequence_length")
+    )
+    beam_size: int = setting(1, integer(1, 64), "Beams in decoding; 1 is greedy.", task=tasks_with("beam_size"))
 
 
 @dataclass(frozen=True)
@@ -130,17 +133,20 @@ class ModelSettings:
         None, models.LAYERS, "In a config file: any stack of layers, in place of model."
     )
     hidden_units: tuple[int, ...] = setting(
-        AUTO, several(integer(1, 65536)), "The width of each dense or recurrent layer.", model=HIDDEN
+        AUTO,
+        several(integer(1, 65536)),
+        "The width of each dense or recurrent layer.",
+        model=models_with("hidden_units"),
     )
     filters: tuple[int, ...] = setting(
-        AUTO, several(integer(1, 4096)), "The channels of each convolution.", model=("cnn",)
+        AUTO, several(integer(1, 4096)), "The channels of each convolution.", model=models_with("filters")
     )
-    kernel_size: int = setting(AUTO, integer(1, 256), "The side of each convolution.", model=("cnn",))
-    activation: str = setting(AUTO, models.ACTIVATION, "Follows each hidden layer.", model=("mlp", "cnn"))
-    batch_norm: bool = setting(False, BOOLEAN, "Normalize before each activation.", model=("mlp", "cnn"))
-    dropout: float = setting(AUTO, SHARE, "The share of hidden units dropped.", model=HIDDEN)
-    bidirectional: bool = setting(AUTO, BOOLEAN, "Read sequences from both ends.", model=CELLS)
-    unroll: bool = setting(False, BOOLEAN, "Write out the time steps in place of a loop.", model=CELLS)
+    kernel_size: int = setting(AUTO, integer(1, 256), "The side of each convolution.", model=models_with("kernel_size"))
+    activation: str = setting(AUTO, models.ACTIVATION, "Follows each hidden layer.", model=models_with("activation"))
+    batch_norm: bool = setting(False, BOOLEAN, "Normalize before each activation.", model=models_with("batch_norm"))
+    dropout: float = setting(AUTO, SHARE, "The share of hidden units dropped.", model=models_with("dropout"))
+    bidirectional: bool = setting(AUTO, BOOLEAN, "Read sequences from both ends.", model=models_with("bidirectional"))
+    unroll: bool = setting(False, BOOLEAN, "Write out the time steps in place of a loop.", model=models_with("unroll"))
     initializer: Mapping[str, Any] = setting(
         "xavier_uniform", models.INITIALIZER, "The first weights, as in truncated_normal:stddev=0.1."
     )
@@ -159,17 +165,17 @@ class OptimizerSettings:
         AUTO,
         SHARE,
         "The share of each label spread over all classes.",
-        task=tuple(name for name, task in TASKS.items() if task.labelled),
+        task=tasks_with("label_smoothing"),
     )
     loss_reduction: str = setting("mean", choice(("mean", "sum")), "How a batch's losses combine.")
     class_weight: str | Mapping[str, float] | None = setting(
         None,
         Kind(_class_weight, "balanced|LABEL:X,..."),
         "Weighs each class in the loss.",
-        task=("classification",),
+        task=tasks_with("class_weight"),
     )
     calibrate: bool = setting(
-        True, BOOLEAN, "Fit the probabilities' temperature on validation data.", task=("classification",)
+        True, BOOLEAN, "Fit the probabilities' temperature on validation data.", task=tasks_with("calibrate")
     )
     momentum: float = setting(0.9, SHARE, "The share of the last step kept.", optimizer=("momentum",))
     nesterov: bool = setting(False, BOOLEAN, "Use Nesterov's momentum.", optimizer=("momentum",))
@@ -306,7 +312,7 @@ GROUPS = (
 
 
 @dataclass(frozen=True)
-class Config(
+class Settings(
     DeviceSettings,
     RunSettings,
     AverageSettings,
@@ -317,11 +323,36 @@ class Config(
     ReadingSettings,
     DataSettings,
 ):
-    """All the settings of a run. `request.resolve` makes one from flags and files."""
+    """What was asked for. None leaves a setting to be derived. `request.resolve` makes one from flags and files."""
+
+
+@dataclass(frozen=True)
+class Config(Settings):
+    """What is trained: the settings once `defaults.derive` has filled them in. None means that one does not apply.
+
+    Where it runs is a `Plan`. The device settings here stay as they were asked for.
+    """
+
+    text_input: bool = False  # whether any input is tokenized
+
+    @property
+    def variable_length(self) -> bool:
+        """Whether examples differ in length, so that batches differ in shape."""
+        return self.text_input or TASKS[self.task].tokenizes_target
+
+
+@dataclass(frozen=True)
+class Plan(DeviceSettings):
+    """Where and how a run computes: the device settings once `hardware.planning.choose` has filled them in."""
+
+    @property
+    def on_cpu(self) -> bool:
+        return all(name.startswith("cpu") for name in self.device)
 
 
 def settings_of(group: Any) -> dict[str, Setting]:
     return {item.name: item.metadata["setting"] for item in fields(group)}
 
 
-SETTINGS = settings_of(Config)
+SETTINGS = settings_of(Settings)
+PLANNED = tuple(settings_of(DeviceSettings))

@@ -2,8 +2,8 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,6 +16,7 @@ class Examples:
 
     arrays: dict[str, Array]  # the model's inputs and `target`, with one row per row of the table
     rows: Array
+    padded: tuple[str, ...] = ()  # the inputs that are [rows, time, ids], with zeros after each sequence's end
     counts: Array | None = None  # per row of the arrays, how many tokens or nodes the loss sums over, if not one
     references: Sequence[Any] = ()  # per example, the target as it was written, where scoring needs that
     in_lanes: bool = False  # whether the rows are consecutive stretches of one text, to be met in order
@@ -23,8 +24,8 @@ class Examples:
 
     def lengths(self) -> Array | None:
         """Per row of the arrays, the length to group by, if examples differ in length."""
-        texts = [array[..., 0] for name, array in self.arrays.items() if name.startswith(("text", "tree"))]
-        sizes = [np.count_nonzero(ids, axis=1) for ids in texts] + ([] if self.counts is None else [self.counts])
+        sizes = [np.count_nonzero(self.arrays[name][..., 0], axis=1) for name in self.padded]
+        sizes += [] if self.counts is None else [self.counts]
         return np.sum(sizes, axis=0) if sizes and not self.in_lanes else None
 
     def __len__(self) -> int:
@@ -32,6 +33,10 @@ class Examples:
 
     def __getitem__(self, name: str) -> Array:
         return self.arrays[name][self.rows]
+
+    def with_targets(self, rows: Array, arrays: dict[str, Array], **fields: Any) -> Self:
+        """Those rows of the encoded inputs, with the arrays that a head adds."""
+        return replace(self, arrays=self.arrays | arrays, rows=rows, **fields)
 
     def take(self, rows: Array) -> dict[str, Array]:
         return {name: array[rows] for name, array in self.arrays.items()}

@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 
 from trainer.config.errors import InputError
-from trainer.config.settings import Config, ReadingSettings, settings_of
+from trainer.config.settings import ReadingSettings, Settings, settings_of
 from trainer.data import inputs, labelling, readers, roles, storage
 from trainer.data.inputs import Inputs
 from trainer.data.roles import Roles
@@ -60,7 +60,7 @@ class Dataset:
         }
 
 
-def read_options(config: Config, spec: TableSpec | None = None, keep_gaps: bool = False) -> ReadOptions:
+def read_options(config: Settings, spec: TableSpec | None = None, keep_gaps: bool = False) -> ReadOptions:
     given = {name: getattr(config, name) for name in (*settings_of(ReadingSettings), "task", "target")}
     return ReadOptions(
         **{name: value for name, value in given.items() if value is not None}, spec=spec, keep_gaps=keep_gaps
@@ -80,7 +80,7 @@ def scored_rows(table: Table, spec: TableSpec, rows: Array | None = None) -> Spl
     return labelling.labelled(table, spec.named("target"), next(iter(spec.named("weight")), None), rows)
 
 
-def load(config: Config, source: Source, stored: TableSpec | None = None, trained: Sequence[Seen] = ()) -> Dataset:
+def load(config: Settings, source: Source, stored: TableSpec | None = None, trained: Sequence[Seen] = ()) -> Dataset:
     """With the `stored` spec of a run, neither its splitter nor its inputs are chosen again. `trained` are the rows
     that the model's first weights were trained on."""
     table = source.train

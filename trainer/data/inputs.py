@@ -1,49 +1,47 @@
-"""Chooses the columns that a model reads, and how it reads each."""
+"""Chooses the columns that a model reads, and the encoder for each."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from trainer.config import models
 from trainer.config.errors import InputError, some
-from trainer.config.settings import Config
+from trainer.config.models import MODELS, model_of
+from trainer.config.settings import Settings
+from trainer.config.tasks import TASKS
 from trainer.data import roles
 from trainer.data.spec import TableSpec
 from trainer.data.splits import Split
 from trainer.data.table import Table
 
 LEAST_SERIES_STEPS = 24
-# For each task that reads one text and nothing else, how it reads it.
-LONE_TEXT = {"tagging": "words", "language_model": "prompt"}
 
 
 @dataclass(frozen=True)
 class Inputs:
-    readings: dict[str, str]  # column -> its kind, or step (of a series), words, prompt or tree
+    readings: dict[str, str]  # column -> its entry in ENCODERS
     left_out: dict[str, str]  # column -> reason
     identifiers: list[str]  # those of them that predictions repeat
 
 
-def choose(config: Config, train: Split, target: str, task: str, taken: Mapping[str, str]) -> Inputs:
+def choose(config: Settings, train: Split, target: str, task: str, taken: Mapping[str, str]) -> Inputs:
     """`taken` are the columns that have another use, each with the reason."""
     table = train.table
     ignored = [roles.find_column(table, name, "--ignore_columns") for name in config.ignore_columns]
     kept = [roles.find_column(table, name, "--column_types") for name in config.column_types or ()]
     possible = [table.file.input] if table.file.input else table.columns
-    offered = [target] if task == "language_model" else [name for name in possible if name not in (target, *taken)]
+    offered = [target] if TASKS[task].causal else [name for name in possible if name not in (target, *taken)]
     useless = {
         name: why for name, why in roles.useless_columns(train, offered).items() if name not in kept or why == "empty"
     }
     names = [name for name in offered if name not in ignored]
     identifiers = [name for name in offered if useless.get(name) == "identifier"]
 
-    trees = config.model == "tree_lstm" or table.file.trees
     if _as_series(config, train, task, [name for name in names if name not in identifiers]):
-        readings = {name: "step" for name in names if name not in identifiers}  # even a step that never varies
+        readings = {name: "series" for name in names if name not in identifiers}  # even a step that never varies
     else:
         readings = {name: table.columns[name].kind for name in names if name not in useless}
-    if task == "seq2seq":  # where a column of many different words is one to spell from
+    if TASKS[task].tokenizes_target:  # where a column of many different words is one to spell from
         sources = [
             name
             for name in names
@@ -54,10 +52,8 @@ def choose(config: Config, train: Split, target: str, task: str, taken: Mapping[
         # Single words that never repeat, such as names, look like identifiers, but are all there is to read.
         words = [name for name in names if name in identifiers and table.columns[name].kind == "category"]
         readings = dict.fromkeys(words[-1:], "text")
-    if trees or task in LONE_TEXT:
-        readings = {
-            _lone_text(config, train, readings or dict.fromkeys(names, ""), task, trees): LONE_TEXT.get(task, "tree")
-        }
+    if encoder := _lone_encoder(config, table, task):
+        readings = {_lone_text(train, readings or dict.fromkeys(names, ""), task): encoder}
 
     reasons = {name: "ignored" if name in ignored else useless.get(name, "not read") for name in table.columns}
     left_out = {name: why for name, why in {**reasons, **taken}.items() if name not in (*readings, target)}
@@ -86,25 +82,35 @@ def _has_many_words(train: Split, name: str) -> bool:
     )
 
 
-def _lone_text(config: Config, train: Split, usable: dict[str, str], task: str, trees: bool) -> str:
-    if trees and (config.model not in (None, "tree_lstm") or config.layers is not None or task != "classification"):
-        raise InputError("Bracketed trees, --model=tree_lstm and --task=classification go only with one another.")
+def _lone_encoder(config: Settings, table: Table, task: str) -> str | None:
+    """The encoder of a model or a task that reads one column and nothing else."""
+    chosen = model_of(config) if config.model or config.layers is not None else None
+    encoder = "tree" if table.file.trees else chosen and chosen.encoder
+    if not encoder:
+        return TASKS[task].encoder
+    if (chosen and chosen.encoder != encoder) or not TASKS[task].classes:
+        models = " or ".join(name for name, model in MODELS.items() if model.encoder == encoder)
+        raise InputError(f"Bracketed trees, --model={models} and --task=classification go only with one another.")
+    return encoder
+
+
+def _lone_text(train: Split, usable: dict[str, str], task: str) -> str:
     texts = [name for name in usable if train.table.columns[name].levels is not None]
     texts = [name for name in texts if usable[name] == "text"] or texts
     if len(texts) != 1:
         raise InputError(
-            f"{'tree_lstm' if trees else task} reads one column of text, but {train.table.source} has "
+            f"This {task} model reads one column of text, but {train.table.source} has "
             f"{', '.join(texts) or 'none'}. Check --data, or leave the others out with --ignore_columns."
         )
     return texts[0]
 
 
-def _as_series(config: Config, train: Split, task: str, names: list[str]) -> bool:
+def _as_series(config: Settings, train: Split, task: str, names: list[str]) -> bool:
     if not names or any(train.table.columns[name].kind != "number" for name in names):
         return False
-    if task == "seq2seq" or (config.model is None and config.layers is None):
+    if TASKS[task].tokenizes_target or (config.model is None and config.layers is None):
         return _looks_like_series(train, names)
-    return not models.is_code(config.model) and models.family(config) != "dense"
+    return not (model_of(config).own_code or model_of(config).family.dense)
 
 
 def _looks_like_series(train: Split, names: list[str]) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from trainer.config.errors import InputError, some, suggest
-from trainer.config.settings import Config
+from trainer.config.settings import Settings
 from trainer.data.spec import Role
 from trainer.data.splits import Split, present
 from trainer.data.table import Array, Source, Table, find_name, find_names
@@ -48,7 +48,7 @@ class Roles:
         return [name for name in ([table.file.input] if table.file.input else table.columns) if name not in others]
 
 
-def named_by(config: Config, source: Source) -> Roles:
+def named_by(config: Settings, source: Source) -> Roles:
     table = source.train
     if not (target := config.target or usual_target(source)):
         names = list(table.columns)

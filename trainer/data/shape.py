@@ -5,7 +5,9 @@ import math
 import numpy as np
 
 from trainer.config.defaults import DataShape
-from trainer.config.settings import Config
+from trainer.config.encoders import ENCODERS
+from trainer.config.settings import Settings
+from trainer.config.tasks import TASKS
 from trainer.data.dataset import Dataset
 from trainer.data.splits import Split
 from trainer.data.words import count
@@ -29,22 +31,21 @@ def _running_tokens(train: Split, name: str, tokenizer: str) -> int:
     )
 
 
-def of(config: Config, data: Dataset) -> DataShape:
+def of(config: Settings, data: Dataset) -> DataShape:
     train, readings = data.train, data.inputs.readings
-    texts = [name for name, reading in readings.items() if reading in ("text", "words", "prompt", "tree")]
+    texts = [name for name, reading in readings.items() if ENCODERS[reading].text]
     words = max((_mean_words(train, name) for name in texts), default=None)
     tensors = [values for name in readings if (values := train.table.columns[name].values).ndim > 2]
+    modality = next((m for reading in readings.values() if (m := ENCODERS[reading].modality) != "table"), "table")
     sides: tuple[int, ...] = ()
     if tensors:
-        kind, sides = "image" if tensors[0].ndim == 4 else "series", tensors[0].shape[1:-1]
-    elif "step" in readings.values():
-        kind, sides = "series", (len(readings),)
-    elif words is not None and (len(texts) == len(readings) or words >= LONG_TEXT):
-        kind = "tree" if "tree" in readings.values() else "text"
-    else:
-        kind = "table"
+        modality, sides = "image" if tensors[0].ndim == 4 else "series", tensors[0].shape[1:-1]
+    elif modality == "series":
+        sides = (len(readings),)
+    elif words is not None and len(texts) < len(readings) and words < LONG_TEXT:
+        modality = "table"
     size = len(train)
-    if data.task == "language_model":
+    if TASKS[data.task].causal:
         size = _running_tokens(train, data.target, config.tokenizer or "char")
-    target_words = _mean_words(train, data.target) if data.task == "seq2seq" else math.nan
-    return DataShape(kind, sides, size, "validation" in data.splits, words, target_words)
+    target_words = _mean_words(train, data.target) if TASKS[data.task].tokenizes_target else math.nan
+    return DataShape(modality, sides, size, "validation" in data.splits, words, target_words)

@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, Self
 
+from trainer.config.encoders import ENCODERS
+
 Kind = Literal["number", "date", "category", "boolean", "text", "image", "array"]
 # An `identifier` only names its row. `weight`, `group`, `time` and `split` serve training, and are no inputs.
 Role = Literal["input", "target", "weight", "group", "time", "split", "identifier", "unused"]
@@ -67,7 +69,7 @@ class TableSpec:
     columns: dict[str, ColumnSpec]
     file: FileFormat = field(default_factory=FileFormat)
     task: str | None = None
-    # How the model reads each of its inputs, in its own order: as its kind, or as a step, words, a prompt or a tree.
+    # Each input's entry in ENCODERS, in the model's order.
     readings: dict[str, str] = field(default_factory=dict)
     splitter: Splitter = field(default_factory=Splitter)
 
@@ -80,7 +82,7 @@ class TableSpec:
         """The input, if it is one text and no target is wanted. A .txt file then holds a text per line."""
         typed = [name for name, column in self.columns.items() if column.kind]
         is_text = typed == self.named("input") == list(self.readings) and len(typed) == 1
-        return typed[0] if is_text and self.readings[typed[0]] in ("text", "words", "prompt", "tree") else None
+        return typed[0] if is_text and ENCODERS[self.readings[typed[0]]].text else None
 
     def named(self, *roles: Role) -> list[str]:
         """The columns that have one of these roles."""

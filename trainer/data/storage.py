@@ -35,6 +35,12 @@ def allocate(shape: tuple[int, ...], dtype: npt.DTypeLike) -> Array:
         ) from error
 
 
+def zeros(shape: tuple[int, ...], dtype: npt.DTypeLike) -> Array:
+    """A new scratch file holds zeros already."""
+    small = math.prod(shape) * np.dtype(dtype).itemsize <= IN_MEMORY_BYTES
+    return np.zeros(shape, dtype) if small else allocate(shape, dtype)
+
+
 def kept(values: Array, dtype: npt.DTypeLike) -> Array:
     """`values` as `dtype`, moved to a scratch file if they are large."""
     if values.size * np.dtype(dtype).itemsize <= IN_MEMORY_BYTES:

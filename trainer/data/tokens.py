@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 import tensorflow as tf
 
-from trainer.data.features import lookup_table
 from trainer.data.table import Array
 from trainer.data.words import set_apart
 
@@ -19,6 +18,11 @@ SPECIAL = ["", "\ufffd", "\n"]
 CHUNK = 20_000  # texts tokenized at once
 
 _replace = tf.strings.regex_replace
+
+
+def lookup_table(keys: list[str], ids: Any, default: int) -> Any:
+    pairs = tf.lookup.KeyValueTensorInitializer(tf.constant(keys, tf.string), tf.constant(ids, tf.int32))
+    return tf.lookup.StaticHashTable(pairs, default)
 
 
 def split(texts: tf.Tensor, tokenizer: str, reversible: bool = False) -> tf.RaggedTensor:

@@ -3,23 +3,24 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from trainer.config.errors import InputError
-from trainer.config.settings import Config
+from trainer.data import storage
 from trainer.data.batches import Examples
 from trainer.data.table import Array
-from trainer.engine.hardware.team import Team
+from trainer.engine.hardware.context import DistributedContext
 from trainer.engine.inference import Inference
 from trainer.engine.step import Stepper
+from trainer.heads import Head
+from trainer.heads.base import Calibration, Outputs, Scores
 from trainer.models.network import Network, Values
 from trainer.optimizers.averaging import SUFFIX
 from trainer.optimizers.scaling import CALM, FACTOR
 from trainer.optimizers.variables import snapshot
-from trainer.tasks import Task
-from trainer.tasks.base import Outputs, Scores
 
 STATISTICS_EXAMPLES, MOST_STATISTICS_BATCHES = 2048, 32
 
@@ -33,7 +34,7 @@ class Scored:
     weights: Values
     outputs: Outputs
     scores: Scores
-    temperature: float
+    calibration: list[float]
 
 
 def chosen_weights(state: Mapping[str, Array], weights: str) -> dict[str, Array]:
@@ -54,11 +55,11 @@ def assign_all(variables: Mapping[str, tf.Variable], state: Mapping[str, Array])
 
 class Learner:
     def __init__(
-        self, config: Config, network: Network, task: Task, examples: Mapping[str, Examples], team: Team
+        self, network: Network, head: Head[Any], examples: Mapping[str, Examples], context: DistributedContext
     ) -> None:
-        self.config, self.network, self.task, self.examples = config, network, task, examples
-        self.stepper = Stepper(config, network, task, examples["train"], team)
-        self.team, self.inference = team, Inference(config, network, task, team)
+        self.config, self.network, self.head, self.examples = head.config, network, head, examples
+        self.stepper = Stepper(network, head, examples["train"], context)
+        self.context, self.inference = context, Inference(network, head, context)
         self._measure = tf.function(self._batch_statistics, autograph=False)
         self._statistics: tuple[int, dict[str, tf.Tensor]] = (-1, {})
 
@@ -81,19 +82,19 @@ class Learner:
         return {name: tf.convert_to_tensor(chosen[name]) for name in self.network.variables}
 
     def score(
-        self, state: Values, weights: str, split: str, temperature: float | None, between: Callable[[int], None]
+        self, state: Values, weights: str, split: str, calibration: Calibration | None, between: Callable[[int], None]
     ) -> Scored | None:
-        """None if an output is not finite. Without a `temperature`, one is fitted."""
-        task, examples, values = self.task, self.examples[split], self.weights(state, weights)
+        """None if an output is not finite. Without a `calibration`, one is fitted."""
+        head, examples, values = self.head, self.examples[split], self.weights(state, weights)
         outputs = self.inference(values, examples, between)
-        if not all(np.isfinite(output).all() for output in outputs.values()):
+        if not all(np.isfinite(output[rows]).all() for output in outputs.values() for rows in storage.chunks(output)):
             return None
 
-        def judge() -> tuple[Scores, float]:
-            fitted = temperature or task.calibrate(outputs, examples)
-            return task.score(outputs, examples, fitted), fitted
+        def score() -> tuple[Scores, list[float]]:
+            fitted = list(head.calibrate(outputs, examples) if calibration is None else calibration)
+            return head.score(outputs, examples, fitted), fitted
 
-        return Scored(values, outputs, *self.team.from_chief(judge))
+        return Scored(values, outputs, *self.context.from_chief(score))
 
     def _statistics_for(self, weights: Values, step: int) -> dict[str, tf.Tensor]:
         """Measures batch normalization's statistics under the averaged weights, which no step ever ran with."""

@@ -11,29 +11,28 @@ import numpy as np
 import tensorflow as tf
 
 from trainer.config.errors import InputError
-from trainer.config.settings import Config
 from trainer.data.batches import Examples, Order
 from trainer.data.table import Array
 from trainer.engine.feed import Feed, padded
-from trainer.engine.hardware.team import Team
+from trainer.engine.hardware.context import DistributedContext
+from trainer.heads import Head
 from trainer.models.network import Network, Values
 from trainer.optimizers.averaging import MovingAverage
 from trainer.optimizers.scaling import FACTOR, LossScale
 from trainer.optimizers.schedules import learning_rates
 from trainer.optimizers.updates import Optimizer, clip
 from trainer.optimizers.variables import Tensors, assign, snapshot
-from trainer.tasks import Task
 
 ByReplica = dict[int, Any]
 
 
-class Derived(NamedTuple):
+class ShardResult(NamedTuple):
     """What one shard's pass gives."""
 
     gradients: Tensors  # its share of them
     curves: tf.Tensor  # their sums
     statistics: Tensors  # new values of what the layers update themselves
-    carry: Tensors  # the state for the next batch, if the task has one
+    carry: Tensors  # the state for the next batch, if the head has one
     activations: Tensors
 
 
@@ -42,28 +41,31 @@ def divide(count: int, parts: int) -> list[slice]:
 
 
 class Stepper:
-    def __init__(self, config: Config, network: Network, task: Task, examples: Examples, team: Team) -> None:
-        self._synchronized = team.replicas > 1 and bool(network.batch_statistics())
-        if network.batch_statistics() and (config.shards > 1 or (self._synchronized and config.xla)):
+    def __init__(self, network: Network, head: Head[Any], examples: Examples, context: DistributedContext) -> None:
+        config, plan = head.config, context.plan
+        self._synchronized = context.replicas > 1 and bool(network.batch_statistics())
+        if network.batch_statistics() and (plan.shards > 1 or (self._synchronized and plan.xla)):
             raise InputError("Batch normalization needs the whole batch at once. Remove --shards and --xla.")
-        self.config, self.network, self.task, self.team = config, network, task, team
-        self.curves = (*task.curves, "gradient_norm")
+        self.config, self.plan, self.network, self.head, self.context = config, plan, network, head, context
+        self.curves = (*head.curves, "gradient_norm")
         self.order = Order(examples, config.batch_size, config.seed)
-        self._examples, self._shares = examples, divide(config.batch_size, team.replicas)
+        self._examples, self._shares = examples, divide(config.batch_size, context.replicas)
         self._usual_count = float(self._count(examples.rows)) * config.batch_size / len(examples)
-        self._feeds = {replica: Feed(examples, config.batch_size, device) for replica, device in team.own.items()}
-        self.most_steps = self._feeds[min(team.own)].most_steps
-        with team.scope():
+        self._feeds = {replica: Feed(examples, config.batch_size, device) for replica, device in context.own.items()}
+        self.most_steps = self._feeds[min(context.own)].most_steps
+        with context.scope():
             self.optimizer = Optimizer(config, network.trainable)
             self.average = MovingAverage(config, network.trainable) if config.moving_average_decay else None
-            self._scale = LossScale() if config.precision == "float16" else None
-            self._carry = {"carry": tf.Variable(tf.zeros([config.batch_size, task.carried]))} if task.carried else {}
+            self._scale = LossScale() if plan.precision == "float16" else None
+            self._carry = {"carry": tf.Variable(tf.zeros([config.batch_size, head.carried]))} if head.carried else {}
         # Shards of one size share a trace. XLA cannot span replicas or run shards side by side, so there it
         # compiles each pass alone.
-        alone = team.replicas == config.shards == 1
-        self._derive = tf.function(self.derive, jit_compile=config.xla and not alone, autograph=False)
+        alone = context.replicas == plan.shards == 1
+        self._compute_gradients = tf.function(
+            self.compute_gradients, jit_compile=plan.xla and not alone, autograph=False
+        )
         self._step = tf.function(self._step_on_all, autograph=False)
-        self.loop = tf.function(self._steps, jit_compile=config.xla and alone, autograph=False)
+        self.loop = tf.function(self._steps, jit_compile=plan.xla and alone, autograph=False)
 
     @property
     def variables(self) -> dict[str, tf.Variable]:
@@ -105,24 +107,25 @@ class Stepper:
         return tf.while_loop(lambda i, _: i < steps, body, (0, table), parallel_iterations=1)[1]
 
     def _step_on_all(self, arrays: ByReplica, rows: ByReplica, rate: Any, count: Any, step: Any) -> tf.Tensor:
-        with self.network.computing_in(self.config.precision):
-            return self.team.run(lambda replica: self.step(arrays[replica], rows[replica], rate, count, step, replica))
+        return self.context.run(lambda replica: self.step(arrays[replica], rows[replica], rate, count, step, replica))
 
     def step(
         self, arrays: Values, rows: tf.Tensor, rate: tf.Tensor, count: tf.Tensor, step: tf.Tensor, replica: int
     ) -> tf.Tensor:
         """One replica's part. Returns the `curves`."""
         values = snapshot(self.network.variables)
-        boost = self._scale.factor.read_value() if self._scale else tf.constant(1.0, name="loss_scale")
-        derive = self.derive if self._synchronized else self._derive  # replicas cannot meet inside a function
+        loss_scale = self._scale.factor.read_value() if self._scale else tf.constant(1.0, name="loss_scale")
+        compute = (
+            self.compute_gradients if self._synchronized else self._compute_gradients
+        )  # replicas cannot meet inside a function
         share, parts = self._shares[replica], []
-        for shard, own in enumerate(divide(rows.shape[0], self.config.shards)):
+        for shard, own in enumerate(divide(rows.shape[0], self.plan.shards)):
             with tf.name_scope(f"shard_{shard}") if shard else nullcontext():
                 with tf.name_scope("input"):
                     batch = {name: tf.gather(array, rows[own]) for name, array in arrays.items()}
                     batch |= {name: variable[share][own] for name, variable in self._carry.items()}
-                    seed = self.seed(step, replica * self.config.shards + shard)
-                parts.append(derive(values, batch, count, boost, seed))
+                    seed = self.seed(step, replica * self.plan.shards + shard)
+                parts.append(compute(values, batch, count, loss_scale, seed))
         with tf.name_scope("gradients"):
             gradients = {
                 name: _total(weight, [part.gradients[name] for part in parts])
@@ -131,12 +134,12 @@ class Stepper:
             around = [[share.start, self.config.batch_size - share.stop], [0, 0]]
             carry = {name: tf.pad(tf.concat([p.carry[name] for p in parts], 0), around) for name in self._carry}
         curves = tf.add_n([part.curves for part in parts])
-        gradients, curves, carry = self.team.total((gradients, curves, carry))
+        gradients, curves, carry = self.context.all_reduce((gradients, curves, carry))
         for name, value in carry.items():
             assign(self._carry[name], value)
         with tf.name_scope("optimizer"):
             if self._scale:
-                gradients = {name: gradient / boost for name, gradient in gradients.items()}
+                gradients = {name: gradient / loss_scale for name, gradient in gradients.items()}
             gradients = self.optimizer.penalized(gradients)
             norm = tf.linalg.global_norm(list(gradients.values()))
 
@@ -166,33 +169,39 @@ class Stepper:
         start = np.random.SeedSequence([self.config.seed, shard]).generate_state(1)[0]
         return tf.stack([tf.constant(start >> 1, tf.int64), tf.cast(step, tf.int64) * 64])
 
-    def derive(self, values: Values, batch: Values, count: tf.Tensor, boost: tf.Tensor, seed: tf.Tensor) -> Derived:
-        """`count` is the whole batch's, and `boost` the loss scale."""
-        forward = self.network.train(values, batch, seed)
+    def compute_gradients(
+        self, values: Values, batch: Values, count: tf.Tensor, loss_scale: tf.Tensor, seed: tf.Tensor
+    ) -> ShardResult:
+        """`count` is the whole batch's."""
+        forward = self.network.train(values, batch, seed, self.plan.precision)
         with tf.name_scope("loss"):
-            losses = self.task.losses(forward.outputs, batch)
+            losses = self.head.losses(forward.outputs, batch)
             objective = losses.objective
             if self.config.loss_reduction == "mean":
-                objective *= 1 / (self._usual_count if self.task.tokens_weigh_alike else count)
+                objective *= 1 / (self._usual_count if self.head.tokens_weigh_alike else count)
             if forward.penalty is not None:
                 objective += forward.penalty * (batch["target"].shape[0] / self.config.batch_size)
-            curves = tf.stack([losses.curves[name] for name in self.task.curves])
+            curves = tf.stack([losses.curves[name] for name in self.head.curves])
         names = list(self.network.trainable)
         # Unlike a tape, this keeps each layer's way back on that layer's device.
-        gradients = tf.gradients(objective, [values[name] for name in names], boost, unconnected_gradients="zero")
+        gradients = tf.gradients(objective, [values[name] for name in names], loss_scale, unconnected_gradients="zero")
         carry = {name: forward.outputs[name] for name in self._carry}
-        return Derived(dict(zip(names, gradients, strict=True)), curves, forward.statistics, carry, forward.activations)
+        return ShardResult(
+            dict(zip(names, gradients, strict=True)), curves, forward.statistics, carry, forward.activations
+        )
 
-    def probe(self, state: Values, step: int) -> Derived:
+    def probe(self, state: Values, step: int) -> ShardResult:
         """The first shard's pass over the batch of `step`, from the checkpoint `state`. It changes nothing."""
-        own = divide(self._shares[0].stop, self.config.shards)[0]
+        own = divide(self._shares[0].stop, self.plan.shards)[0]
         rows = self.order.rows(step, 1)[0, own]
         batch = {name: tf.constant(array) for name, array in self._examples.take(rows).items()}
         batch |= {name: state[name][own] for name in self._carry}
-        boost = state.get(FACTOR, tf.constant(1.0))
+        loss_scale = state.get(FACTOR, tf.constant(1.0))
         values = {name: state[name] for name in self.network.variables}
-        derived: Derived = self._derive(values, batch, tf.constant(self._count(rows)), boost, self.seed(step))
-        return derived._replace(gradients={n: tf.convert_to_tensor(g) / boost for n, g in derived.gradients.items()})
+        result: ShardResult = self._compute_gradients(
+            values, batch, tf.constant(self._count(rows)), loss_scale, self.seed(step)
+        )
+        return result._replace(gradients={n: tf.convert_to_tensor(g) / loss_scale for n, g in result.gradients.items()})
 
 
 def _total(weight: tf.Variable, parts: list[Any]) -> tf.Tensor:

@@ -1,22 +1,35 @@
-"""Joins the input layers, the hidden layers and an output layer into one Keras model."""
+"""Joins the encoders' outputs, the hidden layers and an output layer into one Keras model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import keras
 
-from trainer.config import models
 from trainer.config.errors import InputError
+from trainer.config.models import layers_of, model_of
 from trainer.config.settings import Config
-from trainer.data.schema import Schema
 from trainer.models import custom, initializers, layers
 from trainer.models.decoder import Memory
-from trainer.models.inputs import widen
-from trainer.models.noise import Dropout
 from trainer.models.sequences import Pool
-from trainer.models.trees import TreeLSTM
 
 SIDE_UNITS = 128  # the layer that a table's columns pass through where they stand beside an image or a series
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """What an encoder hands to the model, as Keras tensors."""
+
+    input: Any
+    values: Any  # floats: [batch, width] if flat, else [batch, *steps or sides, channels]
+    token_mask: Any = None  # [batch, time], false at the padding, if examples differ in length
+
+    @property
+    def flat(self) -> bool:
+        return len(self.values.shape) == 2
+
+
+Inputs = Mapping[str, Encoded]
 
 
 def join(parts: list[Any], name: str) -> Any:
@@ -24,95 +37,88 @@ def join(parts: list[Any], name: str) -> Any:
 
 
 def output_layer(config: Config, units: int) -> keras.Layer:
-    starts = initializers.for_layer(config.initializer, config.bias_initializer)
-    return keras.layers.Dense(units, name="output", **starts)
+    return keras.layers.Dense(
+        units, name="output", **initializers.for_layer(config.initializer, config.bias_initializer)
+    )
 
 
 def _prefixes(names: Iterable[str]) -> dict[str, str]:
-    """Each shaped input gets its own copy of the layers. The first keeps their plain names."""
+    """Each input that is not flat gets its own copy of the layers. The first keeps their plain names."""
     return {name: f"{name}_" if position else "" for position, name in enumerate(names)}
 
 
-def to_vector(config: Config, schema: Schema, outputs: int) -> tuple[dict[str, Any], Any]:
-    """The model's inputs, and one flat vector computed from all of them."""
-    made = widen(config, schema)
-    if config.model in ("softmax", "mlp") or models.is_code(config.model):  # these take a text as its mean token
-        made.flat += [Pool(False, name=f"{name}_mean")(made.shaped.pop(name), p) for name, p in made.present.items()]
-    if not made.shaped and config.model in ("cnn", *models.CELLS):
+def _flat_and_shaped(inputs: Inputs) -> tuple[list[Any], dict[str, Encoded]]:
+    flat = [encoded.values for encoded in inputs.values() if encoded.flat]
+    return flat, {name: encoded for name, encoded in inputs.items() if not encoded.flat}
+
+
+def _hidden(config: Config, encoded: Encoded, prefix: str, outputs: int) -> Any:
+    """The hidden layers over one input, down to a flat vector."""
+    if model_of(config).own_code:
+        x = custom.apply(config.model, encoded.values, outputs)
+    else:
+        specs = layers_of(config, "fixed" if encoded.token_mask is None else "text")
+        x = layers.stack(config, encoded.values, specs, prefix, encoded.token_mask)
+    if len(x.shape) == 2:
+        return x
+    if encoded.token_mask is None:
+        return keras.layers.Flatten(name=f"{prefix}flatten")(x)
+    return Pool(True, name=f"{prefix}pool")(x, encoded.token_mask)
+
+
+def to_vector(config: Config, inputs: Inputs, outputs: int) -> Any:
+    """One flat vector computed from all the inputs."""
+    model, (flat, shaped) = model_of(config), _flat_and_shaped(inputs)
+    for name, encoded in inputs.items():
+        if model.pools_text and encoded.token_mask is not None:
+            flat.append(Pool(False, name=f"{name}_mean")(shaped.pop(name).values, encoded.token_mask))
+    if model.needs_order and not shaped:
         raise InputError(
             f"--model={config.model} reads images, text or series, but this table has other kinds of "
             "columns. Use --model=mlp."
         )
-    if models.is_code(config.model) and len(made.shaped) > 1:
-        raise InputError(f"Your own model takes one input, but the data has {len(made.shaped)}. Use --ignore_columns.")
-    vectors, shaped = [], made.shaped or {"columns": join(made.flat, "columns")}
-    for name, prefix in _prefixes(shaped).items():
-        present = made.present.get(name)
-        if models.is_code(config.model):
-            x = custom.apply(config.model, shaped[name], outputs)
-        else:
-            specs = models.layers_of(config, "fixed" if present is None else "text")
-            x = layers.stack(config, shaped[name], specs, prefix, present)
-        if len(x.shape) > 2:
-            x = (
-                keras.layers.Flatten(name=f"{prefix}flatten")(x)
-                if present is None
-                else Pool(True, name=f"{prefix}pool")(x, present)
-            )
-        vectors.append(x)
-    if made.shaped and made.flat:
-        side = join(made.flat, "columns")
-        vectors.append(side if config.model == "softmax" else keras.layers.Dense(SIDE_UNITS, "relu", name="side")(side))
-    return made.inputs, join(vectors, "joined")
+    if model.own_code and len(shaped) > 1:
+        raise InputError(f"Your own model takes one input, but the data has {len(shaped)}. Use --ignore_columns.")
+    if not shaped:
+        return _hidden(config, Encoded(None, join(flat, "columns")), "", outputs)
+    vectors = [_hidden(config, shaped[name], prefix, outputs) for name, prefix in _prefixes(shaped).items()]
+    if flat:
+        side = join(flat, "columns")
+        vectors.append(side if model.linear else keras.layers.Dense(SIDE_UNITS, "relu", name="side")(side))
+    return join(vectors, "joined")
 
 
-def to_memory(config: Config, schema: Schema) -> tuple[dict[str, Any], Any, Any]:
-    """The inputs, a sequence for a decoder to attend to, and where that is not padding.
+def to_steps(config: Config, encoded: Encoded, prefix: str = "") -> Any:
+    """A vector for each step of one input."""
+    if model_of(config).own_code:
+        raise InputError("Your own model cannot be told where a text's padding is. For tagging, list `layers`.")
+    return layers.stack(config, encoded.values, layers_of(config, "steps"), prefix, encoded.token_mask, steps=True)
+
+
+def to_memory(config: Config, inputs: Inputs) -> tuple[Any, Any]:
+    """A sequence for a decoder to attend to, and its mask.
 
     It has a step for each token, each step of a series and each row of an image, and one for the other columns.
     """
-    made, specs = widen(config, schema), models.layers_of(config, "steps")
-    parts = [
-        layers.stack(config, made.shaped[name], specs, prefix, made.present.get(name), steps=True)
-        for name, prefix in _prefixes(made.shaped).items()
-    ]
-    if made.flat:
+    flat, shaped = _flat_and_shaped(inputs)
+    parts = [to_steps(config, shaped[name], prefix) for name, prefix in _prefixes(shaped).items()]
+    if flat:
         width = parts[0].shape[-1] if parts else config.hidden_units[-1]
-        parts.append(keras.layers.Dense(width, "relu", name="side")(join(made.flat, "columns")))
-    present = {str(position): made.present[name] for position, name in enumerate(made.shaped) if name in made.present}
-    memory, flags = Memory(name="memory")(parts, present)
-    return made.inputs, memory, flags
+        parts.append(keras.layers.Dense(width, "relu", name="side")(join(flat, "columns")))
+    masks = {str(position): e.token_mask for position, e in enumerate(shaped.values()) if e.token_mask is not None}
+    memory, token_mask = Memory(name="memory")(parts, masks)
+    return memory, token_mask
 
 
-def finish(inputs: dict[str, Any], outputs: Any) -> keras.Model:
+def finish(inputs: Inputs, outputs: Any, **more_inputs: Any) -> keras.Model:
     try:
-        return keras.Model(inputs, outputs)
+        return keras.Model({name: encoded.input for name, encoded in inputs.items()} | more_inputs, outputs)
     except ValueError as error:  # a `name` in `layers` that another part of the model has
         raise InputError(f"{error} Give that layer another name.") from None
 
 
-def many_to_one(config: Config, schema: Schema, outputs: int) -> keras.Model:
+def many_to_one(config: Config, inputs: Inputs, outputs: int) -> keras.Model:
     """A user's model that already ends in the right number of outputs gets no further layer."""
-    inputs, x = to_vector(config, schema, outputs)
-    complete = models.is_code(config.model) and x.shape[-1] == outputs
+    x = to_vector(config, inputs, outputs)
+    complete = model_of(config).own_code and x.shape[-1] == outputs
     return finish(inputs, x if complete else output_layer(config, outputs)(x))
-
-
-def many_to_many(config: Config, schema: Schema, outputs: int) -> keras.Model:
-    if models.is_code(config.model):
-        raise InputError("Your own model cannot be told where a text's padding is. For tagging, list `layers`.")
-    made = widen(config, schema)
-    x = layers.stack(
-        config, made.shaped["text"], models.layers_of(config, "steps"), "", made.present["text"], steps=True
-    )
-    return finish(made.inputs, output_layer(config, outputs)(x))
-
-
-def tree(config: Config, schema: Schema, outputs: int) -> keras.Model:
-    """An output for each node."""
-    made = widen(config, schema)
-    x = made.shaped["tree"]
-    for number, units in enumerate(config.hidden_units, 1):
-        x = TreeLSTM(config, units, name=f"tree_lstm_{number}")(x, made.inputs["tree"])
-        x = Dropout(config.dropout, name=f"dropout_{number}")(x)
-    return finish(made.inputs, output_layer(config, outputs)(x))

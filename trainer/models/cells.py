@@ -21,7 +21,7 @@ def _stacked(kernel: tf.Tensor, recurrent: tf.Tensor, bias: tf.Tensor) -> tf.Ten
 class Cell:
     layer: type[keras.Layer]  # holds the weights, and runs on cuDNN where that applies
     states: int
-    saved: int  # how many tensors a step keeps for its way back
+    saved: int  # how many tensors a step keeps for the backward pass
     forward: Callable[[tf.Tensor, Parts], tuple[Parts, Parts]]  # (z, state) -> state, saved
     # (saved, gradient of the new state) -> gradients of z, and of the old state apart from its way through z
     backward: Callable[[Parts, Parts], tuple[tf.Tensor, list[tf.Tensor | None]]]

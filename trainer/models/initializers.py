@@ -57,10 +57,10 @@ def for_tokens(initializer: Mapping[str, Any], bias_initializer: Mapping[str, An
     With many tokens, zero biases give way to Zipf's law. Else the layers below saturate in learning how common
     each token is, and a translator is left blind to its source.
     """
-    starts = for_layer(initializer, bias_initializer)
+    inits = for_layer(initializer, bias_initializer)
     if size > MANY_TOKENS and bias_initializer["type"] == "zeros":
-        starts["bias_initializer"] = lambda shape, dtype: -np.log(np.maximum(np.arange(size, dtype=dtype) - 2, 1))
-    return starts
+        inits["bias_initializer"] = lambda shape, dtype: -np.log(np.maximum(np.arange(size, dtype=dtype) - 2, 1))
+    return inits
 
 
 def for_embedding(initializer: Mapping[str, Any]) -> Any:

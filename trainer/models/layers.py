@@ -18,7 +18,7 @@ from trainer.config.models import ACTIVATION, CELLS, INITIALIZER, Layer
 from trainer.config.settings import Config
 from trainer.models import initializers
 from trainer.models.noise import Dropout
-from trainer.models.recurrent import Recurrent, default_starts
+from trainer.models.recurrent import Recurrent, default_initializers
 from trainer.models.sequences import Blank, Pool
 
 MOST_PARAMETERS = 1_000_000_000
@@ -32,7 +32,7 @@ class Place:
     config: Config
     axes: int  # of its input, between the batch and the channels: 2 for an image, 1 for a sequence, else 0
     sequence_wanted: bool  # whether a later layer reads along time
-    present: Any  # [batch, time], false at the padding; None unless the input is a text
+    token_mask: Any  # [batch, time], false at the padding; None unless the input is a text
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class LayerType:
     reads_steps: bool = False
 
 
-def _starts(place: Place, given: dict[str, Any]) -> dict[str, Any]:
+def _initializers(place: Place, given: dict[str, Any]) -> dict[str, Any]:
     """Takes the initializers out of a layer's parameters, with the run's as their defaults."""
     return {key: given.pop(key, getattr(place.config, key)) for key in ("initializer", "bias_initializer")}
 
@@ -55,16 +55,16 @@ def _spatial(place: Place, stem: str) -> Any:
 
 
 def _dense(place: Place, **given: Any) -> keras.Layer:
-    return keras.layers.Dense(**initializers.for_layer(**_starts(place, given)), **given)
+    return keras.layers.Dense(**initializers.for_layer(**_initializers(place, given)), **given)
 
 
 def _conv(place: Place, **given: Any) -> keras.Layer:
-    layer = _spatial(place, "Conv")(**initializers.for_layer(**_starts(place, given)), **given)
-    if place.present is None:
+    layer = _spatial(place, "Conv")(**initializers.for_layer(**_initializers(place, given)), **given)
+    if place.token_mask is None:
         return layer
     if given.get("padding") != "same" or given.get("strides", 1) != 1:
         raise ValueError("over texts it needs `padding: same` and a stride of 1")
-    return lambda x: layer(Blank(name=f"{layer.name}_padding")(x, place.present))
+    return lambda x: layer(Blank(name=f"{layer.name}_padding")(x, place.token_mask))
 
 
 def _pool_first(conv: keras.Layer, pool: keras.Layer) -> None:
@@ -77,20 +77,20 @@ def _pool_first(conv: keras.Layer, pool: keras.Layer) -> None:
 
 
 def _recurrent(cell: str, place: Place, **given: Any) -> keras.Layer:
-    starts = default_starts(**_starts(place, given))
-    starts["recurrent_initializer"] = given.pop("recurrent_initializer", starts["recurrent_initializer"])
+    inits = default_initializers(**_initializers(place, given))
+    inits["recurrent_initializer"] = given.pop("recurrent_initializer", inits["recurrent_initializer"])
     given.setdefault("return_sequences", place.sequence_wanted)
-    layer: Any = Recurrent(cell, starts=starts, **given)
-    if place.present is not None and given.get("unroll"):
+    layer: Any = Recurrent(cell, inits=inits, **given)
+    if place.token_mask is not None and given.get("unroll"):
         raise ValueError("only sequences of one length can be unrolled")
-    return layer if place.present is None else functools.partial(layer, present=place.present)
+    return layer if place.token_mask is None else functools.partial(layer, token_mask=place.token_mask)
 
 
 def _of_one_length(build: Callable[..., Any]) -> Callable[..., Any]:
     """For the layers whose result would depend on how much padding a batch has."""
 
     def checked(place: Place, **given: Any) -> Any:
-        if place.present is not None:
+        if place.token_mask is not None:
             raise ValueError("it needs inputs of one length, and texts differ; pool them with global_max_pool first")
         return build(place, **given)
 
@@ -103,9 +103,9 @@ def _pool(stem: str) -> LayerType:
 
 
 def _global_pool(maximum: bool, place: Place, **given: Any) -> Any:
-    if place.present is not None:
+    if place.token_mask is not None:
         layer: Any = Pool(maximum, **given)
-        return functools.partial(layer, present=place.present)
+        return functools.partial(layer, token_mask=place.token_mask)
     return _spatial(place, "GlobalMaxPooling" if maximum else "GlobalAveragePooling")(**given)
 
 
@@ -115,8 +115,8 @@ def _window(value: Any) -> Any:
 
 
 _UNITS, _WINDOW, _PADDING = kinds.integer(1, 65536), Kind(_window, "N"), kinds.choice(("valid", "same"))
-_STARTS = {"initializer": INITIALIZER, "bias_initializer": INITIALIZER}
-_LINEAR = {"activation": ACTIVATION, "use_bias": BOOLEAN, **_STARTS}
+_INITIALIZERS = {"initializer": INITIALIZER, "bias_initializer": INITIALIZER}
+_LINEAR = {"activation": ACTIVATION, "use_bias": BOOLEAN, **_INITIALIZERS}
 _POOL = {"pool_size": _WINDOW, "strides": _WINDOW, "padding": _PADDING}
 _CONV = {
     "filters": _UNITS,
@@ -129,7 +129,7 @@ _NORM = {"epsilon": kinds.number(above=0), "center": BOOLEAN, "scale": BOOLEAN}
 _RECURRENT = {
     "units": _UNITS,
     **dict.fromkeys(("bidirectional", "unroll", "return_sequences"), BOOLEAN),
-    **_STARTS,
+    **_INITIALIZERS,
     "recurrent_initializer": INITIALIZER,
 }
 
@@ -197,18 +197,18 @@ def named(specs: Sequence[Layer]) -> list[tuple[str, Layer]]:
 
 
 def stack(
-    config: Config, x: Any, specs: Sequence[Layer], prefix: str = "", present: Any = None, steps: bool = False
+    config: Config, x: Any, specs: Sequence[Layer], prefix: str = "", token_mask: Any = None, steps: bool = False
 ) -> Any:
     """Applies the layers in turn.
 
-    `present` marks the tokens of a text. With `steps`, the result must still have an output for each step.
+    `token_mask` marks the tokens of a text. With `steps`, the result must still have an output for each step.
     """
     layers, made = named(specs), []
     for position, (bare, layer) in enumerate(layers, 1):
         kind, name = layer["type"], prefix + bare
         parameters = {key: value for key, value in layer.items() if key not in ("type", "device")} | {"name": name}
         wanted = steps or any(LAYERS[later["type"]].reads_steps for _, later in layers[position:])
-        place = Place(config, len(x.shape) - 2, wanted, present if len(x.shape) == 3 else None)
+        place = Place(config, len(x.shape) - 2, wanted, token_mask if len(x.shape) == 3 else None)
         try:
             if x.shape[-1] * parameters.get("units", 1) > MOST_PARAMETERS:
                 raise ValueError(f"it would have more than {MOST_PARAMETERS:,} weights")

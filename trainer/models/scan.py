@@ -51,7 +51,7 @@ class Scan:
         return list(differentiable(x, state, weights))
 
     def _forward(self, x: tf.Tensor, first: Parts, weights: tf.Tensor, saving: bool) -> tuple[Parts, Any]:
-        """Also returns each step's operand, and one stack of all that the cell keeps for the way back."""
+        """Also returns each step's operand, and one stack of all that the cell keeps for the backward pass."""
         xs, transposed, (units, batch) = _batch_last(x), tf.transpose(weights), first[0].shape
 
         def step(t: tf.Tensor, state: Parts, outputs: Any, saved: list[Any]) -> Any:
@@ -73,7 +73,7 @@ class Scan:
         self, x: tf.Tensor, weights: tf.Tensor, operands: Any, stack: tf.Tensor, d_outputs: Any, *d_ends: tf.Tensor
     ) -> tuple[tf.Tensor, Parts, tf.Tensor]:
         """The gradients of x, the first state and the weights."""
-        d_outputs, present, d_last = _batch_last(d_outputs), _batch_last(x[..., -1:]), list(d_ends)
+        d_outputs, token_mask, d_last = _batch_last(d_outputs), _batch_last(x[..., -1:]), list(d_ends)
         steps, (units, batch) = tf.shape(x)[1], d_last[0].shape
         kernel, recurrent = weights[:-units], weights[-units:]
         stepwise = (batch or 0) >= WIDE_BATCH and weights.shape.num_elements() <= CACHED_WEIGHTS
@@ -85,7 +85,7 @@ class Scan:
                 kept.insert(0, tf.ensure_shape(value, [units, batch]))
             d_output = d_state[0] if self.last_only else d_state[0] + tf.gather(d_outputs, t)
             if self.padding_first:  # lest it grow without bound through the padding
-                d_output *= tf.gather(present, t)
+                d_output *= tf.gather(token_mask, t)
             dz, d_old = self.cell.backward(kept, [d_output, *d_state[1:]])
             through_z = _product(recurrent, dz)
             d_state = [through_z if d_old[0] is None else through_z + d_old[0], *d_old[1:]]

@@ -29,7 +29,7 @@ class Embedding(keras.Layer):
         return tf.reduce_sum(tf.gather(self.embeddings.value, ids), axis=2)
 
 
-class Present(keras.Layer):
+class TokenMask(keras.Layer):
     """[batch, time, ids] -> [batch, time], false at the padding."""
 
     def compute_output_spec(self, ids: Any) -> Any:
@@ -42,11 +42,11 @@ class Present(keras.Layer):
 class Blank(keras.Layer):
     """Zeroes the padding, which a convolution then cannot tell from the sequence's end."""
 
-    def compute_output_spec(self, x: Any, present: Any) -> Any:
+    def compute_output_spec(self, x: Any, token_mask: Any) -> Any:
         return keras.KerasTensor(x.shape, x.dtype)
 
-    def call(self, x: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
-        return x * tf.cast(present, x.dtype)[..., None]
+    def call(self, x: tf.Tensor, token_mask: tf.Tensor) -> tf.Tensor:
+        return x * tf.cast(token_mask, x.dtype)[..., None]
 
 
 class Pool(keras.Layer):
@@ -56,11 +56,11 @@ class Pool(keras.Layer):
         super().__init__(**options)
         self.maximum = maximum
 
-    def compute_output_spec(self, x: Any, present: Any) -> Any:
+    def compute_output_spec(self, x: Any, token_mask: Any) -> Any:
         return keras.KerasTensor((x.shape[0], x.shape[2]), x.dtype)
 
-    def call(self, x: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
-        share = tf.cast(present, x.dtype)[..., None]
+    def call(self, x: tf.Tensor, token_mask: tf.Tensor) -> tf.Tensor:
+        share = tf.cast(token_mask, x.dtype)[..., None]
         if self.maximum:
             return tf.reduce_max(x + (share - 1) * 6e4, axis=1)  # within float16's range
         return tf.reduce_sum(x * share, axis=1) / tf.reduce_sum(share, axis=1)
@@ -68,5 +68,5 @@ class Pool(keras.Layer):
 
 def trimmed(ids: tf.Tensor) -> tf.Tensor:
     """Without the steps that are padding in every row."""
-    present = tf.not_equal(ids if ids.shape.rank == 2 else ids[..., 0], PAD)
-    return ids[:, : tf.maximum(1, tf.reduce_sum(tf.cast(tf.reduce_any(present, 0), tf.int32)))]
+    token_mask = tf.not_equal(ids if ids.shape.rank == 2 else ids[..., 0], PAD)
+    return ids[:, : tf.maximum(1, tf.reduce_sum(tf.cast(tf.reduce_any(token_mask, 0), tf.int32)))]

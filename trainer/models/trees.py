@@ -26,17 +26,17 @@ class TreeLSTM(keras.Layer):
     def __init__(self, config: Config, units: int, **options: Any) -> None:
         super().__init__(autocast=False, **options)
         self.units = units
-        self._start: Callable[[], dict[str, Any]] = lambda: initializers.for_layer(
+        self._initializers: Callable[[], dict[str, Any]] = lambda: initializers.for_layer(
             config.initializer, config.bias_initializer
         )
 
     def build(self, x_shape: Any) -> None:
         gates = 5 * self.units  # input, candidate, output, and forgetting for each side
-        self.kernel = self.add_weight((x_shape[-1], gates), self._start()["kernel_initializer"], name="kernel")
+        self.kernel = self.add_weight((x_shape[-1], gates), self._initializers()["kernel_initializer"], name="kernel")
         self.tree_kernel = self.add_weight(
-            (2 * self.units, gates), self._start()["kernel_initializer"], name="tree_kernel"
+            (2 * self.units, gates), self._initializers()["kernel_initializer"], name="tree_kernel"
         )
-        self.bias = self.add_weight((gates,), self._start()["bias_initializer"], name="bias", autocast=False)
+        self.bias = self.add_weight((gates,), self._initializers()["bias_initializer"], name="bias", autocast=False)
 
     def compute_output_spec(self, x: Any, nodes: Any) -> Any:
         return keras.KerasTensor((*x.shape[:2], self.units))

@@ -11,9 +11,10 @@ from typing import Any
 from trainer.api.settings import gather
 from trainer.config.defaults import derive_without_data
 from trainer.config.errors import InputError
-from trainer.config.request import RIVALS, parse, resolve, why_moot
-from trainer.config.settings import SETTINGS, Config, TextSettings, settings_of
+from trainer.config.request import RIVALS, parse, resolve, why_inapplicable
+from trainer.config.settings import SETTINGS, Config, Settings, TextSettings, settings_of
 from trainer.config.spaces import Point, Space
+from trainer.config.tasks import TASKS
 
 MOST_GRID_POINTS = 5000
 MOST_PROBES = 300
@@ -26,7 +27,7 @@ class Search:
     spaces: dict[str, Space]
     config: dict[str, Any]  # the settings from a config file
     flags: dict[str, Any]
-    derive: Callable[[Config], Config] = derive_without_data
+    derive: Callable[[Settings], Settings] = derive_without_data
 
     @cached_property
     def _inherited(self) -> list[tuple[str, Mapping[str, Any]]]:
@@ -37,20 +38,20 @@ class Search:
         given = vars(gather(None, {"init_from": earlier} | model)[0].given)
         return [(earlier, {name: value for name, value in given.items() if value != parse(name, None)})]
 
-    def settle(self, point: Point) -> Config:
+    def settle(self, point: Point) -> Settings:
         """A trial's settings. Raises InputError if they do not go together."""
         values = self.config | self.flags | point
-        # Only the choices go in as flags, so that what they make moot is dropped without a word.
+        # Only the choices go in as flags, so that what they make inapplicable is dropped without a word.
         choices = {name: value for name, value in values.items() if name in _CHOOSERS and value is not None}
         rest = {name: value for name, value in values.items() if name not in _CHOOSERS}
         request = resolve([*self._inherited, ("the sweep", rest)], choices)
         return request.checked(self.derive(request.given))
 
-    def _why_moot(self, name: str, config: Config) -> str | None:
-        seen_data = self.derive is not derive_without_data
-        if seen_data and name in _TEXT and not config.tokenizer and (name == "tokenizer" or config.task != "seq2seq"):
+    def _why_inapplicable(self, name: str, config: Settings) -> str | None:
+        derived = config if isinstance(config, Config) else None  # once the data has been seen
+        if derived and name in _TEXT and not (derived.text_input if name == "tokenizer" else derived.variable_length):
             return "applies to text, and this data has none"
-        return why_moot(name, config)
+        return why_inapplicable(name, config)
 
     def effective(self, point: Point) -> Point | None:
         """The values that have an effect, or None if they do not go together."""
@@ -58,11 +59,11 @@ class Search:
             config = self.settle(point)
         except InputError:
             return None
-        return {name: value for name, value in point.items() if not self._why_moot(name, config)}
+        return {name: value for name, value in point.items() if not self._why_inapplicable(name, config)}
 
     def trial_flags(self, point: Point) -> dict[str, Any]:
         config = self.settle(point)
-        return {name: value for name, value in (self.flags | point).items() if not self._why_moot(name, config)}
+        return {name: value for name, value in (self.flags | point).items() if not self._why_inapplicable(name, config)}
 
     @cached_property
     def size(self) -> float:
@@ -87,7 +88,7 @@ class Search:
             rows = zip(*columns, strict=True)
         return [dict(zip(self.spaces, row, strict=True)) for row in rows]
 
-    def check(self) -> Config:
+    def check(self) -> Settings:
         """Refuses a value that no trial could have, and a setting that none would use. Returns one trial's settings."""
         if all((self.config | self.flags).get(name) is not None for name in ("model", "layers")):
             raise InputError("The sweep is given both `model` and `layers`. Keep one of them.")
@@ -96,7 +97,7 @@ class Search:
                 raise InputError(f"--{name} is both given and searched. Remove one of them.")
             if RIVALS.get(name) in (*self.flags, *self.spaces):
                 raise InputError(f"--search={name} would replace {RIVALS[name]}. Remove one of them.")
-        configs: list[Config] = []
+        configs: list[Settings] = []
         worked: set[tuple[str, Any]] = set()
         errors: dict[tuple[str, Any], InputError] = {}
         for point in self._probes():
@@ -109,15 +110,15 @@ class Search:
             if (name, value) not in worked:
                 raise InputError(f"No trial can have {name}={value}: {reason}") if configs else reason
         for name in (*self.spaces, *self.flags):
-            if all(self._why_moot(name, config) for config in configs):
+            if all(self._why_inapplicable(name, config) for config in configs):
                 raise InputError(
-                    f"No trial would use --{name}: it {self._why_moot(name, configs[0])}. "
+                    f"No trial would use --{name}: it {self._why_inapplicable(name, configs[0])}. "
                     "Remove it, or change that choice."
                 )
         self._check_scoring(configs[0])
         return configs[0]
 
-    def _check_scoring(self, config: Config) -> None:
+    def _check_scoring(self, config: Settings) -> None:
         if config.strategy == "multi_worker":
             raise InputError(
                 "A sweep cannot use --strategy=multi_worker. To use several machines, start the same sweep on "
@@ -125,15 +126,11 @@ class Search:
             )
         if self.flags.get("test_every"):
             raise InputError("A sweep scores the test split once, for its winner. Remove --test_every.")
-        vocabulary = ("vocabulary_size", "min_token_count")
-        per_token = config.best_metric in ("loss", "perplexity")
-        scored_on = {
-            "language_model": ("tokenizer", "lowercase", *vocabulary),
-            "seq2seq": ("target_tokenizer", "max_length", *vocabulary) if per_token else (),
-            "tagging": ("tokenizer", "max_length"),
-        }
-        for name in self.spaces.keys() & scored_on.get(config.task, ()):
-            remedy = "Add --best_metric=bleu" if config.task == "seq2seq" else "Give it as a plain flag"
+        if not (task := TASKS.get(config.task)):
+            return
+        by_loss = task.loss_scored_on if config.best_metric in ("loss", "perplexity") else ()
+        for name in self.spaces.keys() & {*task.scored_on, *by_loss}:
+            remedy = f"Add --best_metric={task.metrics[-1]}" if name in by_loss else "Give it as a plain flag"
             raise InputError(
                 f"--search cannot vary {name} here: it changes the tokens that {config.task} is scored on. {remedy}."
             )

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from trainer.api.training import load_data
+from trainer.api.data import load_data
 from trainer.artifacts.folder import RunFolder
 from trainer.config.defaults import DataShape, derive
-from trainer.config.settings import Config
+from trainer.config.settings import Config, Settings
 from trainer.data import shape
 from trainer.data.dataset import Dataset
 
@@ -21,14 +21,14 @@ class SharedData:
     def first(self) -> Dataset:
         return next(iter(self._by_model.values()))
 
-    def load(self, config: Config, folder: RunFolder | None = None) -> Dataset:
+    def load(self, config: Settings, folder: RunFolder | None = None) -> Dataset:
         if config.model not in self._by_model:
             data = load_data(config, folder)
             alike = (other for other in self._by_model.values() if other.inputs == data.inputs)
             self._by_model[config.model] = next(alike, data)
         return self._by_model[config.model]
 
-    def derive(self, config: Config) -> Config:
+    def derive(self, config: Settings) -> Config:
         data, key = self.load(config), (config.model, config.tokenizer)
         if key not in self._shapes:
             self._shapes[key] = shape.of(config, data)

@@ -198,7 +198,7 @@ class Study:
             state=TrialState.PRUNED, params=trial.params, distributions=trial.distributions, intermediate_values=worst
         )
 
-    def goes_on(self, number: int, step: int, last: int, scores: Mapping[str, Any]) -> bool:
+    def should_continue(self, number: int, step: int, last: int, scores: Mapping[str, Any]) -> bool:
         """Notes a validation score, and says whether the trial is worth going on with."""
         metric = self._record.metric
 

@@ -15,14 +15,14 @@ from trainer.api import training
 from trainer.api.sweeping.search import Search
 from trainer.api.sweeping.shared_data import SharedData
 from trainer.api.sweeping.study import Study
-from trainer.artifacts import files, survey
+from trainer.artifacts import files, run_index
 from trainer.artifacts.sweep_folder import BASE, BEST, SweepFolder, SweepRecord
 from trainer.config.errors import InputError, Interrupted, NoScoreError, RunError, SetupError, TrainerError, WriteError
-from trainer.config.request import Request, config_from, parse
+from trainer.config.request import Request, parse, settings_from
 from trainer.config.scores import merit
 from trainer.config.spaces import Point
 from trainer.engine import runtime
-from trainer.engine.oversight import Oversight
+from trainer.engine.callbacks import Callbacks
 
 log = logging.getLogger(__name__)
 
@@ -70,12 +70,12 @@ class Trials:
             number = stop.signal_number if isinstance(stop, Interrupted) else signal.SIGINT
             raise Interrupted(f"Stopped and saved. To go on: trainer sweep {self._folder.flag()}", number) from None
 
-    def _launch(self, number: int, point: Point, oversight: Oversight) -> dict[str, Any]:
+    def _launch(self, number: int, point: Point, callbacks: Callbacks) -> dict[str, Any]:
         own = {"logdir": self._folder.trial(number).path, "best_metric": self._record.metric, "test_every": 0}
         config = self._folder.path / BASE if self._record.config else None
         self._terse.restart()
         with terminal.reporting(self._terse):
-            return training.run(config, self._search.trial_flags(point) | own, self._data.load, oversight)
+            return training.run(config, self._search.trial_flags(point) | own, self._data.load, callbacks)
 
     def _run_next(self) -> bool:
         with self._study.next_trial() as trial:
@@ -94,7 +94,7 @@ class Trials:
         started = time.monotonic()
         outcome: dict[str, Any]
         try:
-            results = self._launch(number, point, Oversight(partial(self._study.goes_on, number), final=False))
+            results = self._launch(number, point, Callbacks(partial(self._study.should_continue, number), final=False))
         except FATAL:
             raise
         except Exception as error:
@@ -104,12 +104,12 @@ class Trials:
             settings = run.record().settings
             outcome = {
                 "step": results["step"],
-                "validation": survey.numbers(results["validation"]),
+                "validation": run_index.numbers(results["validation"]),
                 "plan": {name: settings[name] for name in PLAN},
             }
             remark = f"{metric} {results['validation'][metric]:.5g}"
             if status == "pruned":
-                files.write(run.path / survey.PRUNED, "")
+                files.write(run.path / run_index.PRUNED, "")
                 remark += f" at {results['step'] / settings['max_steps']:.0%}"
         seconds = time.monotonic() - started
         self._study.end(number, status, outcome | {"seconds": round(seconds, 2)})
@@ -137,11 +137,11 @@ class Trials:
         run = self._folder.trial(winner["trial"])
         results = run.results() or {}
         if not results or ("test" not in results and self._study.crowned() != winner["trial"]):
-            results = self._launch(winner["trial"], winner["point"], Oversight(again=True))
+            results = self._launch(winner["trial"], winner["point"], Callbacks(again=True))
             self._study.crown(winner["trial"])
         record = run.record()
-        request = Request(config_from(record.given | winner["plan"]), frozenset())
-        files.write(self._folder.path / BEST, request.as_yaml(replace(record.config, **winner["plan"])))
+        request = Request(settings_from(record.given | winner["plan"]), frozenset())
+        files.write(self._folder.path / BEST, request.as_yaml(record.config, replace(record.plan, **winner["plan"])))
         reports = list(map(self._report, trials))
         scores = {split: results[split] for split in ("validation", "test") if split in results}
         return {

@@ -29,7 +29,7 @@ class Cost:
     allocated: float  # bytes
 
     def stage(self, boxes: graph.Boxes) -> tuple[str, bool]:
-        """Its layer or stage, and whether it is on the way back."""
+        """Its layer or stage, and whether it is on the backward pass."""
         if (box := boxes.of(self.name)) == "gradients":
             return boxes.of(self.name.partition("/")[2]) or box, True
         return box or "other", False

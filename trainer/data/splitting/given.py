@@ -5,7 +5,7 @@ import logging
 import numpy as np
 
 from trainer.config.errors import InputError, some
-from trainer.config.settings import Config
+from trainer.config.settings import Settings
 from trainer.data import labelling
 from trainer.data.readers.splits import SPLITS
 from trainer.data.roles import Roles
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 def splits(
-    config: Config, source: Source, named: Roles, task: str, stored: Splitter | None
+    config: Settings, source: Source, named: Roles, task: str, stored: Splitter | None
 ) -> tuple[Split, dict[str, Split], tuple[str, ...]]:
     """The rows left to draw from, the given splits, and the names of those that have a placeholder for a target."""
     is_declared = config.split_column or config.split != "random"

@@ -9,18 +9,18 @@ import tensorflow as tf
 
 from trainer.config.cluster import Cluster
 from trainer.config.errors import RunError
-from trainer.config.settings import Config
+from trainer.config.settings import DeviceSettings, Plan
 from trainer.engine import runtime
+from trainer.engine.hardware.context import DistributedContext
 from trainer.engine.hardware.machine import Machine, why_no_gpu
-from trainer.engine.hardware.team import Team
-from trainer.engine.hardware.workers import Workers
+from trainer.engine.hardware.workers import MultiWorkerContext
 
 log = logging.getLogger(__name__)
 
 
-def machine(config: Config) -> Machine:
+def machine(asked: DeviceSettings) -> Machine:
     gpus = len(tf.config.list_physical_devices("GPU"))
-    if not gpus and config.device == ("auto",) and (reason := why_no_gpu()):
+    if not gpus and asked.device == ("auto",) and (reason := why_no_gpu()):
         log.warning("Running on the CPU. %s", reason)
     return Machine.here(gpus)
 
@@ -31,25 +31,25 @@ def logical_names(chosen: Sequence[str], visible: Sequence[int]) -> dict[str, st
     return {name: f"/device:{gpus.get(name, name).upper()}" for name in chosen}
 
 
-def _configure(config: Config) -> dict[str, str]:
+def _configure(plan: Plan) -> dict[str, str]:
     """A runtime that has already started keeps its devices and threads. Returns the `logical_names`."""
     gpus, cpu = tf.config.list_physical_devices("GPU"), tf.config.list_physical_devices("CPU")[0]
-    chosen = [gpus[int(name[4:])] for name in config.device if name.startswith("gpu")]
+    chosen = [gpus[int(name[4:])] for name in plan.device if name.startswith("gpu")]
     with suppress(RuntimeError):
-        tf.config.threading.set_intra_op_parallelism_threads(config.op_threads)
-        tf.config.threading.set_inter_op_parallelism_threads(config.threads)
+        tf.config.threading.set_intra_op_parallelism_threads(plan.op_threads)
+        tf.config.threading.set_inter_op_parallelism_threads(plan.threads)
         tf.config.set_visible_devices(chosen, "GPU")
         for gpu in chosen:
             tf.config.experimental.set_memory_growth(gpu, True)
-        if config.virtual_devices > 1:
-            parts = [tf.config.LogicalDeviceConfiguration()] * config.virtual_devices
+        if plan.virtual_devices > 1:
+            parts = [tf.config.LogicalDeviceConfiguration()] * plan.virtual_devices
             tf.config.set_logical_device_configuration(cpu, parts)
     visible = [gpus.index(gpu) for gpu in tf.config.get_visible_devices("GPU")]
     cpus = len(tf.config.get_logical_device_configuration(cpu) or [cpu])
     started = [*(f"gpu:{number}" for number in visible), *(f"cpu:{number}" for number in range(cpus))]
-    if absent := [name for name in config.device if name not in started]:
+    if absent := [name for name in plan.device if name not in started]:
         raise RunError(f"TensorFlow started in this process without {', '.join(absent)}. Use a new process.")
-    return logical_names(config.device, visible)
+    return logical_names(plan.device, visible)
 
 
 def _mirrored(names: dict[str, str]) -> tf.distribute.Strategy:
@@ -58,48 +58,37 @@ def _mirrored(names: dict[str, str]) -> tf.distribute.Strategy:
     return tf.distribute.MirroredStrategy(list(names.values()), summing)
 
 
-@contextmanager
-def running(config: Config, cluster: Cluster | None = None) -> Iterator[tuple[Config, Team]]:
-    """Yields the config with the threads in force, and the devices and workers that carry it out."""
-    names = _configure(config)
-    if cluster:
-        team: Team = Workers(names, cluster, config.worker_timeout)
-    else:
-        with runtime.quietly():
-            tf.config.list_logical_devices()
-        team = Team(names, _mirrored(names) if config.strategy == "mirrored" and len(names) > 1 else None)
+def start(plan: Plan, cluster: Cluster | None = None) -> DistributedContext:
+    """The devices and workers that carry a plan out. The context's own plan has the threads in force."""
+    names = _configure(plan)
     op_threads = tf.config.threading.get_intra_op_parallelism_threads() or Machine.here(0).cores
-    try:
-        with explained(config, team), tf.device(names[config.device[0]]):
-            yield replace(config, op_threads=op_threads), team
-    finally:
-        team.part()
+    plan = replace(plan, op_threads=op_threads)
+    if cluster:
+        return MultiWorkerContext(plan, names, cluster)
+    with runtime.quietly():
+        tf.config.list_logical_devices()
+    mirrored = plan.strategy == "mirrored" and len(names) > 1
+    return DistributedContext(plan, names, _mirrored(names) if mirrored else None)
 
 
 @contextmanager
-def explained(config: Config, team: Team) -> Iterator[None]:
-    """Turns a failure of the devices or of another worker into a RunError."""
-    with team.together():
+def using(context: DistributedContext, batch_size: int) -> Iterator[None]:
+    """This thread computes on the first device. A failure of the devices or of another worker becomes a RunError."""
+    with context.sharing_failures(), tf.device(context.device):
         try:
             yield
         except tf.errors.ResourceExhaustedError as error:
             raise RunError(
-                f"{' or '.join(config.device)} ran out of memory. Use a --batch_size below {config.batch_size}, "
+                f"{' or '.join(context.plan.device)} ran out of memory. Use a --batch_size below {batch_size}, "
                 "or a smaller model."
             ) from error
 
 
-def describe(config: Config, team: Team) -> str:
-    compiled = "one XLA loop" if team.replicas == 1 else "XLA"
-    how = compiled if config.xla else "a graph"
-    if config.shards > 1:
-        how = f"{config.shards} shards side by side" + " under XLA" * config.xla
-    threads = f"{config.threads} thread{'s' * (config.threads > 1)}"
-    where = ", ".join(config.device)
-    if config.strategy != "single":
-        where = (
-            f"{team.size} worker{'s' * (team.size > 1)} with {where}"
-            if team.cluster
-            else f"{config.strategy} on {where}"
-        )
-    return f"{where}, {threads}, {config.precision}, {how}"
+def describe(context: DistributedContext) -> str:
+    plan = context.plan
+    where = ", ".join(plan.device)
+    if context.cluster:
+        where = f"{context.size} worker{'s' * (context.size > 1)} with {where}"
+    elif plan.strategy != "single":
+        where = f"{plan.strategy} on {where}"
+    return f"{where}, {plan.threads} thread{'s' * (plan.threads > 1)}, {plan.precision}"

@@ -1,4 +1,4 @@
-"""Several processes as one team, on MultiWorkerMirroredStrategy.
+"""Several processes as one distributed context, on MultiWorkerMirroredStrategy.
 
 TensorFlow's coordination service watches their heartbeats, and breaks off the others' collectives
 when one falls silent.
@@ -16,14 +16,15 @@ from typing import Any, TypeVar
 import numpy as np
 import tensorflow as tf
 from tensorflow.compiler.xla.tsl.protobuf.coordination_config_pb2 import CoordinatedJob
-from tensorflow.python.eager import context
+from tensorflow.python.eager import context as eager
 
 from trainer.config.cluster import Cluster
 from trainer.config.errors import InputError, Interrupted, RunError
+from trainer.config.settings import Plan
 from trainer.data.table import Array
 from trainer.engine import runtime, signals
-from trainer.engine.hardware import roll_call
-from trainer.engine.hardware.team import Team
+from trainer.engine.hardware import rendezvous
+from trainer.engine.hardware.context import DistributedContext
 
 log = logging.getLogger(__name__)
 
@@ -31,19 +32,19 @@ T = TypeVar("T")
 AGAIN = "Start all the workers again, and they resume from the last checkpoint."
 
 
-class Workers(Team):
+class MultiWorkerContext(DistributedContext):
     cluster: Cluster
 
-    def __init__(self, names: Mapping[str, str], cluster: Cluster, timeout: float) -> None:
+    def __init__(self, plan: Plan, names: Mapping[str, str], cluster: Cluster) -> None:
         self.cluster, self.rank, self.size = cluster, cluster.rank, len(cluster.addresses)
         log.info("cluster    %s of %d", cluster.name(self.rank), self.size)
-        super().__init__(names, _connect(cluster, timeout))
+        super().__init__(plan, names, _connect(cluster, plan.worker_timeout))
         self._sum = tf.function(self._summed, [tf.TensorSpec([None], tf.int64)], autograph=False)
         self._shared: BaseException | None = None  # the last error that all workers were given
         self._broken = False
 
     def _summed(self, words: tf.Tensor) -> tf.Tensor:
-        return self.run(lambda replica: self.total(words * int(replica == min(self.own))))
+        return self.run(lambda replica: self.all_reduce(words * int(replica == min(self.own))))
 
     def gather(self, value: T) -> list[T]:
         """Each fills its own stretch of a row of zeros, and the rows are summed.
@@ -72,7 +73,7 @@ class Workers(Team):
         return result
 
     @contextmanager
-    def together(self) -> Iterator[None]:
+    def sharing_failures(self) -> Iterator[None]:
         try:
             yield
         except BaseException as error:
@@ -83,7 +84,7 @@ class Workers(Team):
                 self._tell(error)
             raise
 
-    def part(self) -> None:
+    def close(self) -> None:
         with suppress(tf.errors.OpError):
             if not self._broken:
                 self.gather(None)
@@ -92,7 +93,7 @@ class Workers(Team):
         what = str(error) if isinstance(error, Exception) else "It was stopped before training began."
         self._shared, self._broken = error, True
         with suppress(tf.errors.OpError):
-            context.context().report_error_to_cluster(tf.errors.ABORTED, f"<<{self.cluster.name(self.rank)}: {what}>>")
+            eager.context().report_error_to_cluster(tf.errors.ABORTED, f"<<{self.cluster.name(self.rank)}: {what}>>")
 
     def _explain(self, message: str) -> str:
         if told := re.search(r"<<(.*?)>>", message, re.DOTALL):
@@ -103,7 +104,7 @@ class Workers(Team):
         named = {(job, int(index)) for job, index in re.findall(r"/job:(\w+)(?:/replica:0)?/task:(\d+)", message)}
         others = self.cluster.others
         lost = [rank for rank in others if tasks[rank] in named or len(others) == 1]
-        lost = lost or roll_call.silent(self.cluster, others)
+        lost = lost or rendezvous.silent(self.cluster, others)
         return f"Lost contact with {', '.join(map(self.cluster.name, lost)) or 'another worker'}. {AGAIN}"
 
 
@@ -116,18 +117,20 @@ def _connect(cluster: Cluster, timeout: float) -> tf.distribute.Strategy:
         task_id=cluster.index,
         num_accelerators={"GPU": len(tf.config.get_visible_devices("GPU"))},
     )
-    context.context().configure_coordination_service(
+    eager.context().configure_coordination_service(
         "standalone",
         f"/job:{next(iter(cluster.addresses))[0]}/replica:0/task:0",
         heartbeat_timeout_in_ms=round(1000 * min(max(timeout / 2, 5), 30)),
         coordinated_jobs=[CoordinatedJob(name=job, num_tasks=len(tasks)) for job, tasks in cluster.jobs.items()],
     )
-    roll_call.wait_for_all(cluster, timeout)
+    rendezvous.wait_for_all(cluster, timeout)
     try:
-        with roll_call.or_exit(timeout), signals.fatal(), runtime.quietly(show_on_failure=False):
+        with rendezvous.or_exit(timeout), signals.fatal(), runtime.quietly(show_on_failure=False):
             return tf.distribute.MultiWorkerMirroredStrategy(resolver)
     except RuntimeError as error:
         raise RunError("TensorFlow has already started in this process. A worker needs a new one.") from error
     except tf.errors.OpError as error:
         cause = error.message.partition("\n")[0].rstrip(".")
-        raise RunError(f"{cluster.name(cluster.rank)} cannot join the cluster: {cause}. {roll_call.REMEDY}.") from error
+        raise RunError(
+            f"{cluster.name(cluster.rank)} cannot join the cluster: {cause}. {rendezvous.REMEDY}."
+        ) from error

@@ -1,0 +1,129 @@
+"""A run's best checkpoint, loaded once, to answer any number of calls."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+import tensorflow as tf
+
+from trainer import terminal
+from trainer.api.stored_run import StoredRun, read_best
+from trainer.artifacts import predictions
+from trainer.config.commands import SAMPLING
+from trainer.config.request import parse
+from trainer.data import labels
+from trainer.data.batches import Examples
+from trainer.data.splits import Split
+from trainer.data.table import Table
+from trainer.engine.building import build_network
+from trainer.engine.hardware import devices, planning
+from trainer.engine.inference import Arrays, Inference
+from trainer.engine.learner import assign_all, chosen_weights
+from trainer.heads import head_of
+from trainer.heads.base import Scores
+from trainer.heads.sampling import Sampler
+
+CHUNK = 100_000  # rows turned into Python values at once
+
+
+class Predictor:
+    """`trainer.load` makes one. Its methods return what the functions of the same name do, and may be called from
+    several threads at once."""
+
+    def __init__(self, run: StoredRun) -> None:
+        self.run, config = run, run.config
+        alone = replace(config, strategy="single")
+        self._context = devices.start(planning.choose(alone, devices.machine(alone)))
+        with self.computing():
+            self.head = head_of(config).from_json(config, run.fitted.encoders, run.fitted.target)
+            self.network = build_network(self.head, self._context)
+            checkpoint, state = read_best(run.folder)
+            assign_all(self.network.variables, chosen_weights(state, config.weights))
+        self.step, self.calibration = checkpoint.step, checkpoint.calibration
+        answer = functools.partial(self.head.answer, calibration=self.calibration)
+        self._answers = Inference(self.network, self.head, self._context, then=answer)
+        self._outputs = Inference(self.network, self.head, self._context)
+
+    def predict(self, data: Any, *, probabilities: bool = False) -> dict[str, list[Any]]:
+        """Columns with one value per row: its identifiers, the `prediction` and, for classes, its `probability`."""
+        with terminal.reporting():
+            self.run.check_prediction(data, probabilities)
+            return self.predict_table(self.run.read(data), probabilities)
+
+    def evaluate(self, data: Any = None) -> Scores:
+        """The scores on `data`, or on the run's own test split."""
+        with terminal.reporting():
+            return self.score(self.run.read_labelled(data))
+
+    def generate(self, prompt: str = "", *, on_text: Callable[[str], Any] = lambda text: None, **sampling: Any) -> str:
+        """The prompt and what follows it. `on_text` gets each piece as it is drawn."""
+        self.run.check_generation()
+        options = {name: parse(name, sampling.get(name), SAMPLING) for name in (*SAMPLING, *sampling)}
+        length, pieces = options.pop("length"), []
+        prompt = prompt if self.run.config.tokenizer == "char" else prompt.rstrip(" ")  # a word brings its own
+        with self.computing():
+            for piece in itertools.chain([prompt], itertools.islice(self._sampler(prompt, **options), length)):
+                on_text(piece)
+                pieces.append(piece)
+        return "".join(pieces)
+
+    def predict_table(self, table: Table, probabilities: bool = False) -> dict[str, list[Any]]:
+        head = self.head
+
+        def columns(answer: Arrays) -> Arrays:
+            return head.columns(answer) | ({"probabilities": answer["probabilities"]} if probabilities else {})
+
+        with self.computing():
+            reduced = self.answers(head.encoders.examples(table), columns)
+        if probabilities:
+            each = zip(head.labels, reduced.pop("probabilities").T, strict=True)
+            reduced |= {f"probability_{label}": column for label, column in each}
+        inputs = head.encoders.columns
+        echoed = [name for name in (*self.run.identifiers, "file") if name not in inputs]
+        echoed = [name for name in echoed + inputs * head.echoes_inputs if name in table.columns]
+        result: dict[str, list[Any]] = {n: labels.spell_rows(table.columns[n]) for n in echoed if n not in reduced}
+        for name, values in reduced.items():
+            chunks = (predictions.plain(values[start : start + CHUNK]) for start in range(0, len(values), CHUNK))
+            result[name] = list(itertools.chain.from_iterable(chunks))
+        return result
+
+    def score(self, split: Split) -> Scores:
+        with self.computing():
+            examples = self.head.examples({"test": split})["test"]
+            return self.head.score(_run(self._outputs, examples), examples, self.calibration, detail=True)
+
+    def answers(self, examples: Examples, reduce: Callable[[Arrays], Arrays] = lambda answer: answer) -> Arrays:
+        """What an exported model answers, or what `reduce` makes of that for each batch."""
+        return _run(self._answers, examples, reduce)
+
+    def warm_up(self) -> None:
+        """Traces prediction, so that the first call is as quick as any."""
+        self.answer_invented(2)
+
+    def answer_invented(self, rows: int) -> tuple[Arrays, Arrays]:
+        """Invented raw columns, and the answers to them."""
+        raw = self.head.encoders.invent(np.random.default_rng(0), rows)
+        with self.computing():
+            encoded = self.head.encoders.encode({column: tf.constant(values) for column, values in raw.items()})
+            return raw, self.answers(
+                Examples({name: array.numpy() for name, array in encoded.items()}, np.arange(rows))
+            )
+
+    @contextmanager
+    def computing(self) -> Iterator[None]:
+        """On the model's device."""
+        with devices.using(self._context, self.run.config.batch_size):
+            yield
+
+    @functools.cached_property
+    def _sampler(self) -> Sampler:
+        return cast(Sampler, self.head.sampler(self.network, {}))
+
+
+def _run(inference: Inference, examples: Examples, *reduce: Callable[[Arrays], Arrays]) -> Arrays:
+    with terminal.progress("examples", len(examples)) as show:
+        return inference({}, examples, lambda done: show(done, ""), *reduce)

@@ -1,0 +1,119 @@
+"""A run that is to be used: checks the request and reads data for it, before TensorFlow loads."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from trainer.api.data import load_data
+from trainer.api.settings import check_code
+from trainer.artifacts.checkpoints import Checkpoint, best
+from trainer.artifacts.folder import RunFolder
+from trainer.config import models
+from trainer.config.commands import USE_SETTINGS
+from trainer.config.errors import InputError
+from trainer.config.request import parse, settings_from, why_inapplicable
+from trainer.config.settings import SETTINGS
+from trainer.config.tasks import TASKS
+from trainer.data import dataset, readers
+from trainer.data.readers.sequences.rows import text_column
+from trainer.data.splits import Split
+from trainer.data.table import Array, ReadOptions, Table
+
+log = logging.getLogger(__name__)
+
+
+def read_best(folder: RunFolder) -> tuple[Checkpoint, dict[str, Array]]:
+    while whole := folder.checkpoints.whole or folder.scan():
+        try:
+            return best(whole), folder.checkpoints.read(best(whole))
+        except FileNotFoundError:  # the run is still training, and has a better one by now
+            if folder.checkpoints.scan() == whole:
+                raise
+    raise InputError(f"{folder} has no checkpoint yet. Train it further: trainer {folder.flag()}")
+
+
+class StoredRun:
+    def __init__(self, logdir: str | Path | None, settings: Mapping[str, Any]) -> None:
+        if not logdir:
+            raise InputError("Say which run to use, with --logdir.")
+        allowed = {name: SETTINGS[name] for name in USE_SETTINGS}
+        self._given = {name: parse(name, value, allowed) for name, value in settings.items() if value is not None}
+        if len(self._given.get("device", ())) > 1:
+            raise InputError("Only training uses several devices. Give one --device.")
+        self.folder = RunFolder(parse("logdir", logdir))
+        self.record = self.folder.record()
+        self.config = self.record.config
+        self._check_model()
+        if self._given.get("weights") == "average" and not self.config.moving_average_decay:
+            raise InputError(f"{self.folder} kept no moving average. Remove --weights.")
+        if not self.folder.scan():
+            read_best(self.folder)
+        self.fitted = self.folder.fitted()
+        self.spec = self.fitted.spec
+        check_code(self._given.get("model"), self.folder)
+        if self._given.get("weights", self.config.weights) != self.config.weights and self.config.calibrate:
+            log.info("The checkpoint and any calibration were chosen for the %s weights.", self.config.weights)
+        if "beam_size" in self._given and (reason := why_inapplicable("beam_size", self.config)):
+            raise InputError(f"--beam_size {reason}. Remove it.")
+        reading = settings_from(self._given)
+        self._to_score = dataset.read_options(reading, self.spec, keep_gaps=True)
+        self._to_predict = dataset.read_options(reading, to_predict := self.spec.for_prediction(), keep_gaps=True)
+        self.identifiers = to_predict.named("identifier")
+        self.config = replace(self.config, **self._given)
+
+    def _check_model(self) -> None:
+        stored, given = self.config.model, self._given.get("model")
+        if models.is_code(stored) and not models.is_code(given):
+            raise InputError(
+                f"The model of {self.folder} is Python code, which a run folder never runs. If you trust that "
+                f"file, add --model={stored} to the command."
+            )
+        if not models.is_code(stored) and given not in (None, stored):
+            raise InputError(f"{self.folder} holds another model than {given}. Remove --model.")
+
+    def check_prediction(self, data: Any, probabilities: bool) -> None:
+        if data is None:
+            raise InputError("Say what to predict, with --data.")
+        if probabilities and not TASKS[self.config.task].classes:
+            raise InputError(f"--probabilities needs classes, but {self.folder} is {self.config.task}. Remove it.")
+
+    def check_generation(self) -> None:
+        if not TASKS[self.config.task].causal:
+            raise InputError(f"{self.folder} is a {self.config.task} run, not a language model. Use `trainer predict`.")
+
+    def read(self, data: Any) -> Table:
+        """Rows to predict, read as the training data was."""
+        return _read(data, self._to_predict)
+
+    def read_labelled(self, data: Any) -> Split:
+        """Rows to score. Without `data`, the run's own test split."""
+        if data is None:
+            return self._own_test_split()
+        return dataset.scored_rows(_read(data, self._to_score), self.spec)
+
+    def _own_test_split(self) -> Split:
+        remedy, config = "To score other data, give it as --data.", self.record.config
+        if "test" not in self.record.fingerprints:
+            raise InputError(f"{self.folder} has no test split. {remedy}")
+        try:
+            data = load_data(config, self.folder)
+        except InputError as error:
+            moved = f"If it has moved, say where, once: trainer {self.folder.flag()} --data=PATH."
+            raise InputError(f"Scoring the run's own test split needs its data. {error} {moved} {remedy}") from None
+        if data.fingerprints(["test"]) != {"test": self.record.fingerprints["test"]}:
+            raise InputError(
+                f"{config.test_data or config.data} has changed since {self.folder} was trained, "
+                f"so its test split cannot be drawn again. {remedy}"
+            )
+        return data.splits["test"]
+
+
+def _read(data: Any, options: ReadOptions) -> Table:
+    one_text = options.spec and options.spec.one_text
+    if one_text and isinstance(data, list) and all(isinstance(text, str) for text in data):
+        return Table("the texts", {one_text: text_column(data)})
+    if isinstance(data, str | Path):
+        return dataset.held_out_table(readers.read(parse("data", data), options))
+    return readers.read_arrays(data, options).train

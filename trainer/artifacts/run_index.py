@@ -1,0 +1,78 @@
+"""Finds the runs below a folder and reads how each stands, without changing or waiting for any."""
+
+import fcntl
+import math
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from trainer.artifacts import files
+from trainer.artifacts.folder import FITTED, LOCK, RECORD, RESULTS, LaterFormatError, Record, RunFolder
+from trainer.config.errors import InputError
+
+PRUNED = "pruned"  # an empty file, which tells a trial that its sweep gave up from one that a signal stopped
+
+
+@dataclass(frozen=True)
+class RunStatus:
+    path: Path
+    status: str  # that of results.json, or pruned, killed or damaged
+    record: Record | None = None
+    results: dict[str, Any] = field(default_factory=dict)
+    problem: str | None = None
+
+
+def numbers(scores: Mapping[str, Any]) -> dict[str, float]:
+    """The scores that are single numbers."""
+    return {name: value for name, value in scores.items() if isinstance(value, int | float) and math.isfinite(value)}
+
+
+def find(top: Path, seen: set[str]) -> Iterator[Path]:
+    """Follows links, and leaves out the real paths in `seen`, which it adds to."""
+    for folder, inner, names in os.walk(top, followlinks=True):
+        real = os.path.realpath(folder)
+        is_run = RECORD in names or (FITTED in names and RESULTS in names)
+        inner[:] = [] if is_run or real in seen else sorted(name for name in inner if not name.startswith("."))
+        if is_run and real not in seen:
+            yield Path(folder)
+        seen.add(real)
+
+
+def _in_use(path: Path) -> bool:
+    try:
+        with (path / LOCK).open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def _results(path: Path) -> dict[str, Any]:
+    try:
+        return files.unseal(files.read_json(path / RESULTS))
+    except FileNotFoundError:
+        return {"status": "running"}
+
+
+def read(path: Path) -> RunStatus:
+    try:
+        record = RunFolder(path).record()
+    except LaterFormatError:
+        return RunStatus(path, "damaged", problem="It needs a later release")
+    except InputError:
+        return RunStatus(path, "damaged", problem=f"Its {RECORD} is damaged")
+    try:
+        results = _results(path)
+        alive = results["status"] == "running" and _in_use(path)
+        if results["status"] == "running" and not alive:
+            results = _results(path)  # it may have ended just now
+    except (OSError, ValueError):
+        return RunStatus(path, "damaged", record, problem=f"Its {RESULTS} is damaged; training there again mends it")
+    status = results["status"]
+    if status == "running" and not alive:
+        status = "killed"
+    elif status == "interrupted" and (path / PRUNED).exists():
+        status = "pruned"
+    return RunStatus(path, status, record, results, results.get("error"))

@@ -1,0 +1,27 @@
+"""The encoders, with what must be known of each before TensorFlow loads."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class EncoderEntry:
+    implementation: str  # its subclass of `Encoder`, as MODULE:CLASS in trainer.encoders
+    modality: str = "table"  # whose recipes suit it; an image or an array goes by its shape instead
+    text: bool = False  # whether it tokenizes, which makes examples differ in length
+    joint: bool = False  # whether one encoder takes all such columns, rather than one each
+
+
+# A column gets the encoder named after its kind, unless the task or the model asks for another.
+ENCODERS = {
+    "number": EncoderEntry("numbers:Numbers", joint=True),
+    "date": EncoderEntry("numbers:Numbers", joint=True),
+    "category": EncoderEntry("categories:Categories", joint=True),
+    "boolean": EncoderEntry("categories:Categories", joint=True),
+    "image": EncoderEntry("arrays:ImageEncoder"),
+    "array": EncoderEntry("arrays:ArrayEncoder"),
+    "text": EncoderEntry("text:TextEncoder", "text", text=True),
+    "series": EncoderEntry("series:SeriesEncoder", "series", joint=True),
+    "words": EncoderEntry("text:WordEncoder", "text", text=True),
+    "prompt": EncoderEntry("text:PromptEncoder", "text", text=True),
+    "tree": EncoderEntry("trees:TreeEncoder", "tree", text=True),
+}

@@ -1,0 +1,87 @@
+"""The default model and settings for each kind of problem. The values were chosen on validation data."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What suits one kind of problem and one family of models."""
+
+    hidden_units: tuple[int, ...]
+    epochs: int  # on plenty of data
+    least_steps: int  # little data gets more epochs, up to this many steps
+    batch_size: int = 128
+    pace: float = 1.0  # times the optimizer's default rate
+    activation: str = "relu"
+    dropout: float = 0.0
+    label_smoothing: float = 0.0
+    bidirectional: bool = False
+    embedding_size: int = 128
+    best_metric: str = "loss"
+    without_adam: int = 1  # times as long with the other optimizers, which move a rare token's vector slowly
+
+
+@dataclass(frozen=True)
+class Problem:
+    model: str
+    recipes: Mapping[str, Recipe]  # by family; the first serves any other
+    model_if_large: str | None = None  # for inputs whose sides are all at least LARGE_SIDE
+    kernel_size: int = 3
+    tokenizer: str | None = None  # None chooses by the length of the texts
+    lowercase: bool = True
+
+
+LARGE_SIDE = 32
+_BOTH_WAYS = functools.partial(Recipe, batch_size=64, label_smoothing=0.1, bidirectional=True)
+
+# By the task if it is listed here, else by the modality of the inputs.
+PROBLEMS = {
+    "table": Problem("mlp", {"dense": Recipe((256, 128), 5, 1000, dropout=0.1, embedding_size=32)}),
+    "image": Problem(
+        "mlp",
+        {
+            "dense": Recipe((384, 256), 4, 800, batch_size=256, activation="gelu", label_smoothing=0.1),
+            "convolutional": Recipe((128,), 4, 600, dropout=0.25, label_smoothing=0.1),
+            "recurrent": Recipe((128,), 3, 1200, label_smoothing=0.1),
+        },
+        model_if_large="cnn",
+    ),
+    "series": Problem(
+        "cnn",
+        {
+            "convolutional": Recipe((128,), 5, 600, dropout=0.25),
+            "dense": Recipe((256, 128), 5, 1000, dropout=0.1),
+            "recurrent": Recipe((64,), 5, 600),
+        },
+        kernel_size=7,
+    ),
+    "text": Problem(
+        "lstm",
+        {
+            "recurrent": _BOTH_WAYS((64,), 2, 200, pace=1.2, dropout=0.2, embedding_size=64, without_adam=4),
+            "convolutional": Recipe((128,), 4, 400, 64, dropout=0.4, label_smoothing=0.1),
+            "dense": Recipe((128,), 4, 400, 64, dropout=0.5, label_smoothing=0.1),
+        },
+    ),
+    "tree": Problem("tree_lstm", {"recurrent": Recipe((128,), 5, 500, 64, pace=0.5, dropout=0.4)}, tokenizer="space"),
+    "tagging": Problem(
+        "lstm",
+        {
+            "recurrent": _BOTH_WAYS(
+                (128,), 3, 400, pace=1.5, dropout=0.15, embedding_size=48, best_metric="accuracy", without_adam=2
+            )
+        },
+        tokenizer="space",
+    ),
+    "seq2seq": Problem(
+        "lstm", {"recurrent": Recipe((256,), 6, 1000, pace=0.5, dropout=0.2, label_smoothing=0.1, bidirectional=True)}
+    ),
+    "language_model": Problem(
+        "lstm",
+        {"recurrent": Recipe((256, 256), 3, 600, 32, pace=0.6, dropout=0.0, embedding_size=64)},
+        tokenizer="char",
+        lowercase=False,
+    ),
+}

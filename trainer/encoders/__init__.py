@@ -1,0 +1,1 @@
+"""One encoder for each kind of input: its fitted preprocessing and its first layers. config/encoders.py lists them."""

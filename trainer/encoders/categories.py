@@ -1,0 +1,154 @@
+"""Categories and booleans: one-hot where a column has few levels, else embedded."""
+
+import functools
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from trainer.config.errors import some
+from trainer.config.settings import Config
+from trainer.data.splits import Split
+from trainer.data.table import Array, Table
+from trainer.data.tokens import lookup_table
+from trainer.encoders.base import Encoder, Raw, Widening, in_chunks
+from trainer.models.assembly import Encoded
+
+log = logging.getLogger(__name__)
+
+MOST_ONE_HOT = 128  # a column with more levels is embedded
+EMBEDDING_WIDTH = 16
+TRUE_WORDS, FALSE_WORDS = ("true", "yes", "y", "t", "on", "1"), ("false", "no", "n", "f", "off", "0")
+
+
+@dataclass(frozen=True)
+class Category:
+    """One column. A level's id is its position from 1. A missing value, an unseen level and a rare one are all 0."""
+
+    column: str
+    levels: list[str]
+    boolean: bool
+    rare: float = 0.0  # the share of training rows whose level was too rare to keep
+
+    @classmethod
+    def fit(cls, train: Split, column: str) -> Self:
+        source = train.table.columns[column]
+        assert source.levels is not None
+        if source.kind == "boolean":
+            return cls(column, ["false", "true"], True)
+        counts = np.bincount(train.values(column) + 1, minlength=len(source.levels) + 1)[1:]
+        least = 1 if np.count_nonzero(counts) <= MOST_ONE_HOT else 2
+        rare = float(counts[counts < least].sum() / len(train))
+        return cls(column, source.levels[counts >= least].tolist(), False, rare)
+
+    @functools.cached_property
+    def ids(self) -> dict[str, int]:
+        """By spelling; for a boolean, in lower case."""
+        if self.boolean:
+            return dict.fromkeys(FALSE_WORDS, 1) | dict.fromkeys(TRUE_WORDS, 2)
+        ids = {level: position for position, level in enumerate(["", *self.levels])}
+        return {f"{level}.0": ids[level] for level in self.levels if level.lstrip("-").isdecimal()} | ids
+
+    @functools.cached_property
+    def lookup(self) -> Any:
+        with tf.init_scope():
+            return lookup_table(list(self.ids), list(self.ids.values()), 0)
+
+    def encode(self, raw: tf.Tensor) -> tf.Tensor:
+        text = tf.strings.strip(raw)
+        return self.lookup.lookup(tf.strings.lower(text) if self.boolean else text)
+
+    def ids_by_code(self, table: Table) -> Array:
+        """The id of each of the table's levels, and last that of a missing value, which its code of -1 picks."""
+        levels = table.columns[self.column].levels
+        assert levels is not None
+        spellings = map(str.lower, levels.tolist()) if self.boolean else levels.tolist()
+        return np.array([*(self.ids.get(spelling, 0) for spelling in spellings), 0], np.int32)
+
+    def warn_of_unknown(self, table: Table) -> None:
+        """If training dropped rare levels, some are always new, so it then warns only of many more than expected."""
+        column, unknown = table.columns[self.column], self.ids_by_code(table)[:-1] == 0
+        if column.levels is None or not unknown.any():
+            return
+        rows = np.bincount(column.values + 1, minlength=len(unknown) + 1)[1:][unknown].sum()
+        if rows > (0 if self.rare == 0 else (1 + self.rare) / 2 * len(table)):
+            names = some(map(repr, column.levels[unknown].tolist()), 5)
+            log.warning(
+                "%s: %r has values that training saw rarely or never in %d of %d rows, taken as missing: %s",
+                table.source, self.column, rows, len(table), names,
+            )  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Categories(Encoder):
+    categories: list[Category]
+    input_name, dtype = "categories", "string"
+
+    @classmethod
+    def fit(cls, train: Split, columns: list[str], config: Config, inputs: int) -> Self:
+        return cls(columns, [Category.fit(train, name) for name in columns])
+
+    @property
+    def lookups(self) -> list[Any]:
+        return [category.lookup for category in self.categories]
+
+    def check(self, table: Table, new: bool) -> None:
+        super().check(table, new)
+        for category in self.categories if new else ():
+            category.warn_of_unknown(table)
+
+    def encode(self, raw: Raw) -> tf.Tensor:
+        return tf.stack([category.encode(raw[category.column]) for category in self.categories], 1)
+
+    def encode_table(self, table: Table) -> Array:
+        ids = {category.column: category.ids_by_code(table) for category in self.categories}
+        return in_chunks(
+            table, self.columns, lambda codes: np.stack([ids[name][codes[name]] for name in self.columns], 1)
+        )
+
+    def build(self, config: Config, name: str) -> Encoded:
+        ids = keras.Input([len(self.categories)], dtype="int32", name=name)
+        return Encoded(ids, Levels(self.categories, "levels")(ids))
+
+    def invent(self, random: np.random.Generator, rows: int) -> dict[str, Array]:
+        return {c.column: random.choice(np.array([*c.levels, "", "never seen"], object), rows) for c in self.categories}
+
+    def to_json(self) -> dict[str, Any]:
+        categories = [{field.name: getattr(c, field.name) for field in fields(c)} for c in self.categories]
+        return {"columns": self.columns, "categories": categories}
+
+    @classmethod
+    def from_json(cls, values: Mapping[str, Any]) -> Self:
+        return cls(values["columns"], [Category(**category) for category in values["categories"]])
+
+
+class Levels(Widening):
+    """One-hot for the columns with few levels, and one embedding table for the others."""
+
+    def __init__(self, categories: Sequence[Category], name: str) -> None:
+        sizes = np.array([len(category.levels) + 1 for category in categories], np.int32)
+        few = sizes <= MOST_ONE_HOT + 1
+        self._sources = np.repeat(np.flatnonzero(few), sizes[few]).astype(np.int32)
+        self._ids = np.array([level for size in sizes[few] for level in range(size)], np.int32)
+        self._embedded = np.flatnonzero(~few).astype(np.int32)
+        self._offsets = np.cumsum([0, *sizes[~few]], dtype=np.int32)
+        super().__init__([len(self._ids) + EMBEDDING_WIDTH * len(self._embedded)], name)
+
+    def build(self, shape: Any) -> None:
+        if len(self._embedded):
+            start = keras.initializers.RandomNormal(stddev=0.01)
+            size = (int(self._offsets[-1]), EMBEDDING_WIDTH)
+            self.embeddings = self.add_weight(size, start, name="embeddings", autocast=False)
+
+    def call(self, ids: tf.Tensor) -> tf.Tensor:
+        parts = []
+        if len(self._ids):
+            parts.append(tf.cast(tf.gather(ids, self._sources, axis=1) == self._ids, tf.float32))
+        if len(self._embedded):
+            vectors = tf.gather(self.embeddings.value, tf.gather(ids, self._embedded, axis=1) + self._offsets[:-1])
+            parts.append(tf.reshape(vectors, [-1, EMBEDDING_WIDTH * len(self._embedded)]))
+        return tf.concat(parts, 1)

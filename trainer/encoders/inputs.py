@@ -1,0 +1,97 @@
+"""All the encoders of one model."""
+
+import pkgutil
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self, cast
+
+import numpy as np
+import tensorflow as tf
+
+from trainer.config.encoders import ENCODERS
+from trainer.config.errors import InputError, some, suggest
+from trainer.config.settings import Config
+from trainer.data.batches import Examples
+from trainer.data.dataset import Dataset
+from trainer.data.table import Array, Table
+from trainer.encoders.base import Encoder, Raw
+from trainer.models.assembly import Encoded
+
+
+def _class_of(entry: str) -> type[Encoder]:
+    return cast(type[Encoder], pkgutil.resolve_name(f"{__package__}.{ENCODERS[entry].implementation}"))
+
+
+@dataclass(frozen=True)
+class Encoders:
+    by_input: dict[str, Encoder]  # by the name of the model's input that each fills
+
+    @classmethod
+    def of(cls, encoders: Iterable[Encoder]) -> Self:
+        named, counts = {}, Counter[str]()
+        for encoder in encoders:
+            counts[name := encoder.input_name] += 1
+            named[f"{name}_{counts[name]}" if counts[name] > 1 else name] = encoder
+        return cls(named)
+
+    @classmethod
+    def fit(cls, config: Config, dataset: Dataset) -> Self:
+        entries = dataset.inputs.readings
+        groups: dict[tuple[type[Encoder], str], list[str]] = {}
+        for column, entry in entries.items():
+            groups.setdefault((_class_of(entry), "" if ENCODERS[entry].joint else column), []).append(column)
+        return cls.of(kind.fit(dataset.train, columns, config, len(entries)) for (kind, _), columns in groups.items())
+
+    @classmethod
+    def from_json(cls, encoders: list[dict[str, Any]]) -> Self:
+        return cls.of(_class_of(encoder["type"]).from_json(encoder["fitted"]) for encoder in encoders)
+
+    def to_json(self) -> list[dict[str, Any]]:
+        entries = {_class_of(entry): entry for entry in reversed(ENCODERS)}
+        return [{"type": entries[type(encoder)], "fitted": encoder.to_json()} for encoder in self.by_input.values()]
+
+    @property
+    def only(self) -> Encoder:
+        """Of a model that reads one input."""
+        (encoder,) = self.by_input.values()
+        return encoder
+
+    @property
+    def columns(self) -> list[str]:
+        return [column for encoder in self.by_input.values() for column in encoder.columns]
+
+    def raw_specs(self) -> dict[str, tf.TensorSpec]:
+        return {
+            column: tf.TensorSpec([None, *encoder.raw_shape], encoder.dtype)
+            for encoder in self.by_input.values()
+            for column in encoder.columns
+        }
+
+    def encode(self, raw: Raw) -> dict[str, tf.Tensor]:
+        """Raw values by column -> the model's inputs."""
+        return {name: encoder.encode(raw) for name, encoder in self.by_input.items()}
+
+    def examples(self, table: Table, new: bool = True) -> Examples:
+        """Every row of a table, with no target. `new` is false for the table that the encoders were fitted on."""
+        if missing := [name for name in self.columns if name not in table.columns]:
+            raise InputError(
+                f"{table.source} lacks {some(map(repr, missing), 10)}, which the model needs. "
+                f"{suggest(missing[0], table.columns)}"
+            )
+        for encoder in self.by_input.values():
+            encoder.check(table, new)
+        arrays = {name: encoder.encode_table(table) for name, encoder in self.by_input.items()}
+        padded = tuple(name for name, encoder in self.by_input.items() if encoder.padded)
+        return Examples(arrays, np.arange(len(table)), padded)
+
+    def invent(self, random: np.random.Generator, rows: int) -> dict[str, Array]:
+        invented = (encoder.invent(random, rows) for encoder in self.by_input.values())
+        return {column: values for columns in invented for column, values in columns.items()}
+
+    def build(self, config: Config) -> dict[str, Encoded]:
+        """The model's inputs, each with its first layers."""
+        inputs = {name: encoder.build(config, name) for name, encoder in self.by_input.items()}
+        if config.augment and not any(len(encoded.values.shape) == 4 for encoded in inputs.values()):
+            raise InputError("--augment moves images, but this data has none. Remove it.")
+        return inputs

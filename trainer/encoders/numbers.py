@@ -1,0 +1,138 @@
+"""Numbers and dates, as their progress through each of a column's quantile bins (Gorishniy et al. 2022).
+
+Skew does not matter to that, and an outlier counts as the most extreme value seen in training.
+"""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from trainer.config.settings import Config
+from trainer.data import storage
+from trainer.data.splits import Split
+from trainer.data.table import Array, Table
+from trainer.encoders.base import Encoder, Raw, Widening, in_chunks
+from trainer.models.assembly import Encoded
+
+SAMPLE_ROWS = 200_000  # statistics come from at most this many training rows
+MOST_BINS = 64  # per number
+TOTAL_BINS = 4096  # so a very wide table gets fewer for each
+DAY = 86_400.0
+
+# Each works on NumPy arrays and on tensors. A date is seconds since Thursday, 1 January 1970.
+PARTS: dict[str, Any] = {
+    "value": lambda x: x,
+    "day of year": lambda x: x // DAY % 365.2425,
+    "weekday": lambda x: (x // DAY + 3) % 7,
+    "time of day": lambda x: x % DAY,
+}
+
+
+@dataclass(frozen=True)
+class Number:
+    """One column, or one part of a date."""
+
+    column: str
+    centre: float
+    scale: float
+    edges: list[float]  # of the bins, after centring and scaling
+    means: list[float]  # of each bin's progress
+    gaps: bool  # whether training had missing values, which then get an input of their own
+    part: str = "value"
+
+    @classmethod
+    def fit(cls, train: Split, column: str, bins: int, part: str = "value") -> Self:
+        values = PARTS[part](train.values(column, SAMPLE_ROWS))
+        known = np.sort(values[~np.isnan(values)])
+        gaps = len(known) < len(values) and part == "value"
+        if not len(known):
+            return cls(column, 0.0, 1.0, [0.0], [], gaps, part)
+        edges = np.unique(known)
+        if len(edges) > 2 * bins:
+            edges = np.quantile(known, np.linspace(0, 1, bins + 1))
+        centre = float(known[len(known) // 2])
+        scale = float(np.median(np.abs(edges - centre)) or np.ptp(edges) or 1)
+        edges = np.unique(np.clip((edges - centre) / scale, -1e30, 1e30).astype(np.float32).round(20))
+        position = np.interp((known - centre) / scale, edges, np.arange(len(edges)))
+        whole = position.astype(int)
+        beyond = len(known) - np.cumsum(np.bincount(whole, minlength=len(edges)))
+        means = (beyond + np.bincount(whole, position - whole, len(edges)))[:-1] / len(known)
+        return cls(column, centre, scale, edges.tolist(), means.round(4).tolist(), gaps, part)
+
+    def invent(self, random: np.random.Generator, rows: int) -> Array:
+        values = random.choice([*self.edges, np.nan], rows) + random.normal(0, 0.1, rows)
+        return np.asarray(values * self.scale + self.centre)
+
+
+@dataclass(frozen=True)
+class Numbers(Encoder):
+    """Encoding only centres and scales each value, to suit float32. The layer `Bins` spreads it over its bins."""
+
+    numbers: list[Number]
+    input_name = "numbers"
+
+    @classmethod
+    def fit(cls, train: Split, columns: list[str], config: Config, inputs: int) -> Self:
+        bins = max(1, min(MOST_BINS, TOTAL_BINS // inputs, len(train) // 16))
+        numbers: list[Number] = []
+        for name in columns:
+            parts = PARTS if train.table.columns[name].kind == "date" else ["value"]
+            fitted = [Number.fit(train, name, bins, part) for part in parts]
+            numbers += [number for number in fitted if number.part == "value" or number.means]
+            storage.release(train.table.columns[name].values)
+        return cls(columns, numbers)
+
+    @functools.cached_property
+    def _centres_and_scales(self) -> Array:
+        return np.array([(number.centre, number.scale) for number in self.numbers]).T
+
+    def _scaled(self, raw: Mapping[str, Any], stack: Any) -> Any:
+        """In NumPy or in TensorFlow, as `stack` is."""
+        centres, scales = self._centres_and_scales
+        return (stack([PARTS[number.part](raw[number.column]) for number in self.numbers], 1) - centres) / scales
+
+    def encode(self, raw: Raw) -> tf.Tensor:
+        return tf.cast(self._scaled(raw, tf.stack), tf.float32)
+
+    def encode_table(self, table: Table) -> Array:
+        with np.errstate(over="ignore"):
+            return in_chunks(table, self.columns, lambda raw: self._scaled(raw, np.stack).astype(np.float32))
+
+    def build(self, config: Config, name: str) -> Encoded:
+        scaled = keras.Input([len(self.numbers)], name=name)
+        return Encoded(scaled, Bins(self.numbers, "bins")(scaled))
+
+    def invent(self, random: np.random.Generator, rows: int) -> dict[str, Array]:
+        return {number.column: number.invent(random, rows) for number in self.numbers if number.part == "value"}
+
+    def to_json(self) -> dict[str, Any]:
+        return {"columns": self.columns, "numbers": list(map(vars, self.numbers))}
+
+    @classmethod
+    def from_json(cls, values: Mapping[str, Any]) -> Self:
+        return cls(values["columns"], [Number(**number) for number in values["numbers"]])
+
+
+class Bins(Widening):
+    """Each number's centred progress through each of its bins. A gap gives zeros, and sets a flag."""
+
+    def __init__(self, numbers: Sequence[Number], name: str) -> None:
+        self._sources = np.repeat(np.arange(len(numbers), dtype=np.int32), [len(n.means) for n in numbers])
+        self._gappy = np.flatnonzero([n.gaps for n in numbers]).astype(np.int32)
+        super().__init__([len(self._sources) + len(self._gappy)], name)
+        self._starts = np.concatenate([n.edges[:-1] for n in numbers]).astype(np.float32)
+        self._slopes = (1 / np.concatenate([np.diff(n.edges) for n in numbers])).astype(np.float32)
+        self._means = np.concatenate([n.means for n in numbers]).astype(np.float32)
+
+    def call(self, numbers: tf.Tensor) -> tf.Tensor:
+        x = tf.gather(numbers, self._sources, axis=1)
+        progress = tf.clip_by_value((x - self._starts) * self._slopes, 0, 1) - self._means
+        progress = tf.where(tf.math.is_nan(x), 0.0, progress)
+        if not len(self._gappy):
+            return progress
+        return tf.concat([progress, tf.cast(tf.math.is_nan(tf.gather(numbers, self._gappy, axis=1)), tf.float32)], 1)

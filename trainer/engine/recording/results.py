@@ -1,0 +1,40 @@
+"""Writes results.json."""
+
+from typing import Any
+
+from trainer.artifacts.checkpoints import best
+from trainer.artifacts.folder import RunFolder
+from trainer.engine.learner import Learner
+from trainer.engine.recording.background import Background
+from trainer.engine.recording.progress import Progress
+
+
+class ResultsWriter:
+    def __init__(self, learner: Learner, folder: RunFolder, progress: Progress, background: Background) -> None:
+        self._learner, self._folder, self._progress, self._background = learner, folder, progress, background
+
+    def status(self, status: str, step: int) -> dict[str, Any]:
+        """How the run stands at this moment."""
+        config, progress = self._learner.config, self._progress
+        return {
+            "status": status,
+            "step": step,
+            "weights": config.weights,
+            "precision": self._learner.context.plan.precision,
+            "examples_per_second": round(progress.examples_per_second(config.batch_size), 1),
+            "training_seconds": round(progress.seconds, 2),
+        }
+
+    def write(self, results: dict[str, Any], **more: Any) -> dict[str, Any]:
+        """Adds the scores of the best checkpoint so far."""
+        if whole := self._folder.checkpoints.whole:
+            chosen = best(whole)
+            results["checkpoint_step"] = chosen.step
+            results |= {"validation": chosen.evaluation.scores} if chosen.evaluation else {}
+        self._folder.write_results(results | more)
+        return results | more
+
+    def report(self, status: str, step: int, **more: Any) -> dict[str, Any]:
+        """Writes once any checkpoint under way is on disk."""
+        self._background.wait()
+        return self.write(self.status(status, step), **more)

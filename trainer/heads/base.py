@@ -1,0 +1,147 @@
+"""What a head is: all that differs between kinds of target, so that the engine never has to ask."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+import keras
+import tensorflow as tf
+
+from trainer.config.settings import Config
+from trainer.data.batches import Examples
+from trainer.data.dataset import Dataset
+from trainer.data.splits import Split
+from trainer.data.table import Array
+from trainer.encoders.inputs import Encoders
+from trainer.heads.sampling import Sampler
+from trainer.models import assembly
+from trainer.models.network import Network, Values
+
+Scores = dict[str, Any]
+Outputs = Mapping[str, Array]  # what `infer` gave, for all the examples of a split
+Calibration = Sequence[float]  # what a head fits on the validation split, such as a temperature; empty for none
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a head fitted on the training split. Its fields are JSON values, stored with the run."""
+
+    column: str
+
+
+T = TypeVar("T", bound=Target)
+
+
+@dataclass(frozen=True)
+class Losses:
+    """Sums over a batch."""
+
+    objective: tf.Tensor  # what is minimized
+    curves: dict[str, tf.Tensor]  # `loss`, without smoothing or class weights, and any other training curve
+
+
+@dataclass(frozen=True)
+class Review:
+    """How a split was answered, for TensorBoard."""
+
+    errors: Array  # per example, more for a worse answer and 0 for a right one
+    truth: Array | None = None  # where there are classes, per example or token; negative for an unseen one
+    predicted: Array | None = None
+    probabilities: Array | None = None  # [examples, classes]
+
+
+class Head(ABC, Generic[T]):
+    target_type: type[T]
+    curves: ClassVar[tuple[str, ...]] = ("loss",)  # those of `Losses`
+    scoring_batch: ClassVar[int | None] = None  # examples per call in scoring, where the training batch does not suit
+    # Batches are grouped by length, so in a mean over each batch a short text's tokens weigh most. With this, a mean
+    # loss is divided by the average batch's count.
+    tokens_weigh_alike: ClassVar[bool] = False
+    echoes_inputs: ClassVar[bool] = False  # whether predictions make sense only beside their inputs
+    carried = 0  # the width of the model's `carry` input and output: a state that passes from batch to batch
+
+    def __init__(self, config: Config, encoders: Encoders, target: T) -> None:
+        self.config, self.encoders, self.target = config, encoders, target
+
+    @classmethod
+    @abstractmethod
+    def fit_target(cls, config: Config, train: Split, column: str) -> T: ...
+
+    @abstractmethod
+    def build(self) -> keras.Model: ...
+
+    @abstractmethod
+    def losses(self, outputs: Any, batch: Values) -> Losses: ...
+
+    @abstractmethod
+    def score(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool = False) -> Scores: ...
+
+    @abstractmethod
+    def answer(self, outputs: Values, calibration: Calibration) -> dict[str, tf.Tensor]:
+        """An exported model's outputs, in the user's own labels or units."""
+
+    @abstractmethod
+    def describe(self) -> str: ...
+
+    @classmethod
+    def fit(cls, config: Config, dataset: Dataset) -> Self:
+        return cls(config, Encoders.fit(config, dataset), cls.fit_target(config, dataset.train, dataset.target))
+
+    @classmethod
+    def from_json(cls, config: Config, encoders: list[dict[str, Any]], target: Mapping[str, Any]) -> Self:
+        return cls(config, Encoders.from_json(encoders), cls.target_type(**target))
+
+    def inherited_target(self, earlier: T) -> T | None:
+        """The target that suits an earlier run's output layer on this data, if any does."""
+        return replace(earlier, column=self.target.column)
+
+    @property
+    def labels(self) -> list[str]:
+        """What an answer's `probabilities` are of."""
+        return []
+
+    @property
+    def unit(self) -> float:
+        """What a difference between two numeric answers is measured against."""
+        return 1.0
+
+    def examples(self, splits: Mapping[str, Split]) -> dict[str, Examples]:
+        tables = {id(split.table): split.table for split in splits.values()}
+        fitted_on = splits["train"].table if "train" in splits else None
+        inputs = {key: self.encoders.examples(table, table is not fitted_on) for key, table in tables.items()}
+        return {name: self.encode(split, inputs[id(split.table)]) for name, split in splits.items()}
+
+    def encode(self, split: Split, inputs: Examples) -> Examples:
+        """The split's rows of the encoded `inputs`, with their `target`. A head may override `examples` instead."""
+        raise NotImplementedError
+
+    def infer(self, network: Network, values: Values, batch: Values) -> dict[str, tf.Tensor]:
+        return {"output": network.infer(values, batch)}
+
+    def calibrate(self, outputs: Outputs, examples: Examples) -> Calibration:
+        return []
+
+    def review(self, outputs: Outputs, examples: Examples, calibration: Calibration) -> Review | None:
+        """None where examples have no answers to be read one by one."""
+        return None
+
+    def sampler(self, network: Network, values: Values) -> Sampler | None:
+        """Draws texts of the model's own, if it can go on from a prompt."""
+        return None
+
+    def columns(self, answer: Outputs) -> dict[str, Array]:
+        """What `predict` writes."""
+        return {"prediction": answer["prediction"]}
+
+
+class ExampleHead(Head[T]):
+    """Answers from one vector that sums up the example."""
+
+    @property
+    @abstractmethod
+    def units(self) -> int:
+        """The width of the output layer."""
+
+    def build(self) -> keras.Model:
+        return assembly.many_to_one(self.config, self.encoders.build(self.config), self.units)

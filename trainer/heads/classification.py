@@ -1,0 +1,132 @@
+"""One class per example."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+import tensorflow as tf
+
+from trainer.config.errors import InputError, suggest
+from trainer.config.settings import Config
+from trainer.data import labels
+from trainer.data.batches import Examples
+from trainer.data.splits import Split
+from trainer.data.table import Array
+from trainer.encoders.categories import TRUE_WORDS
+from trainer.heads import losses, metrics
+from trainer.heads.base import Calibration, ExampleHead, Losses, Outputs, Review, Scores
+from trainer.heads.classes import MOST_CLASSES, Labels, by_class, check_unseen
+from trainer.models.network import Values
+
+
+def _temperature(calibration: Calibration) -> np.float32:
+    return np.float32(calibration[0] if calibration else 1)
+
+
+class Classification(ExampleHead[Labels]):
+    """Its calibration is a temperature."""
+
+    target_type = Labels
+    curves = ("loss", "accuracy")
+
+    @classmethod
+    def fit_target(cls, config: Config, train: Split, column: str) -> Labels:
+        table = train.table
+        counts = labels.class_counts(table.columns[column], train.rows)
+        place = f"{table.source}: the target {column!r}"
+        if len(counts) < 2:
+            raise InputError(
+                f"{place} has a single class, {next(iter(counts))!r}, so there is nothing to learn. "
+                "Check --target, or add examples of another class."
+            )
+        if len(counts) > MOST_CLASSES or len(counts) > 0.9 * len(train) > 20:
+            raise InputError(
+                f"{place} has {len(counts):,} classes in {len(train):,} rows. The limit is "
+                f"{MOST_CLASSES:,}, and classes must repeat. Check --target, or use --task=regression."
+            )
+        for label in config.class_weight if isinstance(config.class_weight, Mapping) else ():
+            if label not in counts:
+                raise InputError(f"--class_weight: there is no class {label!r}. {suggest(label, counts)}")
+        return Labels(column, list(counts), list(counts.values()))
+
+    @property
+    def positive(self) -> int | None:
+        """Of two classes, the one that F1 is about: a yes or a 1, else the rarer."""
+        if len(self.labels) != 2:
+            return None
+        affirmative = [label.lower() in TRUE_WORDS for label in self.labels]
+        return int(np.argmax(affirmative) if any(affirmative) else np.argmin(self.target.counts))
+
+    @property
+    def labels(self) -> list[str]:
+        return self.target.labels
+
+    def inherited_target(self, earlier: Labels) -> Labels | None:
+        return self.target.in_order_of(earlier)
+
+    def describe(self) -> str:
+        return f"{len(self.labels):,} classes of {self.target.column}"
+
+    def encode(self, split: Split, inputs: Examples) -> Examples:
+        column = split.table.columns[self.target.column]
+        ids = labels.encode(column, self.labels)
+        if len(unseen := split.rows[ids[split.rows] < 0]):
+            check_unseen(split.table.source, labels.class_counts(column, unseen), len(split), self.labels)
+        return inputs.with_targets(split.rows, {"target": ids})
+
+    @property
+    def units(self) -> int:
+        return len(self.labels)
+
+    def class_weights(self) -> Array | None:
+        counts, given = np.array(self.target.counts), self.config.class_weight
+        if not given:
+            return None
+        if isinstance(given, Mapping):
+            return np.array([given.get(label, 1) for label in self.labels], np.float32)
+        return np.asarray(counts.sum() / len(counts) / np.maximum(counts, 1), np.float32)
+
+    def losses(self, outputs: tf.Tensor, batch: Values) -> Losses:
+        return losses.summed(outputs, batch["target"], self.config.label_smoothing, weights=self.class_weights())
+
+    def calibrate(self, outputs: Outputs, examples: Examples) -> Calibration:
+        return [metrics.temperature(outputs["output"], examples["target"])] if self.config.calibrate else []
+
+    def score(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool = False) -> Scores:
+        ids, classes = examples["target"], len(self.labels)
+        logits = metrics.Logits(outputs["output"], _temperature(calibration))
+        predicted, log_p = logits.predicted_and_log_likelihood(ids)
+        known, aucs = np.flatnonzero(ids >= 0), logits.aucs(ids, log_p)
+        commonest = np.full_like(ids, np.argmax(self.target.counts))
+        scores: Scores = {
+            "examples": len(ids),
+            "loss": float(-log_p[known].mean(dtype=np.float64)),
+            "accuracy": float(np.mean(predicted == ids)),
+            **({"auc": float(np.mean(np.array(aucs)))} if aucs else {}),
+            "f1": metrics.f1(ids, predicted, classes, self.positive),
+            "baseline": {
+                "accuracy": float(np.mean(commonest == ids)),
+                "auc": 0.5,
+                "f1": metrics.f1(ids, commonest, classes, self.positive),
+            },
+        }
+        if len(known) < len(ids):
+            scores["unseen_labels"] = len(ids) - len(known)
+        return scores | by_class(self.labels, ids, predicted) if detail else scores
+
+    def review(self, outputs: Outputs, examples: Examples, calibration: Calibration) -> Review:
+        log_p, ids = metrics.log_softmax(outputs["output"] / _temperature(calibration)), examples["target"]
+        predicted = log_p.argmax(axis=1)
+        errors = np.where(predicted == ids, 0, 1 - log_p[np.arange(len(ids)), ids] * (ids >= 0))
+        return Review(errors, ids, predicted, np.exp(log_p))
+
+    def answer(self, outputs: Values, calibration: Calibration) -> dict[str, tf.Tensor]:
+        whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in self.labels)
+        names = tf.constant(list(map(int, self.labels)), tf.int64) if whole else tf.constant(self.labels)
+        return {
+            "prediction": tf.gather(names, tf.argmax(outputs["output"], -1)),
+            "probabilities": tf.nn.softmax(outputs["output"] / _temperature(calibration)),
+        }
+
+    def columns(self, answer: Outputs) -> dict[str, Array]:
+        return {"prediction": answer["prediction"], "probability": answer["probabilities"].max(axis=1)}
