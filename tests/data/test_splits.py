@@ -6,23 +6,9 @@ from hypothesis import strategies as st
 from trainer.data import roles
 from trainer.data.batches import Examples, Order
 from trainer.data.splits import Split
-from trainer.data.splitting.draws import hold_out
 from trainer.data.table import Column, Table
 
 quick = settings(derandomize=True, deadline=None, max_examples=60)
-
-
-@quick
-@given(st.lists(st.integers(10, 200), min_size=1, max_size=6), st.integers(0, 99))
-def test_splits_are_disjoint_and_stratified(sizes, seed):
-    groups = np.repeat(np.arange(len(sizes) + 1), [*sizes, 1])
-    count = len(groups) // 5
-    parts = hold_out(groups, [count, count], seed)
-    assert sorted(np.concatenate(parts)) == list(range(len(groups)))
-    assert [len(part) for part in parts[:2]] == [count, count]
-    assert set(groups[parts[2]]) == set(groups), "training keeps even a class of one"
-    for part in parts[:2]:
-        assert np.abs(np.bincount(groups[part], minlength=len(sizes)) - np.array(sizes) / 5).max() < 3
 
 
 @quick

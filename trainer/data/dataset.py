@@ -98,15 +98,17 @@ def load(config: Settings, source: Source, stored: TableSpec | None = None, trai
     shares = {name: share for name, share in shares.items() if share}
 
     asked = config.split if shares else "auto"
-    how, taken = (stored.splitter, {}) if stored else _choose_splitter(asked, whole, named, task)
+    choice = detection.Choice(stored.splitter) if stored else detection.choose(asked, whole, named, task)
     barred = overlap.among_any(trained, whole) if trained else None
-    drawn = splitter.draw(how, whole, named.target, task, shares, config.split_seed, barred)
+    drawn = splitter.draw(
+        choice.splitter, whole, named.target, task, shares, config.split_seed, barred, choice.originals
+    )
     if stored:
         chosen, spec = inputs.stored(stored, table), stored
     else:
-        chosen = inputs.choose(config, drawn["train"], named.target, task, taken)
+        chosen = inputs.choose(config, drawn["train"], named.target, task, choice.left_out)
         chosen = replace(chosen, left_out={n: why for n, why in chosen.left_out.items() if n not in named.targets})
-        spec = _spec(table, named, task, chosen, replace(how, unlabelled=unlabelled))
+        spec = _spec(table, named, task, chosen, replace(choice.splitter, unlabelled=unlabelled))
 
     options = replace(read_options(config, spec, keep_gaps=True), column_types={})
     for name, path in paths.items():
@@ -121,23 +123,10 @@ def load(config: Settings, source: Source, stored: TableSpec | None = None, trai
         labelling.check_weighs_something(split, name)
     if task != "language_model":  # whose lines repeat by nature
         apart = () if config.split == "random" else drawn
-        splits = overlap.marked(splits, list(chosen.readings), named.target, apart, trained)
+        splits = overlap.marked(splits, spec, apart, trained)
     for column in table.columns.values():
         storage.release(column.values)
     return Dataset(splits, named.targets, task, chosen, spec, tuple(shares))
-
-
-def _choose_splitter(asked: str, whole: Split, named: Roles, task: str) -> tuple[Splitter, dict[str, str]]:
-    """The splitter, and the columns that cannot be inputs, each with the reason."""
-    free = named.free(whole.table)
-    taken: dict[str, str] = {}
-    for target in named.targets:
-        if (task if target == named.target else roles.infer_task(whole.table, target)) == "classification":
-            taken |= dict.fromkeys(roles.renamings(whole, free, target), f"{target} under other names")
-    how, identifiers = detection.choose(asked, whole, named, [name for name in free if name not in taken], task)
-    taken |= dict.fromkeys(identifiers, "identifier") | ({how.group: "group"} if how.group else {})
-    taken = {name: reason for name, reason in taken.items() if name not in named.kept}
-    return how, taken | {name: str(role) for name, role in named.taken().items()}
 
 
 def _spec(table: Table, named: Roles, task: str, chosen: Inputs, how: Splitter) -> TableSpec:

@@ -131,7 +131,6 @@ def check_target(table: Table, target: str, task: str) -> None:
 def renamings(split: Split, names: Iterable[str], target: str) -> list[str]:
     """The columns that are the target's classes under other names: one value for each class, and one class for each
     value. A blank counts as a value, unless the other rows show as much without it."""
-    split = split.where(present(split.table.columns[target])[split.rows])
     if len(split) < max(LEAST_ROWS_FOR_RENAMING, 2 * len(np.unique(split.values(target, 50_000)))):
         return []
     # A few rows of the commonest class rule out nearly every column.

@@ -7,13 +7,13 @@ import numpy as np
 
 from trainer.data import roles
 from trainer.data.splits import Split
-from trainer.data.splitting import hashes, likeness
+from trainer.data.splitting import draws, hashes, likeness
 from trainer.data.table import Array
 
 LEAST_DISTINCT_ROWS = 30  # a table with fewer, most of them repeated, is coarse whatever its columns hold
 LARGEST_SHARE = 0.05  # a row that fills more of the table, such as one of zeros or blanks, is common by nature
 _SAMPLE = 5000
-_NEVER_EQUAL_BY_CHANCE = ("text", "image", "array")
+_LEAST_PAIRS = 10  # to estimate a share from
 
 
 @dataclass(frozen=True)
@@ -28,52 +28,78 @@ class EqualRows:
 
     def are_copies(self, target: str) -> bool:
         """Whether there are clearly more of them than independent rows would give."""
-        rows, sizes = len(self.split), self.sizes[self.is_small()]
+        rows, sizes = len(self.split), self.small_sizes
         distinct = rows - (self.sizes - 1).sum()
         if not len(sizes) or distinct < min(LEAST_DISTINCT_ROWS, rows / 2):
             return False
-        kinds = [self.split.table.columns[name].kind for name in self.names]
-        if set(kinds) & set(_NEVER_EQUAL_BY_CHANCE):
+        if any(_is_distinctive(self.split, name) for name in self.names):
             return True
-        if distinct < rows / 10 and not self._share(target):
+        share_target = self._share(target)
+        if distinct < rows / 10 and not share_target:
             return False  # many measurements of each of a few cases
-        if kinds == ["number"]:  # one column cannot show what chance would give
-            return self._share(target) and bool((self.split.values(self.names[0], _SAMPLE) % 1 > 0).any())
+        if [self.split.table.columns[name].kind for name in self.names] == [
+            "number"
+        ]:  # one column cannot show what chance would give
+            return share_target and bool((self.split.values(self.names[0], _SAMPLE) % 1 > 0).any())
         pairs = (sizes * (sizes - 1) / 2).sum()
-        return likeness.beyond_chance(pairs, chance_of_equality(self.split, self.names) * rows * (rows - 1) / 2)
+        expected = chance_of_equality(self.split, self.names) * rows * (rows - 1) / 2
+        return likeness.beyond_chance(pairs, expected if share_target else 4 * expected)
 
     def firsts(self) -> Array:
         """Per row of the split, the position of the first row of which it is a copy, or its own."""
-        _, first, sets = np.unique(self.keys, return_index=True, return_inverse=True)
-        small = self.is_small()[sets]
+        first = draws.firsts(self.keys)
+        small = np.bincount(first)[first] <= self._largest
         firsts = np.arange(len(self.split))
-        firsts[self.positions[small]] = self.positions[first][sets[small]]
+        firsts[self.positions[small]] = self.positions[first[small]]
         return firsts
 
-    def is_small(self) -> Array:
-        """Per set, whether it may be one of copies."""
-        return self.sizes <= max(20, LARGEST_SHARE * len(self.split))
+    @property
+    def small_sizes(self) -> Array:
+        """Of the sets that may be copies."""
+        return self.sizes[self.sizes <= self._largest]
+
+    @property
+    def _largest(self) -> float:
+        return max(20, LARGEST_SHARE * len(self.split))
 
     def _share(self, target: str) -> bool:
         """Whether equal rows nearly always have equal targets."""
-        some = self.keys <= self.keys.max() // max(1, len(self.keys) // 100_000)  # whole sets
+        some = self.keys <= self.keys.max() // max(1, len(self.keys) // 20_000)  # whole sets
         some |= self.keys == self.keys.min()
         values = hashes.of_cells(self.split.table.columns[target], self.split.rows[self.positions[some]])
         first, second = likeness.neighbours(self.keys[some])
         return bool(np.mean(values[first] == values[second]) >= 0.95)
 
 
+def find(split: Split, names: Sequence[str], target: str) -> EqualRows | None:
+    """The copies among the rows, if there are any. One text or image that recurs with its target is a copy even
+    where its other columns differ, as when several people labelled it."""
+    names = example_columns(split, names)
+    distinctive = [name for name in names if _is_distinctive(split, name)]
+    if 0 < len(distinctive) < len(names):
+        equal = equal_rows(split, distinctive)
+        truth = hashes.of_cells(split.table.columns[target], split.rows[equal.positions])
+        if equal.are_copies(target) and likeness.likeness(truth, likeness.neighbours(equal.keys), numeric=False) >= 0.3:
+            return equal
+    if len(split) > 10 * _SAMPLE:  # a sample shows that a table is coarse, which spares hashing all of it
+        equal = equal_rows(split.sample(4 * _SAMPLE), names)
+        if equal.small_sizes.sum() > _SAMPLE / 10 and not equal.are_copies(target):
+            return None
+    equal = equal_rows(split, names)
+    return equal if equal.are_copies(target) else None
+
+
 def equal_rows(split: Split, names: Sequence[str]) -> EqualRows:
-    """Hashes two columns, then four, then eight, and drops the rows that are already unlike every other."""
+    """Hashes two columns, then four, then eight, until most rows are unlike every other. The rest get all columns."""
     names = sorted(names, key=lambda name: split.table.columns[name].kind not in ("number", "date"))  # cheap ones first
     positions, keys = np.arange(len(split) if names else 0), np.zeros(len(split) if names else 0, np.uint64)
     done = 0
     while done < len(names) and len(positions):
-        batch = names[done : max(2, 2 * done)]
+        batch = names[done : max(2, 2 * done) if len(positions) > len(split) / 2 else None]
         keys = hashes.of_rows(Split(split.table, split.rows[positions]), batch, keys)
         done += len(batch)
         start = keys[:_SAMPLE]
-        if len(np.unique(start)) > len(start) * (1 - _SAMPLE / len(keys) / 4):  # else most rows would remain
+        if done < len(names) and _pairs(start) * len(keys) < len(start) ** 2:  # else most rows would remain
             repeated = _repeated(keys)
             positions, keys = positions[repeated], keys[repeated]
     return with_equal_keys(split, names, positions, keys)
@@ -99,23 +125,37 @@ def chance_of_equality(split: Split, names: Sequence[str]) -> float:
     """The chance that two independent rows are equal in these columns.
 
     It is the product of each column's chance. A column may depend on others, as a region does on a city, so its
-    chance is the higher of two: among all pairs of rows, and among those that agree in the columns before it.
-    Pairs that are equal throughout are left out of the second, because they may be copies.
+    chance is the highest among all pairs of rows, among those that agree in one of the last few columns, and among
+    those that agree in all the columns so far. Pairs that are equal throughout may be copies, and count only in the
+    first.
     """
-    if any(split.table.columns[name].kind in _NEVER_EQUAL_BY_CHANCE for name in names):
+    if any(_is_distinctive(split, name) for name in names):
         return 0.0
     sample = split.sample(_SAMPLE)
-    keys = np.zeros(len(sample), np.uint64)
-    everything, identical = _pairs(keys), _pairs(hashes.of_rows(sample, names))
-    alone = {name: _pairs(hashes.of_rows(sample, [name])) / max(1, everything) for name in names}
-    chance, before = 1.0, everything - identical
-    for name in sorted(names, key=alone.__getitem__):
-        finer = hashes.of_rows(sample, [name], keys)
-        agreeing = _pairs(finer) - identical
-        chance *= max(alone[name], agreeing / max(1, before))
-        if agreeing >= 10:  # fewer pairs would say nothing of the next column
-            keys, before = finer, agreeing
+    cells = {name: hashes.of_rows(sample, [name]) for name in names}
+    alone = {name: _pairs(keys) for name, keys in cells.items()}
+    so_far = np.zeros(len(sample), np.uint64)
+    everything, identical = max(1, _pairs(so_far)), _pairs(hashes.of_rows(sample, names))
+    chance, order = 1.0, sorted(names, key=alone.__getitem__)
+    for index, name in enumerate(order):
+        shares = [alone[name] / everything]
+        for keys in [*(cells[other] for other in order[max(0, index - 3) : index]), so_far]:
+            finer = hashes.of_rows(sample, [name], keys)
+            before, after = _pairs(keys) - identical, _pairs(finer) - identical
+            shares += [after / before] if before >= _LEAST_PAIRS else []
+        chance *= max(shares)
+        so_far = finer if after >= _LEAST_PAIRS else so_far
+        if chance * len(split) ** 2 < 1e-6:
+            break
     return chance
+
+
+def _is_distinctive(split: Split, name: str) -> bool:
+    """Whether the column holds what two rows hardly share by chance: images, arrays, or texts in most rows."""
+    column = split.table.columns[name]
+    if column.kind == "text" and column.levels is not None:
+        return len(column.levels) >= LEAST_DISTINCT_ROWS and bool(np.mean(split.values(name, _SAMPLE) >= 0) > 0.5)
+    return column.values.ndim > 1
 
 
 def _pairs(keys: Array) -> int:

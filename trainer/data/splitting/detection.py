@@ -1,6 +1,6 @@
 """Chooses how to split a table, from the settings and then from its rows. It runs once, when a run begins."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,51 +10,80 @@ from trainer.data.roles import Roles
 from trainer.data.spec import Splitter
 from trainer.data.splits import Split, present
 from trainer.data.splitting import copies, entities, times
+from trainer.data.table import Array
 
 _OVERRIDE = "--split=random overrides this"
 
 
-def choose(asked: str, whole: Split, named: Roles, names: list[str], task: str) -> tuple[Splitter, list[str]]:
-    """The splitter, and the columns that turn out to be identifiers. Of the columns that have no role yet, only
-    `names` have a say. `asked` is the value of --split."""
+@dataclass(frozen=True)
+class Choice:
+    splitter: Splitter
+    left_out: dict[str, str] = field(default_factory=dict)  # the columns that cannot be inputs, each with the reason
+    originals: Array | None = None  # where the splitter keeps copies together: per row, the first one equal to it
+
+
+def choose(asked: str, whole: Split, named: Roles, task: str) -> Choice:
+    """`asked` is the value of --split. Only the columns that may be inputs have a say."""
+    names = named.free(whole.table)
+    left_out: dict[str, str] = {}
+    for target, rows, numeric in _rows_by_target(whole, named.targets, task):
+        left_out |= dict.fromkeys(
+            () if numeric else roles.renamings(rows, names, target), f"{target} under other names"
+        )
+    choice = _choose(asked, whole, named, [name for name in names if name not in left_out], task)
+    left_out = {name: why for name, why in (left_out | choice.left_out).items() if name not in named.kept}
+    return replace(choice, left_out=left_out | {name: str(role) for name, role in named.taken().items()})
+
+
+def _choose(asked: str, whole: Split, named: Roles, names: list[str], task: str) -> Choice:
     if asked == "random":
-        return Splitter(reason="as asked"), []
-    if task == "language_model" and asked == "auto" and not (named.time or named.group):
-        return Splitter(reason="the text stays in order"), []
+        return Choice(Splitter(reason="as asked"))
     if named.time and asked != "group":
-        return Splitter("time", time=named.time, reason="as asked"), []
+        return Choice(Splitter("time", time=named.time, reason="as asked"))
+    if task == "language_model" and asked == "auto" and not named.group:
+        return Choice(Splitter(reason="the text stays in order"))
 
-    key = copies.example_columns(whole, names)
-    equal = copies.equal_rows(whole, key)
-    splitter, distinct, identifiers = Splitter(), whole, []
-    if equal.are_copies(named.target):
-        distinct = Split(whole.table, whole.rows[equal.firsts() == np.arange(len(whole))])
-        splitter = Splitter(copies=tuple(key), copy_count=len(whole) - len(distinct))
-        if len(key) > 1:  # an id that was copied with its row
-            identifiers = [name for name, why in roles.useless_columns(distinct, key).items() if why == "identifier"]
+    at_random, distinct = _with_copies(whole, names, named.target)
+    names = [name for name in names if name not in at_random.left_out]
+
+    def by_group(column: str, reason: str, *identifiers: str) -> Choice:
+        left_out = at_random.left_out | dict.fromkeys(identifiers, "identifier") | {column: "group"}
+        splitter = replace(at_random.splitter, kind="group", group=column, reason=reason)
+        return Choice(splitter, left_out, at_random.originals)
+
     if named.group and asked != "time":
-        return replace(splitter, kind="group", group=named.group, reason="as asked"), identifiers
-
-    names = [name for name in names if name not in identifiers]
+        return by_group(named.group, "as asked")
     evidence = _rows_by_target(distinct, named.targets, task)
     for target, rows, numeric in evidence if asked != "time" and len(names) > 1 else ():
         if found := entities.find(rows, names, target, numeric):
-            reason = f"its rows have one value of {target}; {_OVERRIDE}"
-            return replace(splitter, kind="group", group=found[0], reason=reason), identifiers + found[1:]
+            return by_group(found[0], f"its rows share their values of {target}; {_OVERRIDE}", *found[1:])
     for target, rows, numeric in evidence if asked != "group" else ():
-        time = times.find(rows, [*names, *filter(None, [named.group])], target, numeric)
+        time = times.find(rows, [*filter(None, [named.group]), *names], target, numeric)
         if time and (numeric or asked == "time" or _past_knows_classes(rows, time, target)):
             reason = f"rows near in time have like values of {target}; {_OVERRIDE}"
-            return Splitter("time", time=time, reason=reason), identifiers
+            return Choice(Splitter("time", time=time, reason=reason), at_random.left_out)
 
     if asked == "time" and len(dates := times.candidates(whole, names)) == 1:
-        return Splitter("time", time=dates[0], reason="as asked"), identifiers
+        return Choice(Splitter("time", time=dates[0], reason="as asked"), at_random.left_out)
     if asked != "auto":
         raise InputError(
             f"--split={asked}: no one column of {whole.table.source} stands out as its {asked}. "
             f"Name it with --{asked}_column."
         )
-    return replace(splitter, reason="no sign of entities or of a time order"), identifiers
+    return at_random
+
+
+def _with_copies(whole: Split, names: list[str], target: str) -> tuple[Choice, Split]:
+    """The random split that keeps any copies together, and the rows without the copies."""
+    splitter = Splitter(reason="no sign of entities or of a time order")
+    if not (equal := copies.find(whole, names, target)):
+        return Choice(splitter), whole
+    originals = equal.firsts()
+    distinct = whole.where(originals == np.arange(len(whole)))
+    useless = roles.useless_columns(distinct, list(equal.names)) if len(equal.names) > 1 else {}
+    identifiers = {name: why for name, why in useless.items() if why == "identifier"}  # copied with their rows
+    splitter = replace(splitter, copies=tuple(equal.names), copy_count=len(whole) - len(distinct))
+    return Choice(splitter, identifiers, originals), distinct
 
 
 def _rows_by_target(split: Split, targets: tuple[str, ...], task: str) -> list[tuple[str, Split, bool]]:

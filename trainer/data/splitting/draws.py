@@ -1,6 +1,7 @@
 """Puts the rows of a table in a line, at random or by time, and cuts the splits from it.
 
-The line is made of units: sets of rows that stay together. `units` gives each row's unit, numbered from 0.
+The line is made of units: sets of rows that stay together. `units` gives each row's unit, numbered from 0 as they
+first appear.
 """
 
 import numpy as np
@@ -27,7 +28,7 @@ def hold_out(
     """
     units = np.arange(len(strata)) if units is None else units
     sizes = np.bincount(units)
-    line = random_line(_rarest_stratum(strata, units, len(sizes)), sizes, seed)
+    line = random_line(strata if len(sizes) == len(units) else _rarest_stratum(strata, units, len(sizes)), sizes, seed)
     if trained is not None:
         barred = (np.bincount(units, trained) > 0)[line]
         if np.count_nonzero(~barred) >= len(counts) and barred.any():
@@ -39,10 +40,8 @@ def hold_out(
 
 def _rarest_stratum(strata: Array, units: Array, count: int) -> Array:
     """Per unit, the rarest stratum among its rows."""
-    of_unit = np.empty(count, strata.dtype)
-    order = np.argsort(-np.bincount(strata)[strata], kind="stable") if count < len(units) else slice(None)
-    of_unit[units[order]] = strata[order]
-    return of_unit
+    by_rarity = np.argsort(np.bincount(strata), kind="stable")
+    return by_rarity[_least(units, np.argsort(by_rarity)[strata], count)]
 
 
 def random_line(strata: Array, sizes: Array, seed: int) -> Array:
@@ -92,25 +91,31 @@ def from_the_ends(lengths: Array, shares: list[float]) -> list[Array]:
     return [*[np.arange(stop, count), np.arange(start)][: len(shares)], np.arange(start, stop)]
 
 
-def as_units(keys: Array) -> Array:
-    """Rows with equal keys form a unit, and a row whose key is NaN is its own. Units are numbered as they first
-    appear, so a draw does not depend on how the keys are coded."""
-    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True, equal_nan=False)
-    is_first = np.zeros(len(keys), bool)
-    is_first[first] = True
-    units: Array = (np.cumsum(is_first) - 1)[first][inverse]
+def firsts(keys: Array) -> Array:
+    """Per row, the position of the first row with the same key. NaN equals nothing."""
+    distinct, codes = np.unique(keys, return_inverse=True, equal_nan=False)
+    return _least(codes, np.arange(len(keys)), len(distinct))[codes]
+
+
+def as_units(firsts: Array) -> Array:
+    """Units numbered as they first appear, so that a draw does not depend on how a column is coded."""
+    units: Array = (np.cumsum(firsts == np.arange(len(firsts))) - 1)[firsts]
     return units
 
 
-def joined(first: Array, second: Array) -> Array:
-    """The smallest units that keep those of both `first` and `second` whole."""
-    labels = first
-    while True:
+def joined(one: Array, other: Array) -> Array:
+    """The `firsts` of the smallest sets that keep the sets of both whole."""
+    labels, before = np.minimum(one, other), None
+    while before is None or not np.array_equal(labels, before):
         before = labels
-        for units in (second, first):
-            least = np.full(units.max() + 1, len(units))
-            np.minimum.at(least, units, labels)
-            labels = least[units]
-        labels = least[labels]  # each label is a unit of `first`, so this follows two links at once
-        if np.array_equal(labels, before):
-            return as_units(labels)
+        for sets in (one, other, before):
+            labels = _least(sets, labels, len(sets))[sets]
+        labels = labels[labels]
+    return labels
+
+
+def _least(sets: Array, values: Array, count: int) -> Array:
+    """The least value in each of `count` sets."""
+    least = np.full(count, values.max(initial=0))
+    np.minimum.at(least, sets, values)
+    return least

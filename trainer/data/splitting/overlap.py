@@ -1,5 +1,6 @@
 """Finds the rows of one split that a model has already met in another, in this run or an earlier one."""
 
+import functools
 import logging
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from trainer.data.spec import TableSpec
 from trainer.data.splits import Split
 from trainer.data.splitting import copies, hashes, likeness
 from trainer.data.table import Array
@@ -27,10 +29,11 @@ class Seen:
     chance: float  # the share of new rows that would equal a used one by nature
 
     @classmethod
-    def of(cls, split: Split, inputs: Sequence[str], target: str) -> Self:
+    def of(cls, split: Split, spec: TableSpec) -> Self:
+        target = spec.named("target")[0]
         everything, used = Split.whole(split.table), np.zeros(len(split.table), bool)
         used[split.rows] = True
-        names = copies.example_columns(everything, inputs)
+        names = copies.example_columns(everything, list(spec.readings))
         keys = hashes.of_rows(everything, names)
         if (chance := _chance(split, names, keys[used], target)) > MOST_CHANCE:
             names, keys = [*names, target], hashes.of_rows(everything, [target], keys)
@@ -59,7 +62,7 @@ class Seen:
 def _chance(split: Split, names: Sequence[str], keys: Array, target: str) -> float:
     equal = copies.with_equal_keys(split, names, np.arange(len(split)), keys)
     # A new row is as likely to have an equal as a row of the split is (Good and Turing), unless those are copies.
-    natural = len(equal.positions) - (equal.sizes[equal.is_small()].sum() if equal.are_copies(target) else 0)
+    natural = len(equal.positions) - (equal.small_sizes.sum() if equal.are_copies(target) else 0)
     return float(max(natural / len(split), min(1, copies.chance_of_equality(split, names) * len(split))))
 
 
@@ -71,22 +74,30 @@ def among_any(seen: Iterable[Seen], split: Split) -> Array:
 
 
 def marked(
-    splits: Mapping[str, Split], inputs: Sequence[str], target: str, apart: Collection[str], trained: Sequence[Seen]
+    splits: Mapping[str, Split], spec: TableSpec, apart: Collection[str], trained: Sequence[Seen]
 ) -> dict[str, Split]:
     """The splits, with the `overlap` of each held-out one that has any. Every pair is compared, except among those
     that were drawn `apart`. `trained` are the rows that the model's first weights were trained on."""
-    result, seen = dict(splits), {}
-    for name, others in (("validation", ["train"]), ("test", ["train", "validation"])):
-        if name not in splits:
-            continue
+    seen = functools.cache(lambda name: Seen.of(splits[name], spec))
+    result, earlier = dict(splits), {"train": "the training split"}
+    for name in [name for name in ("validation", "test") if name in splits]:
         found = {"the training data of --init_from": among_any(trained, splits[name])}
-        for other in others:
-            if other in splits and not (name in apart and other in apart):
-                if other not in seen:
-                    seen[other] = Seen.of(splits[other], inputs, target)
-                found[f"the {other.replace('train', 'training')} split"] = seen[other].among(splits[name])
+        for other, place in earlier.items():
+            if not (name in apart and other in apart):
+                found[place] = seen(other).among(splits[name])
+                if group := spec.splitter.group:
+                    found[f"{place} by their {group}"] = _shares_group(splits[name], splits[other], group)
         result[name] = with_overlap(splits[name], f"{name} rows", found)
+        earlier[name] = f"the {name} split"
     return result
+
+
+def _shares_group(split: Split, other: Split, group: str) -> Array:
+    if group not in split.table.columns or group not in other.table.columns:
+        return np.zeros(len(split), bool)
+    known = np.sort(hashes.of_rows(other, [group]))
+    shares: Array = hashes.among(hashes.of_rows(split, [group]), known) & ~np.isnan(split.numbers(group))
+    return shares
 
 
 def with_overlap(split: Split, what: str, found: Mapping[str, Array]) -> Split:

@@ -19,9 +19,11 @@ def draw(
     shares: Mapping[str, float],
     seed: int,
     trained: Array | None = None,
+    originals: Array | None = None,
 ) -> dict[str, Split]:
     """A split for each of `shares`, the test split first, and the training split. `trained` marks the rows that the
-    model's first weights were trained on, which a random or group split does not hold out."""
+    model's first weights were trained on, which a random or group split does not hold out. `originals` spares
+    finding the copies again."""
     counts = [max(1, round(share * len(whole))) for share in shares.values()]
     if len(whole) - sum(counts) < 2:
         raise InputError(
@@ -36,24 +38,22 @@ def draw(
     elif task == "language_model" and levels is not None and splitter.kind == "random":
         parts = draws.from_the_ends(np.array(list(map(len, levels)))[whole.values(target)], list(shares.values()))
     else:
-        together = units(splitter, whole)
+        together = units(splitter, whole, originals)
         if together is not None and splitter.group:
             _check_enough(np.bincount(together), counts, whole, splitter.group)
         parts = draws.hold_out(draws.strata(whole.values(target), task), counts, seed, together, trained)
     return {name: whole.where(part) for name, part in zip([*shares, "train"], parts, strict=True)}
 
 
-def units(splitter: Splitter, whole: Split) -> Array | None:
+def units(splitter: Splitter, whole: Split, originals: Array | None = None) -> Array | None:
     """Per row, the number of the set that it stays with. None where every row is on its own."""
-    groups = draws.as_units(whole.numbers(splitter.group)) if splitter.group else None
-    if not splitter.copies:
-        return groups
-    firsts = copies.equal_rows(whole, splitter.copies).firsts()
-    sets: Array = (np.cumsum(firsts == np.arange(len(whole))) - 1)[firsts]
-    if groups is None:
-        return sets
-    both = draws.joined(groups, sets)
-    return both if np.bincount(both).max() <= len(whole) / 2 else groups  # copies may link most groups into one
+    if splitter.copies and originals is None:
+        originals = copies.equal_rows(whole, splitter.copies).firsts()
+    if not splitter.group:
+        return None if originals is None else draws.as_units(originals)
+    groups = draws.firsts(whole.numbers(splitter.group))
+    both = groups if originals is None else draws.joined(groups, originals)
+    return draws.as_units(both if np.bincount(both).max() <= len(whole) / 2 else groups)  # copies may link most groups
 
 
 def _check_enough(distinct: Array, counts: list[int], whole: Split, name: str) -> None:

@@ -1,0 +1,244 @@
+"""Which split a table gets, read from a file as a user's would be."""
+
+import json
+
+import numpy as np
+import pytest
+
+import trainer
+from scripts import split_simulations as simulations
+from scripts.split_simulations import SCENARIOS, days, measurements, words
+from trainer.config.errors import InputError
+from trainer.data.spec import TableSpec
+
+
+def noise_labels(random, rows):
+    return random.choice(["yes", "no"], rows)
+
+
+def rows_of(data):
+    return {name: split.rows.tolist() for name, split in data.splits.items()}
+
+
+def assert_together(data, keys):
+    parts = [set(np.asarray(keys)[split.rows]) for split in data.splits.values()]
+    assert len(parts) == 3 and sum(map(len, parts)) == len(set(keys))
+
+
+def visits(ids=lambda patient: words("P", patient), name="patient_id"):
+    random = np.random.default_rng(0)
+    patient = random.permutation(600) // 6
+    return {name: ids(patient), **measurements(random, 600), "y": noise_labels(random, 100)[patient]}
+
+
+def walk(rows=500):
+    random = np.random.default_rng(0)
+    return {"date": days(np.arange(rows)), **measurements(random, rows, 1), "y": random.normal(size=rows).cumsum()}
+
+
+def reordered(columns, order):
+    return {name: np.asarray(values)[order] for name, values in columns.items()}
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.__name__)
+def test_simulated_tables_get_the_right_split(scenario):
+    assert {simulations.trial(scenario, seed, score=False).chosen for seed in range(12)} == {SCENARIOS[scenario]}
+
+
+@pytest.mark.parametrize("scenario", [simulations.copied_rare_rows, simulations.visits, simulations.daily_log])
+def test_fresh_rows_bear_out_the_score_where_a_random_split_flatters(scenario):
+    def gap(split):
+        trials = [simulations.trial(scenario, seed, split) for seed in range(10)]
+        return sum(it.fresh - it.reported for it in trials) / np.linalg.norm([it.standard_error for it in trials])
+
+    assert abs(gap("auto")) < 3 < gap("random")
+
+
+@pytest.mark.parametrize("extra", ["nothing", "row number", "new ids", "copied ids"])
+def test_copies_stay_together_and_are_counted(load, extra):
+    random = np.random.default_rng(0)
+    original = random.permutation(np.append(np.arange(300), np.repeat(np.arange(30), 9)))
+    columns = reordered(measurements(random, 300) | {"y": np.where(np.arange(300) < 30, "yes", "no")}, original)
+    ids = {
+        "row number": np.arange(5000, 5570),
+        "new ids": words("t", np.arange(570)),
+        "copied ids": words("t", original),
+    }
+    data = load(columns | ({"n": ids[extra]} if extra in ids else {}))
+    assert_together(data, original)
+    assert (data.split, data.spec.splitter.copy_count) == ("random", 270)
+    assert all(0.4 < np.mean(original[split.rows] < 30) < 0.65 for split in data.splits.values())
+    assert "ids" not in extra or data.inputs.left_out == {"n": "identifier"}
+
+
+def test_a_text_that_several_people_labelled_stays_together(load):
+    random = np.random.default_rng(0)
+    texts = np.array([" ".join(words("w", random.integers(0, 99, 6))) for _ in range(100)]).repeat(3)
+    labels = np.where(random.random(300) < 0.9, noise_labels(random, 100).repeat(3), "no")
+    columns = {"review": texts, "rater": ["ann", "bo", "cy"] * 100, "y": labels}
+    assert_together(load(columns, column_types="review:text"), texts)
+
+
+def test_copies_of_an_image_stay_together(load, tmp_path):
+    random = np.random.default_rng(0)
+    original = random.integers(0, 60, 200)
+    np.savez(tmp_path / "d.npz", x=random.integers(0, 256, (60, 9, 9), np.uint8)[original], y=original % 2)
+    assert_together(load(tmp_path / "d.npz", target=None), original)
+
+
+def test_a_row_of_blanks_and_zeros_is_common_by_nature(load):
+    random = np.random.default_rng(0)
+    idle = np.arange(500) % 3 == 0
+    columns = {name: values * ~idle for name, values in measurements(random, 500).items()}
+    data = load(columns | {"y": noise_labels(random, 500)})
+    assert all(idle[split.rows].any() for split in data.splits.values())
+
+
+def test_a_coarse_table_keeps_the_random_draw_even_with_a_few_comments(load):
+    random = np.random.default_rng(0)
+    columns = {name: words(name, random.integers(0, 8, 900)) for name in ("plan", "region")}
+    notes = [f"called on day {row} about the bill" * (row % 20 == 0) for row in range(900)]
+    columns |= {"note": notes, "y": noise_labels(random, 900)}
+    assert rows_of(load(columns)) == rows_of(load(columns, split="random"))
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [visits(), visits(lambda n: n + 1, "SubjectID"), visits(lambda n: n * 7919 % 10007, "mrn"), visits(name="who")],
+)
+def test_entities_that_share_their_target_stay_together_and_are_no_input(load, columns):
+    name = next(iter(columns))
+    data = load(columns)
+    assert_together(data, columns[name])
+    assert (data.split, data.inputs.left_out) == ("group", {name: "group"})
+    assert data.spec.for_prediction().named("identifier") == [name]
+
+
+def test_a_second_name_for_the_entities_is_no_input_but_their_attributes_are(load):
+    columns = visits()
+    patient = np.char.lstrip(columns["patient_id"], "P").astype(int)
+    data = load({"income": patient * 7919 % 10007, "surname": words("N", patient)} | columns)
+    assert data.inputs.left_out == {"surname": "identifier", "patient_id": "group"}
+
+
+@pytest.mark.parametrize("kind", ["shop", "quantity"])
+def test_a_column_that_decides_the_target_is_not_an_entity(load, kind):
+    random = np.random.default_rng(0)
+    values = random.integers(0, 30 if kind == "shop" else 200, 900)
+    columns = {"x": words("s", values), "y": values % 2} if kind == "shop" else {"x": values, "y": 3.5 * values}
+    data = load(columns | measurements(random, 900, 2))
+    assert (data.split, data.inputs.left_out) == ("random", {})
+
+
+def test_an_ignored_column_chooses_nothing(load):
+    assert load(visits(), ignore_columns="patient_id").split == "random"
+    assert load(walk(), ignore_columns="date").split == "random"
+    assert load(walk() | {"set": ["train", "test"] * 250}, ignore_columns="date,set").split == "random"
+
+
+def as_parts(columns, names):
+    dates = columns.pop("date").tolist()
+    return {name: [getattr(date, part) for date in dates] for name, part in names.items()} | columns
+
+
+def with_date_as(name, values):
+    return {name: values} | {name: values for name, values in walk().items() if name != "date"}
+
+
+@pytest.mark.parametrize("order", [np.arange(500), np.arange(500)[::-1], np.random.default_rng(0).permutation(500)])
+@pytest.mark.parametrize(
+    "columns",
+    [
+        walk(),
+        as_parts(walk(), {"Day": "day", "Month": "month", "Year": "year"}),
+        as_parts(walk(), {"Jahr": "year", "Monat": "month", "Tag": "day"}),
+        with_date_as("created_at", 1_600_000_000 + np.random.default_rng(0).integers(1, 999, 500).cumsum()),
+        with_date_as("step", np.arange(500)),
+    ],
+)
+def test_a_log_is_split_by_time_in_any_order(load, columns, order):
+    data = load(reordered(columns, order))
+    found = {name: sorted(order[split.rows]) for name, split in data.splits.items()}
+    assert data.split == "time"
+    assert (found["validation"], found["test"]) == (list(range(400, 450)), list(range(450, 500)))
+
+
+def test_a_steady_trend_is_a_log_but_a_date_of_birth_is_not_even_when_sorted(load):
+    random = np.random.default_rng(0)
+    offsets = np.sort(random.integers(0, 9000, 400))
+    rest = measurements(random, 400, 1) | {"y": offsets + random.normal(0, 500, 400)}
+    assert load({"sold": days(offsets)} | rest).split == "time"
+    assert load({"date_of_birth": days(offsets)} | rest).split == "random"
+
+
+def test_classes_that_were_collected_one_after_another_are_not_split_by_time(load):
+    data = load(walk() | {"y": words("class", np.arange(500) // 50)})
+    assert (data.split, len(set(data.train.values("y")))) == ("random", 10)
+
+
+def test_the_flags_choose_the_split(load):
+    columns = walk() | {"Site Name": words("s", np.arange(500) % 7), "n": np.arange(500)[::-1] * 1.5}
+    by_site = load(columns, group_column="site_name")
+    assert_together(by_site, columns["Site Name"])
+    assert by_site.inputs.left_out == {"Site Name": "group"}
+    assert rows_of(load(columns, time_column="N"))["test"] == list(range(50))
+    both = load(columns, group_column="site name", time_column="date")
+    assert (both.split, rows_of(both)["test"][0], "Site Name" in both.inputs.readings) == ("time", 450, False)
+    unrelated = columns | {"y": np.arange(500) * 7919 % 101 / 2}
+    assert (load(unrelated).split, load(unrelated, split="time").split) == ("random", "time")
+
+
+def test_asking_for_random_ignores_entities_and_keeps_their_id(load):
+    columns = visits()
+    data = load(columns, split="random")
+    assert (data.split, data.inputs.left_out) == ("random", {})
+    assert rows_of(data) == rows_of(load({name: values for name, values in columns.items() if name != "patient_id"}))
+
+
+def test_copies_in_two_groups_stay_together_too(load):
+    random = np.random.default_rng(0)
+    original = np.append(np.arange(380), random.choice(380, 20, replace=False))
+    columns = reordered(measurements(random, 380) | {"y": noise_labels(random, 380)}, original)
+    data = load(columns | {"batch": np.arange(400) // 4}, group_column="batch")
+    assert_together(data, original)
+    assert_together(data, np.arange(400) // 4)
+
+
+@pytest.mark.parametrize(
+    "columns", [visits(lambda n: np.where(n % 9, words("", n), "NA")), with_date_as("step", np.arange(500))]
+)
+def test_a_stored_splitter_draws_the_same_rows_without_judging_again(load, columns):
+    first = load(columns)
+    stored = TableSpec.from_json(json.loads(json.dumps(first.spec.to_json())))
+    assert stored == first.spec and first.split != "random"
+    assert rows_of(load(columns, stored)) == rows_of(first)
+    at_random = load(columns, split="random")
+    assert load(columns, at_random.spec).fingerprints() == at_random.fingerprints()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        (dict(split="group"), "--group_column"),
+        (dict(split="time", ignore_columns="date"), "--time_column"),
+        (dict(group_column="y"), "--target and --group_column both name 'y'"),
+        (dict(group_column="sit"), "Did you mean site"),
+        (dict(group_column="site"), "2 different value"),
+        (dict(time_column="site"), "--column_types=site:date"),
+        (dict(split_column="site"), "holds 's0', 's1'"),
+        (dict(weight_column="site"), "number is needed"),
+        (dict(weight_column="m0"), r"is -0\.132 in row 2"),
+    ],
+)
+def test_a_flag_that_cannot_be_followed_is_refused(load, settings, message):
+    with pytest.raises(InputError, match=message):
+        load(walk() | {"site": words("s", np.arange(500) % 2)}, **settings)
+
+
+def test_inspect_names_the_split_and_why(save, cli):
+    path = save(visits())
+    assert trainer.inspect(path, target="y")["split"] == "group"
+    [line] = [
+        line for line in cli("inspect", f"--data={path}", "--target=y").out.splitlines() if line.startswith("split")
+    ]
+    assert "patient_id" in line and "share" in line
