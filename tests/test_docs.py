@@ -12,8 +12,8 @@ from PIL import Image
 import trainer
 from scripts import settings_reference
 from tests.support import write_csv
-from trainer.cli.commands import flags_of
-from trainer.cli.help import ANY_COMMAND
+from trainer.cli.commands import COMMANDS
+from trainer.cli.flags import ANY_COMMAND, flags_of
 from trainer.config import slim
 from trainer.config.models import INITIALIZER
 from trainer.config.settings import SETTINGS
@@ -39,7 +39,7 @@ def test_recipes_are_valid(cli, recipe):
 def test_commands_use_real_flags_and_links_lead_somewhere(page):
     text = page.read_text(encoding="utf-8")
     for command, rest in re.findall(r"^(?:# |\$ )?trainer (\w*)(.*)", text.replace("\\\n", ""), re.M):
-        known = flags_of(command or "train") | ANY_COMMAND
+        known = flags_of(COMMANDS[command or "train"]) | ANY_COMMAND
         assert [flag for flag in re.findall(r"--(\w+)", rest) if not {flag, flag.removeprefix("no")} & {*known}] == []
     assert [link for link in re.findall(r"\]\(([^)#:]+)[)#]", text) if not (page.parent / link).exists()] == []
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from types import ModuleType
 from typing import Any
 
 from absl import flags
@@ -9,7 +10,7 @@ from absl import flags
 from trainer.config import slim
 from trainer.config.commands import REPEATED
 from trainer.config.errors import InputError, suggest
-from trainer.config.kinds import BOOLEAN
+from trainer.config.kinds import BOOLEAN, PATH
 from trainer.config.request import parse
 from trainer.config.settings import Setting
 
@@ -24,6 +25,17 @@ class _Flag(flags.Flag):  # type: ignore[type-arg]
 
     def parse(self, argument: Any) -> None:
         self._uses.append((self.name, argument))
+
+
+ANY_COMMAND = {
+    "flagfile": Setting(None, PATH, "Read more flags from a file, one per line."),
+    "help": Setting(False, BOOLEAN, "Print the command's flags."),
+    "version": Setting(False, BOOLEAN, "Print the version."),
+}
+
+
+def flags_of(command: ModuleType) -> dict[str, Setting]:
+    return {name: setting for group in command.FLAGS.values() for name, setting in group.items()}
 
 
 def read(arguments: Sequence[str], table: Mapping[str, Setting]) -> tuple[dict[str, Any], list[str]]:

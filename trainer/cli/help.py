@@ -5,16 +5,12 @@ import textwrap
 from collections.abc import Mapping
 
 from trainer.cli.commands import COMMANDS
-from trainer.config.kinds import BOOLEAN, PATH
+from trainer.cli.flags import ANY_COMMAND
+from trainer.config.kinds import BOOLEAN
 from trainer.config.request import spell
 from trainer.config.settings import Setting
 
 INDENT = 34
-ANY_COMMAND = {
-    "flagfile": Setting(None, PATH, "Read more flags from a file, one per line."),
-    "help": Setting(False, BOOLEAN, "Print the command's flags."),
-    "version": Setting(False, BOOLEAN, "Print the version."),
-}
 
 
 def usage(name: str, setting: Setting) -> str:

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import trainer
 from trainer.cli import flags, help, streams
-from trainer.cli.commands import COMMANDS, flags_of
+from trainer.cli.commands import COMMANDS
 from trainer.config.errors import InputError, Interrupted, TrainerError, suggest
 from trainer.data import scratch
 
@@ -45,14 +45,14 @@ def _dispatch(arguments: list[str]) -> None:
     elif "--version" in arguments:
         print(f"trainer {trainer.__version__}")
     else:
-        given, words = flags.read(arguments, flags_of(name))
+        given, words = flags.read(arguments, flags.flags_of(command))
         if words and not hasattr(command, "WORDS"):
             raise InputError(
                 f"Unexpected word {words[0]!r}. The command comes first, and flags take the form "
                 f"--name=value: {command.USAGE}"
             )
         scratch.sweep(scratch.cache_path())
-        command.run(*words, **given)
+        command.run(*[COMMANDS] * hasattr(command, "LISTS_COMMANDS"), *words, **given)
 
 
 def run() -> NoReturn:

@@ -3,16 +3,18 @@
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from types import ModuleType
 
-from trainer.cli.commands import COMMANDS, flags_of
-from trainer.cli.help import ANY_COMMAND
+from trainer.cli.flags import ANY_COMMAND, flags_of
 from trainer.config.commands import REPEATED
 from trainer.config.kinds import BOOLEAN
 from trainer.config.models import MODEL
 from trainer.config.settings import DATA, Setting
 from trainer.data.readers import NAMED
+
+Commands = Mapping[str, ModuleType]
 
 
 @dataclass(frozen=True)
@@ -33,15 +35,15 @@ def _offer(setting: Setting) -> Offer | None:
     return Offer(() if pairs else kind.choices, paths=kind is MODEL or kind.metavar == "PATH")
 
 
-def _flags(command: str) -> Iterator[tuple[str, Setting, Offer | None]]:
+def _flags(command: ModuleType) -> Iterator[tuple[str, Setting, Offer | None]]:
     for name, setting in (flags_of(command) | ANY_COMMAND).items():
         yield name, setting, _offer(setting)
         if setting.kind is BOOLEAN and setting.default is not False:
             yield f"no{name}", Setting(False, BOOLEAN, f"Turn --{name} off."), None
 
 
-def _words(command: str) -> Offer:
-    words = getattr(COMMANDS[command], "WORDS", ())
+def _words(command: ModuleType) -> Offer:
+    words = getattr(command, "WORDS", ())
     return Offer(words) if isinstance(words, tuple) else Offer(paths=True)
 
 
@@ -63,20 +65,20 @@ _trainer() {{
 complete -F _trainer trainer"""
 
 
-def bash() -> str:
+def bash(commands: Commands) -> str:
     def assign(offer: Offer) -> str:
         return f"choices={shlex.quote(' '.join(offer.choices))}" + " paths=1" * offer.paths
 
     cases = []
-    for command in COMMANDS:
+    for command, module in commands.items():
         alike = defaultdict(list)
-        for name, _, offer in _flags(command):
+        for name, _, offer in _flags(module):
             if offer:
                 alike[offer].append(f"{command}:{name}")
         cases += [f"{'|'.join(patterns)}) {assign(offer)} ;;" for offer, patterns in alike.items()]
-        flags = " ".join(f"--{name}{'=' if offer else ''}" for name, _, offer in _flags(command))
-        cases.append(f"{command}:*) flags='{flags}' {assign(_words(command))} ;;")
-    return _BASH.format(cases="\n".join(" " * 8 + case for case in cases), commands=" ".join(COMMANDS))
+        flags = " ".join(f"--{name}{'=' if offer else ''}" for name, _, offer in _flags(module))
+        cases.append(f"{command}:*) flags='{flags}' {assign(_words(module))} ;;")
+    return _BASH.format(cases="\n".join(" " * 8 + case for case in cases), commands=" ".join(commands))
 
 
 _ZSH = """\
@@ -97,7 +99,7 @@ _trainer() {{
 if [[ $zsh_eval_context[-1] == loadautofunc ]]; then _trainer "$@"; else compdef _trainer trainer; fi"""
 
 
-def zsh() -> str:
+def zsh(commands: Commands) -> str:
     def action(offer: Offer) -> str:
         choices = " ".join(offer.choices)
         if offer.paths:
@@ -105,15 +107,15 @@ def zsh() -> str:
         return f"({choices})" if choices else " "
 
     cases = []
-    for command in COMMANDS:
-        specs = [f"*:word:{action(words)}"] if (words := _words(command)) != Offer() else []
-        for name, setting, offer in _flags(command):
+    for command, module in commands.items():
+        specs = [f"*:word:{action(words)}"] if (words := _words(module)) != Offer() else []
+        for name, setting, offer in _flags(module):
             about = re.sub(r"[][\\]", r"\\\g<0>", setting.help)
             flag = f"{'*' * (setting.kind is REPEATED)}--{name}"
             specs.append(f"{flag}=[{about}]:{name}:{action(offer)}" if offer else f"{flag}[{about}]")
         cases.append(" \\\n            ".join([f"        {command}) _arguments", *map(shlex.quote, specs)]) + " ;;")
-    commands = shlex.join(f"{name}:{module.__doc__}" for name, module in COMMANDS.items())
-    return _ZSH.format(cases="\n".join(cases), commands=commands)
+    listed = shlex.join(f"{name}:{module.__doc__}" for name, module in commands.items())
+    return _ZSH.format(cases="\n".join(cases), commands=listed)
 
 
 _FISH = """\
@@ -126,16 +128,16 @@ complete -c trainer -e
 complete -c trainer -f"""
 
 
-def fish() -> str:
+def fish(commands: Commands) -> str:
     def complete(condition: str, offer: Offer | None, *options: str) -> str:
         options += ("-F" if offer.paths else "-f", "-a", " ".join(offer.choices)) if offer else ()
         return shlex.join(["complete", "-c", "trainer", "-n", condition, *options])
 
     lines = [_FISH]
-    for command, module in COMMANDS.items():
+    for command, module in commands.items():
         lines.append(complete("test (count (commandline -opc)) = 1", Offer((command,)), "-d", module.__doc__ or ""))
         condition = f"__trainer_runs {command}"
-        lines.append(complete(condition, _words(command)))
-        for name, setting, offer in _flags(command):
+        lines.append(complete(condition, _words(module)))
+        for name, setting, offer in _flags(module):
             lines.append(complete(condition, offer, "-l", name, "-d", setting.help, *["-r"] * bool(offer)))
     return "\n".join(lines)

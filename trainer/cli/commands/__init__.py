@@ -1,6 +1,7 @@
 """One module per command. Each has a docstring for --help, USAGE, FLAGS by group, and run(**flags).
 
 One that sets WORDS, to PATH or to its choices, gets the words that are not flags too: run(*words, **flags).
+One that sets LISTS_COMMANDS gets this table first.
 """
 
 from types import ModuleType
@@ -17,13 +18,8 @@ from trainer.cli.commands import (
     sweep,
     train,
 )
-from trainer.config.settings import Setting
 
 COMMANDS: dict[str, ModuleType] = {
     module.__name__.rpartition(".")[2]: module
     for module in (train, evaluate, predict, generate, export, inspect, convert, sweep, compare, completion)
 }
-
-
-def flags_of(command: str) -> dict[str, Setting]:
-    return {name: setting for group in COMMANDS[command].FLAGS.values() for name, setting in group.items()}
