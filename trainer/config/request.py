@@ -157,6 +157,8 @@ def _check_task(c: Settings) -> None:
     if task.generates and (c.model or c.layers is not None) and not model_of(c).decodes:
         choices = ", ".join(name for name, model in MODELS.items() if model.decodes)
         raise InputError(f"--task={c.task} writes with a recurrent model. Choose --model from: {choices}.")
+    if task.generates and c.weight_column:
+        raise InputError(f"--task={c.task} cannot weigh rows. Remove --weight_column, or repeat the rows that matter.")
     if task.causal and c.bidirectional:
         raise InputError("--bidirectional would let a language model see the token that it predicts. Remove it.")
     if task.aligned and c.tokenizer == "word":

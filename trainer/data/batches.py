@@ -21,6 +21,30 @@ class Examples:
     references: Sequence[Any] = ()  # per example, the target as it was written, where scoring needs that
     in_lanes: bool = False  # whether the rows are consecutive stretches of one text, to be met in order
     pooled_batches: int = 64  # sequences are grouped by length within this many batches, which keeps batches varied
+    row_weights: Array | None = None  # per row of the arrays, as the file gives them; None where all weigh the same
+
+    @property
+    def weights(self) -> Array | None:
+        """Each example's weight, scaled to a mean of 1. A loss over tokens takes that mean over the tokens."""
+        if self.row_weights is None:
+            return None
+        given = self.row_weights[self.rows]
+        return np.asarray(given / np.average(given, weights=None if self.counts is None else self.counts[self.rows]))
+
+    def weighted(self, weights: Array | None) -> Self:
+        """With a weight for each example."""
+        return replace(self, row_weights=None if weights is None else self._by_row(weights, np.float64))
+
+    def for_training(self) -> Self:
+        """With the `weights` among the arrays, so that each batch has them as `weight`."""
+        if (weights := self.weights) is None:
+            return self
+        return replace(self, arrays=self.arrays | {"weight": self._by_row(weights, np.float32)})
+
+    def _by_row(self, values: Array, dtype: type[np.floating[Any]]) -> Array:
+        spread = np.zeros(self.rows.max() + 1, dtype)
+        spread[self.rows] = values
+        return spread
 
     def lengths(self) -> Array | None:
         """Per row of the arrays, the length to group by, if examples differ in length."""

@@ -42,7 +42,7 @@ def divide(count: int, parts: int) -> list[slice]:
 
 class Stepper:
     def __init__(self, network: Network, head: Head[Any], examples: Examples, context: DistributedContext) -> None:
-        config, plan = head.config, context.plan
+        config, plan, examples = head.config, context.plan, examples.for_training()
         self._synchronized = context.replicas > 1 and bool(network.batch_statistics())
         if network.batch_statistics() and (plan.shards > 1 or (self._synchronized and plan.xla)):
             raise InputError("Batch normalization needs the whole batch at once. Remove --shards and --xla.")

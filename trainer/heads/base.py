@@ -72,7 +72,8 @@ class Head(ABC, Generic[T]):
     def build(self) -> keras.Model: ...
 
     @abstractmethod
-    def losses(self, outputs: Any, batch: Values) -> Losses: ...
+    def losses(self, outputs: Any, batch: Values) -> Losses:
+        """If the batch has a `weight`, each row counts by it."""
 
     @abstractmethod
     def score(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool = False) -> Scores: ...
@@ -110,7 +111,9 @@ class Head(ABC, Generic[T]):
         tables = {id(split.table): split.table for split in splits.values()}
         fitted_on = splits["train"].table if "train" in splits else None
         inputs = {key: self.encoders.examples(table, table is not fitted_on) for key, table in tables.items()}
-        return {name: self.encode(split, inputs[id(split.table)]) for name, split in splits.items()}
+        return {
+            name: self.encode(split, inputs[id(split.table)]).weighted(split.weights) for name, split in splits.items()
+        }
 
     def encode(self, split: Split, inputs: Examples) -> Examples:
         """The split's rows of the encoded `inputs`, with their `target`. A head may override `examples` instead."""
