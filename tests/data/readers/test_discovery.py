@@ -84,7 +84,7 @@ def test_equal_files_in_two_partitions_are_both_read(tmp_path):
     assert counted(tmp_path) == [0, 1, 0, 1]
 
 
-@pytest.mark.parametrize("scratch", ["_temporary/0/task_1", "day=1/_tmp.-ext-1", "_spark_metadata", "$RECYCLE.BIN"])
+@pytest.mark.parametrize("scratch", ["_temporary/0/task_1", "day=1/_tmp.-ext-1", "_old", "$RECYCLE.BIN"])
 def test_a_scratch_folder_is_skipped(tmp_path, caplog, scratch):
     for folder in ("day=1", scratch, ".ipynb_checkpoints"):
         write(tmp_path / folder / "part-0.parquet")

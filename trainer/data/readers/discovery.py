@@ -18,7 +18,6 @@ from trainer.data.table import Column, Table
 log = logging.getLogger(__name__)
 
 NOTES = re.compile(r"(readme|licen[cs]e)(\.\w+)?", re.IGNORECASE)
-# Not every folder that starts with _, because a class of images may be named so.
 SCRATCH_FOLDER = re.compile(
     r"_+(tmp|temp|temporary|staging|scratch|checkpoints?|backup|trash|magic|pycache|spark_metadata|impala_insert)"
     r"([\W_\d].*)?|\$recycle\.bin|lost\+found",
@@ -43,7 +42,7 @@ def find_files(root: Path) -> list[Path]:
         for entry in files.entries(folder):
             if not entry.is_dir():
                 yield entry
-            elif SCRATCH_FOLDER.fullmatch(entry.name):
+            elif _is_scratch(entry):
                 skipped["scratch folder"].append(entry)
             elif (real := entry.resolve()) not in above:
                 yield from walk(entry, (*above, real))
@@ -52,6 +51,12 @@ def find_files(root: Path) -> list[Path]:
     for noun, paths in skipped.items():
         _report_skipped(root, paths, noun)
     return found
+
+
+def _is_scratch(folder: Path) -> bool:
+    """Parquet's writers mark any scratch folder with _. Elsewhere the name must say so, as a class may start with _."""
+    is_marked = folder.name.startswith("_") and "=" not in folder.name
+    return bool(SCRATCH_FOLDER.fullmatch(folder.name)) or (is_marked and any(folder.rglob("*.parquet")))
 
 
 def _report_skipped(root: Path, paths: list[Path], noun: str) -> None:
