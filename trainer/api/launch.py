@@ -10,6 +10,7 @@ import numpy as np
 
 from trainer.api import agreement, warm_start
 from trainer.api.settings import ONE_OFF, as_stored, code_checksum
+from trainer.artifacts import seen
 from trainer.artifacts.checkpoints import Checkpoint
 from trainer.artifacts.folder import LOG, Fitted, Record, RunFolder
 from trainer.config.cluster import Cluster
@@ -138,6 +139,7 @@ class Launch:
         record = Record(as_stored(request.given), settings, self.fingerprints, outline, device, config.text_input)
         folder.describe(record, request.as_yaml(config, plan))
         if fresh:
+            seen.write(folder.path, self.data.history())
             encoders, target = head.encoders.to_json(), asdict(head.target)
             folder.write_fitted(Fitted(self.data.spec, encoders, target, code_checksum(config.model)))
         folder.checkpoints.prune(config.keep_checkpoints)

@@ -1,12 +1,13 @@
 """A run that is to be used: checks the request and reads data for it, before TensorFlow loads."""
 
+import functools
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from trainer.api.data import load_data
+from trainer.api.data import history_of, load_data
 from trainer.api.settings import check_code
 from trainer.artifacts.checkpoints import Checkpoint, best
 from trainer.artifacts.folder import RunFolder
@@ -16,9 +17,10 @@ from trainer.config.errors import InputError
 from trainer.config.request import parse, settings_from, why_inapplicable
 from trainer.config.settings import SETTINGS
 from trainer.config.tasks import TASKS
-from trainer.data import dataset, readers
+from trainer.data import dataset, labelling, readers
 from trainer.data.readers.sequences.rows import text_column
 from trainer.data.splits import Split
+from trainer.data.splitting.overlap import History
 from trainer.data.table import Array, ReadOptions, Table
 
 log = logging.getLogger(__name__)
@@ -91,7 +93,13 @@ class StoredRun:
         """Rows to score. Without `data`, the run's own test split."""
         if data is None:
             return self._own_test_split()
-        return dataset.scored_rows(_read(data, self._to_score), self.spec)
+        split = dataset.scored_rows(_read(data, self._to_score), self.spec)
+        labelling.check_no_placeholder(split, None, self.spec.named("target")[0], self.config.task)
+        return self._history.mark(split, f"rows of {split.table.source}")
+
+    @functools.cached_property
+    def _history(self) -> History:
+        return history_of(self.folder)
 
     def _own_test_split(self) -> Split:
         remedy, config = "To score other data, give it as --data.", self.record.config

@@ -101,6 +101,10 @@ class RunFolder(Folder):
     def is_run(self) -> bool:
         return os.path.isfile(self.path / RECORD)  # noqa: PTH113 - false, not an error, without permission
 
+    def has_begun(self) -> bool:
+        """Whether it has settled how its data is read and split."""
+        return bool(self.checkpoints.whole) or (self.path / FITTED).is_file()
+
     def check_free(self) -> None:
         """Refuses, before any work is done, a path where a new run cannot go."""
         files.check_writable(self.path, "--logdir")

@@ -91,8 +91,8 @@ class SweepFolder(Folder):
         files.write_sealed(self.path / RECORD, {"format_version": FORMAT_VERSION, **vars(record)}, indent=2)
         files.write(self.path / BASE, yaml_files.dump(record.config, {}))
 
-    def has_runs(self) -> bool:
-        return any(self.path.glob("trial-*"))
+    def runs(self) -> list[RunFolder]:
+        return [RunFolder(path) for path in sorted(self.path.glob("trial-*"))]
 
     def discard(self) -> None:
         """Takes back a sweep that never began, so that the mended command can have its place."""

@@ -65,10 +65,15 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]], text_columns: in
 
 
 def scores(by_split: Mapping[str, Mapping[str, Any]]) -> str:
-    """One row per split, and below them what a constant answer scores on the last."""
+    """One row per split, one more for a split with overlap, and what a constant answer scores on the last."""
     names = list(dict.fromkeys(n for s in by_split.values() for n, v in s.items() if isinstance(v, int | float)))
+    rows: dict[str, Mapping[str, Any]] = {}
+    for split, row in by_split.items():
+        rows |= {split: row} | (
+            {f"{split} without overlap": row["without_overlap"]} if "without_overlap" in row else {}
+        )
     baseline = list(by_split.values())[-1].get("baseline")
-    rows = {**by_split, **({"baseline": baseline} if baseline else {})}
+    rows |= {"baseline": baseline} if baseline else {}
     return table(["", *names], [[split, *map(row.get, names)] for split, row in rows.items()])
 
 

@@ -1,6 +1,7 @@
 """Encoded examples, and the order in which training meets them."""
 
 import functools
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -19,6 +20,7 @@ class Examples:
     padded: tuple[str, ...] = ()  # the inputs that are [rows, time, ids], with zeros after each sequence's end
     counts: Array | None = None  # per row of the arrays, how many tokens or nodes the loss sums over, if not one
     references: Sequence[Any] = ()  # per example, the target as it was written, where scoring needs that
+    overlap: Array | None = None  # per example, whether training or validation held it too; None where none was
     in_lanes: bool = False  # whether the rows are consecutive stretches of one text, to be met in order
     pooled_batches: int = 64  # sequences are grouped by length within this many batches, which keeps batches varied
     row_weights: Array | None = None  # per row of the arrays, as the file gives them; None where all weigh the same
@@ -61,6 +63,11 @@ class Examples:
     def with_targets(self, rows: Array, arrays: dict[str, Array], **fields: Any) -> Self:
         """Those rows of the encoded inputs, with the arrays that a head adds."""
         return replace(self, arrays=self.arrays | arrays, rows=rows, **fields)
+
+    def where(self, chosen: Array) -> Self:
+        """The examples that a mask chooses."""
+        references = list(itertools.compress(self.references, chosen))
+        return replace(self, rows=self.rows[chosen], references=references, overlap=None)
 
     def take(self, rows: Array) -> dict[str, Array]:
         return {name: array[rows] for name, array in self.arrays.items()}

@@ -8,20 +8,28 @@ from typing import cast
 
 import numpy as np
 
-from trainer.config.errors import InputError
 from trainer.config.settings import ReadingSettings, Settings, settings_of
+from trainer.config.tasks import TASKS
 from trainer.data import inputs, labelling, readers, roles, storage
 from trainer.data.inputs import Inputs
 from trainer.data.roles import Roles
 from trainer.data.spec import Role, Splitter, TableSpec
 from trainer.data.splits import HELD_OUT, Split
 from trainer.data.splitting import detection, given, overlap, splitter
-from trainer.data.splitting.overlap import Seen
+from trainer.data.splitting.overlap import History, Seen
 from trainer.data.table import Array, ReadOptions, Source, Table
 
 log = logging.getLogger(__name__)
 
 SPLITS = ("train", "validation", "test")
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """The run in --init_from."""
+
+    spec: TableSpec
+    trained: Sequence[Seen]  # by it or its ancestors
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,7 @@ class Dataset:
     inputs: Inputs
     spec: TableSpec  # how to read further files for the model, and how this one was split
     drawn: tuple[str, ...]  # the held-out splits that were drawn, and not given
+    inherited: Sequence[Seen] = ()  # the rows that the model's first weights were trained on
 
     @property
     def target(self) -> str:
@@ -47,6 +56,11 @@ class Dataset:
     @property
     def train(self) -> Split:
         return self.splits["train"]
+
+    def history(self) -> History:
+        """The rows that a run on this data meets. The lines of a running text repeat by nature, and are left out."""
+        names = [name for name in self.splits if name != "test" and not TASKS[self.task].causal]
+        return History(**{name: [Seen.of(self.splits[name], self.spec)] for name in names}, inherited=self.inherited)
 
     def fingerprints(self, names: Sequence[str] = SPLITS) -> dict[str, str]:
         """One per split, of the values that were read, so that neither a file's name nor its format counts."""
@@ -80,17 +94,19 @@ def scored_rows(table: Table, spec: TableSpec, rows: Array | None = None) -> Spl
     return labelling.labelled(table, spec.named("target"), next(iter(spec.named("weight")), None), rows)
 
 
-def load(config: Settings, source: Source, stored: TableSpec | None = None, trained: Sequence[Seen] = ()) -> Dataset:
-    """With the `stored` spec of a run, neither its splitter nor its inputs are chosen again. `trained` are the rows
-    that the model's first weights were trained on."""
+def load(config: Settings, source: Source, stored: TableSpec | None = None, earlier: Earlier | None = None) -> Dataset:
+    """With the `stored` spec of a run, neither its splitter nor its inputs are chosen again."""
     table = source.train
     named = roles.named_by(config, source)
     task = config.task or roles.infer_task(table, named.target)
     roles.check_target(table, named.target, task)
+    if earlier:
+        named = named.following(earlier.spec, table)
     if stored:
         named = replace(named, split=next(iter(stored.named("split")), None))
     elif not named.split:
         named = replace(named, split=given.find_split_column(table, named))
+    trained = earlier.trained if earlier else ()
 
     whole, own, unlabelled = given.splits(config, source, named, task, stored.splitter if stored else None)
     paths = {name: path for name in HELD_OUT if (path := getattr(config, f"{name}_data"))}
@@ -113,20 +129,17 @@ def load(config: Settings, source: Source, stored: TableSpec | None = None, trai
     options = replace(read_options(config, spec, keep_gaps=True), column_types={})
     for name, path in paths.items():
         own[name] = scored_rows(held_out_table(readers.read(path, options), name), spec)
-        if not stored and (value := labelling.placeholder(own[name], whole, named.target, task)):
-            raise InputError(
-                f"--{name}_data: every {named.target!r} in {own[name].table.source} is {value}, a placeholder, "
-                "so it cannot be scored. For data without labels, use `trainer predict`."
-            )
+        if not stored:
+            labelling.check_no_placeholder(own[name], whole, named.target, task)
     splits = {name: split for name in SPLITS if (split := (drawn | own).get(name)) is not None}
     for name, split in splits.items():
         labelling.check_weighs_something(split, name)
-    if task != "language_model":  # whose lines repeat by nature
+    if not TASKS[task].causal:
         apart = () if config.split == "random" else drawn
         splits = overlap.marked(splits, spec, apart, trained)
     for column in table.columns.values():
         storage.release(column.values)
-    return Dataset(splits, named.targets, task, chosen, spec, tuple(shares))
+    return Dataset(splits, named.targets, task, chosen, spec, tuple(shares), trained)
 
 
 def _spec(table: Table, named: Roles, task: str, chosen: Inputs, how: Splitter) -> TableSpec:

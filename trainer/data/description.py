@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from trainer.config.errors import some
+from trainer.config.tasks import TASKS
 from trainer.data import labels, roles
 from trainer.data.dataset import Dataset
 from trainer.data.splits import present
@@ -64,7 +65,7 @@ def describe_split(data: Dataset) -> str:
         parts.append(f"{' and '.join(given)} as given{column}")
     if data.drawn:
         way = {
-            "random": "from the ends" if data.task == "language_model" else "at random",
+            "random": "from the ends" if TASKS[data.task].causal else "at random",
             "group": f"by the group column {how.group}",
             "time": f"by time, as the newest rows by {', '.join(how.time)}",
         }[how.kind]

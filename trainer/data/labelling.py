@@ -10,11 +10,12 @@ from trainer.config.errors import InputError
 from trainer.data import labels
 from trainer.data.splits import Split, present
 from trainer.data.splitting import hashes
-from trainer.data.table import Array, Column, Table
+from trainer.data.table import Array, Table
 
 log = logging.getLogger(__name__)
 
 LEAST_PLACEHOLDER_ROWS = 3
+USUAL_SHARE = 0.25  # of the training rows, assumed to have a value where they are not at hand
 
 
 def has_target(table: Table, targets: Sequence[str]) -> Array:
@@ -66,7 +67,7 @@ def check_weighs_something(split: Split, name: str) -> None:
         )
 
 
-def placeholder(split: Split, train: Split, target: str, task: str) -> str | None:
+def placeholder(split: Split, train: Split | None, target: str, task: str) -> str | None:
     """The value that stands in for every target of a split, if one does. It is one that training never has, such as
     -1, or a number that training has too seldom for so many rows to share it. One known class is no placeholder."""
     if (column := split.table.columns.get(target)) is None:
@@ -75,7 +76,15 @@ def placeholder(split: Split, train: Split, target: str, task: str) -> str | Non
     if len(rows) < LEAST_PLACEHOLDER_ROWS or column.values.ndim > 1 or np.ptp(column.values[rows]):
         return None
     [value] = hashes.of_cells(column, rows[:1])
-    share = np.mean(hashes.of_cells(train.table.columns[target], train.rows) == value)
+    share = np.mean(hashes.of_cells(train.table.columns[target], train.rows) == value) if train else USUAL_SHARE
     if share and not (task == "regression" and share < 0.5 and share ** len(rows) < 1e-6):
         return None
-    return labels.spell_rows(Column(column.kind, column.values[rows[:1]], column.levels))[0]
+    return labels.spell_rows(replace(column, values=column.values[rows[:1]]))[0]
+
+
+def check_no_placeholder(split: Split, train: Split | None, target: str, task: str) -> None:
+    if value := placeholder(split, train, target, task):
+        raise InputError(
+            f"{split.table.source}: every {target!r} is {value}, a placeholder, so it cannot be scored. "
+            "For data without labels, use `trainer predict`."
+        )

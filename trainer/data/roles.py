@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from trainer.config.errors import InputError, some, suggest
 from trainer.config.settings import Settings
-from trainer.data.spec import Role
+from trainer.data.spec import Role, TableSpec
 from trainer.data.splits import Split, present
 from trainer.data.table import Array, Source, Table, find_name, find_names
 
@@ -41,6 +42,14 @@ class Roles:
         roles: dict[str | None, Role] = {self.weight: "weight", self.group: "group", self.split: "split"}
         roles |= dict.fromkeys(self.targets, "target")
         return {name: role for name, role in roles.items() if name}
+
+    def following(self, earlier: TableSpec, table: Table) -> Self:
+        """Weights from an earlier run need that run's inputs, so none is left out, and its group is not one."""
+        group = earlier.splitter.group
+        is_inherited = group in self.free(table) and group not in (*earlier.readings, *self.kept)
+        return replace(
+            self, group=self.group or (group if is_inherited else None), kept=(*self.kept, *earlier.readings)
+        )
 
     def free(self, table: Table) -> list[str]:
         """The columns that may be inputs."""

@@ -112,8 +112,21 @@ class Head(ABC, Generic[T]):
         fitted_on = splits["train"].table if "train" in splits else None
         inputs = {key: self.encoders.examples(table, table is not fitted_on) for key, table in tables.items()}
         return {
-            name: self.encode(split, inputs[id(split.table)]).weighted(split.weights) for name, split in splits.items()
+            name: replace(self.encode(split, inputs[id(split.table)]).weighted(split.weights), overlap=split.overlap)
+            for name, split in splits.items()
         }
+
+    def report(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool = False) -> Scores:
+        """The scores of all the examples. If the model has met some before: how many, and the others' scores."""
+        scores = self.score(outputs, examples, calibration, detail)
+        if examples.overlap is None:
+            return scores
+        scores["overlap"] = int(examples.overlap.sum())
+        new, weights = ~examples.overlap, examples.weights
+        if (new if weights is None else weights[new]).any():
+            rest = self.score({name: values[new] for name, values in outputs.items()}, examples.where(new), calibration)
+            scores["without_overlap"] = {name: value for name, value in rest.items() if value == value}  # not NaN
+        return scores
 
     def encode(self, split: Split, inputs: Examples) -> Examples:
         """The split's rows of the encoded `inputs`, with their `target`. A head may override `examples` instead."""

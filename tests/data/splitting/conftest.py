@@ -17,9 +17,9 @@ def save(tmp_path):
 def load(save):
     """The Dataset of a path, or of columns saved as a CSV file. With `stored`, as a resumed run loads it."""
 
-    def run(data, stored=None, trained=(), **settings):
+    def run(data, stored=None, earlier=None, **settings):
         path = save(data) if isinstance(data, dict) else data
         config = settings_from({"data": path, "target": "y"} | settings)
-        return dataset.load(config, readers.read(config.data, dataset.read_options(config, stored)), stored, trained)
+        return dataset.load(config, readers.read(config.data, dataset.read_options(config, stored)), stored, earlier)
 
     return run

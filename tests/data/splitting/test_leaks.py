@@ -6,7 +6,7 @@ import pytest
 from scripts.split_simulations import measurements, words
 from tests.support import write_csv
 from trainer.config.errors import InputError
-from trainer.data.splitting.overlap import Seen
+from trainer.data.dataset import Earlier
 
 
 def table(rows, seed=0, coarse=False):
@@ -82,13 +82,13 @@ def test_a_given_file_is_scored_whole_with_its_overlap_marked(load, save, caplog
 def test_a_test_file_that_is_the_validation_file_is_named(load, tmp_path, caplog, coarse):
     folder = folder_of(tmp_path, train=table(300, 0, coarse), dev=table(50, 1, coarse))
     assert load(folder, test_data=folder / "dev.csv").splits["test"].overlap.all()
-    assert "50 are also in the validation split" in caplog.text
+    assert "50 were in the validation split" in caplog.text
 
 
 def test_coarse_files_raise_no_alarm(load, tmp_path, caplog):
     tables = {name: table(300, seed, coarse=True) for seed, name in enumerate(["train", "dev", "test"])}
     assert [split.overlap for split in load(folder_of(tmp_path, **tables)).splits.values()] == [None] * 3
-    assert "also in" not in caplog.text
+    assert "Of 300" not in caplog.text
 
 
 def test_copies_across_a_random_split_that_was_asked_for_are_marked(load):
@@ -106,7 +106,7 @@ def test_a_group_that_is_in_two_given_splits_is_marked(load, save):
 @pytest.mark.parametrize("coarse", [False, True])
 def test_rows_that_earlier_weights_were_trained_on_are_not_held_out(load, coarse):
     old = load(table(500, 0, coarse))
-    new = load(stacked(table(500, 0, coarse), table(5, 1, coarse)), trained=[Seen.of(old.train, old.spec)])
+    new = load(stacked(table(500, 0, coarse), table(5, 1, coarse)), earlier=Earlier(old.spec, old.history().train))
     assert sizes(new) == {"train": 405, "validation": 50, "test": 50}
     assert set(old.train.rows) <= set(new.train.rows)
 

@@ -68,8 +68,9 @@ def _start(
     from trainer.api.sweeping import study
     from trainer.api.sweeping.shared_data import SharedData
     from trainer.api.sweeping.trials import Trials
+    from trainer.data.description import describe_split
 
-    data = SharedData()
+    data = SharedData(folder.runs() if folder else ())
     search = replace(search, derive=data.derive)
     example = search.check()
     dataset = data.first
@@ -87,6 +88,7 @@ def _start(
         return _start(folder, _continuing(search, options, latest, folder), options, latest)
     sizes = ", ".join(f"{len(split):,} {name}" for name, split in dataset.splits.items())
     log.info("data       %s: %s", Path(example.data).name, sizes)
+    log.info("split      %s", describe_split(dataset))
     pruning = ", poor ones pruned" * record.prune
     log.info(
         "sweep      %d trials by %s%s, ranked by validation %s", record.trials, record.sampler, pruning, record.metric
@@ -96,7 +98,7 @@ def _start(
         with study.quietly():
             return Trials(folder, record, search, data).run()
     except InputError:
-        if not (stored or folder.has_runs()):
+        if not (stored or folder.runs()):
             folder.discard()
         raise
 

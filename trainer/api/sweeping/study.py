@@ -85,7 +85,7 @@ class Study:
                 )
             except (ValueError, KeyError, TypeError) as error:
                 raise folder.damaged(JOURNAL, error) from None
-            if folder.has_runs() and not self._all():
+            if folder.runs() and not self._all():
                 raise folder.damaged(JOURNAL, "it lists no trial")
 
     @contextmanager

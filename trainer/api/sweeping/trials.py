@@ -132,7 +132,7 @@ class Trials:
         if not trials:
             raise InputError("None of the values drawn go together. Narrow --search.")
         if (winner := trials[0])["status"] != "finished":
-            failure = RunError if self._folder.has_runs() else InputError
+            failure = RunError if self._folder.runs() else InputError
             raise failure(f"No trial finished. Trial {winner['trial']} failed with: {winner.get('error')}")
         run = self._folder.trial(winner["trial"])
         results = run.results() or {}

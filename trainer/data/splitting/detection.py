@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from trainer.config.errors import InputError
+from trainer.config.tasks import TASKS
 from trainer.data import roles
 from trainer.data.roles import Roles
 from trainer.data.spec import Splitter
@@ -40,7 +41,7 @@ def _choose(asked: str, whole: Split, named: Roles, names: list[str], task: str)
         return Choice(Splitter(reason="as asked"))
     if named.time and asked != "group":
         return Choice(Splitter("time", time=named.time, reason="as asked"))
-    if task == "language_model" and asked == "auto" and not named.group:
+    if TASKS[task].causal and asked == "auto" and not named.group:
         return Choice(Splitter(reason="the text stays in order"))
 
     at_random, distinct = _with_copies(whole, names, named.target)

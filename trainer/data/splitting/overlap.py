@@ -40,14 +40,10 @@ class Seen:
             chance = _chance(split, names, keys[used], target)
         return cls(tuple(names), keys, used, chance)
 
-    def covers(self, split: Split) -> bool:
-        """Whether the split has the columns to be compared by."""
-        return all(name in split.table.columns for name in self.columns)
-
     def among(self, split: Split) -> Array:
         """Per row of `split`, whether it was seen. Rows that match no more often than new rows would are not."""
         found = np.zeros(len(split.table), bool)
-        if self.covers(split):
+        if all(name in split.table.columns for name in self.columns):
             theirs = hashes.of_rows(Split.whole(split.table), self.columns)
             matches = hashes.among(theirs[split.rows], np.sort(self.hashes[self.used]))
             if likeness.beyond_chance(matches.sum(), self.chance * len(split)):
@@ -73,22 +69,56 @@ def among_any(seen: Iterable[Seen], split: Split) -> Array:
     return found
 
 
+@dataclass(frozen=True)
+class History:
+    """The rows that a run has met."""
+
+    train: Sequence[Seen] = ()
+    validation: Sequence[Seen] = ()
+    inherited: Sequence[Seen] = ()  # the training rows of the run in --init_from, and of that run's ancestors
+
+    def mark(self, split: Split, what: str, others: Mapping[str, Array] | None = None) -> Split:
+        """Sets the split's `overlap`, and says how large it is. `what` names its rows, and `others` holds any further
+        ways in which they were met."""
+        found = {how: among_any(getattr(self, part), split) for part, how in _WORDING.items()} | dict(others or {})
+        counts = [f"{np.count_nonzero(rows):,} {how}" for how, rows in found.items() if rows.any()]
+        if not counts:
+            return split
+        overlap = np.any(list(found.values()), axis=0)
+        log.log(
+            logging.WARNING if overlap.mean() > 0.01 else logging.INFO,
+            "Of %s %s, %s. %s",
+            f"{len(split):,}",
+            what,
+            " and ".join(counts),
+            "So the scores say nothing of new data." if overlap.all() else "Scores are also given without them.",
+        )
+        return replace(split, overlap=overlap)
+
+
+_WORDING = {
+    "train": "were trained on",
+    "validation": "were in the validation split",
+    "inherited": "were trained on by the run in --init_from",
+}
+
+
 def marked(
-    splits: Mapping[str, Split], spec: TableSpec, apart: Collection[str], trained: Sequence[Seen]
+    splits: Mapping[str, Split], spec: TableSpec, apart: Collection[str], inherited: Sequence[Seen]
 ) -> dict[str, Split]:
     """The splits, with the `overlap` of each held-out one that has any. Every pair is compared, except among those
-    that were drawn `apart`. `trained` are the rows that the model's first weights were trained on."""
-    seen = functools.cache(lambda name: Seen.of(splits[name], spec))
-    result, earlier = dict(splits), {"train": "the training split"}
-    for name in [name for name in ("validation", "test") if name in splits]:
-        found = {"the training data of --init_from": among_any(trained, splits[name])}
-        for other, place in earlier.items():
-            if not (name in apart and other in apart):
-                found[place] = seen(other).among(splits[name])
-                if group := spec.splitter.group:
-                    found[f"{place} by their {group}"] = _shares_group(splits[name], splits[other], group)
-        result[name] = with_overlap(splits[name], f"{name} rows", found)
-        earlier[name] = f"the {name} split"
+    that were drawn `apart`."""
+    seen = functools.cache(lambda name: [Seen.of(splits[name], spec)])
+    result, names, group = dict(splits), list(splits), spec.splitter.group
+    for position, name in enumerate(names[1:], 1):
+        others = [other for other in names[:position] if not (name in apart and other in apart)]
+        groups = {
+            f"share their {group} with the {other} split": _shares_group(splits[name], splits[other], group)
+            for other in others
+            if group
+        }
+        history = History(**{other: seen(other) for other in others}, inherited=inherited)
+        result[name] = history.mark(splits[name], f"{name} rows", groups)
     return result
 
 
@@ -98,20 +128,3 @@ def _shares_group(split: Split, other: Split, group: str) -> Array:
     known = np.sort(hashes.of_rows(other, [group]))
     shares: Array = hashes.among(hashes.of_rows(split, [group]), known) & ~np.isnan(split.numbers(group))
     return shares
-
-
-def with_overlap(split: Split, what: str, found: Mapping[str, Array]) -> Split:
-    """Marks the rows that were `found` in each of some places, and says how many they are."""
-    counts = {place: np.count_nonzero(rows) for place, rows in found.items() if rows.any()}
-    if not counts:
-        return split
-    overlap = np.any(list(found.values()), axis=0)
-    places = " and ".join(
-        f"{count:,} {'are' if count > 1 else 'is'} also in {place}" for place, count in counts.items()
-    )
-    if overlap.all():
-        log.warning("Of %s %s, %s, so the scores say nothing of new data.", f"{len(split):,}", what, places)
-    else:
-        level = logging.WARNING if overlap.mean() > 0.01 else logging.INFO
-        log.log(level, "Of %s %s, %s.", f"{len(split):,}", what, places)
-    return replace(split, overlap=overlap)

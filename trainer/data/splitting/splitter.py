@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from trainer.config.errors import InputError
+from trainer.config.tasks import TASKS
 from trainer.data.spec import Splitter
 from trainer.data.splits import Split
 from trainer.data.splitting import copies, draws, times
@@ -35,7 +36,7 @@ def draw(
         moments = times.moments(whole, splitter.time)
         _check_enough(np.unique(moments[~np.isnan(moments)]), counts, whole, splitter.time[0])
         parts = draws.newest_first(moments, counts)
-    elif task == "language_model" and levels is not None and splitter.kind == "random":
+    elif TASKS[task].causal and levels is not None and splitter.kind == "random":
         parts = draws.from_the_ends(np.array(list(map(len, levels)))[whole.values(target)], list(shares.values()))
     else:
         together = units(splitter, whole, originals)

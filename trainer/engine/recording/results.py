@@ -10,8 +10,11 @@ from trainer.engine.recording.progress import Progress
 
 
 class ResultsWriter:
-    def __init__(self, learner: Learner, folder: RunFolder, progress: Progress, background: Background) -> None:
+    def __init__(
+        self, learner: Learner, split: str, folder: RunFolder, progress: Progress, background: Background
+    ) -> None:
         self._learner, self._folder, self._progress, self._background = learner, folder, progress, background
+        self._split = split
 
     def status(self, status: str, step: int) -> dict[str, Any]:
         """How the run stands at this moment."""
@@ -19,6 +22,7 @@ class ResultsWriter:
         return {
             "status": status,
             "step": step,
+            "split": self._split,
             "weights": config.weights,
             "precision": self._learner.context.plan.precision,
             "examples_per_second": round(progress.examples_per_second(config.batch_size), 1),
