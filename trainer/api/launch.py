@@ -88,7 +88,7 @@ class Launch:
         head = kind.from_json(config, fitted.encoders, fitted.target) if fitted else kind.fit(config, self.data)
         earlier = RunFolder(config.init_from) if config.init_from and not start else None
         if earlier:
-            head = warm_start.inherit(head, earlier)
+            head = warm_start.inherit(head, earlier, self.data.train)
         examples, network = head.examples(self.data.splits), build_network(head, context)
         if config.trainable_scopes:
             scopes.freeze_outside(network, config.trainable_scopes)

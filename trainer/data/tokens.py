@@ -87,6 +87,10 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.tokens)
 
+    def lacking(self, tokens: list[str]) -> list[str]:
+        known = set(self.tokens)
+        return [token for token in tokens if token not in known]
+
     @functools.cached_property
     def table(self) -> Any:
         with tf.init_scope():

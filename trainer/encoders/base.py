@@ -80,6 +80,18 @@ class Encoder(ABC):
                 log.warning("%s: %r is empty in every row.", table.source, name)
             storage.release(column.values)
 
+    def addition(self, train: Split, config: Config, inputs: int) -> Self | None:
+        """For a run that starts from another's weights: an encoder of what is new in its data, if anything is."""
+        return None
+
+    def merged(self, addition: Self) -> Self:
+        """An encoder that knows what both do. This one's ids stay as they are."""
+        raise NotImplementedError
+
+    def contents(self) -> str:
+        """What an addition holds, for the log."""
+        raise NotImplementedError
+
     def pictures(self, encoded: Array) -> Array | None:
         """Encoded examples as pixels for TensorBoard, if they are pictures."""
         return None

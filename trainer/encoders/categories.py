@@ -3,7 +3,7 @@
 import functools
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import keras
@@ -69,6 +69,16 @@ class Category:
         spellings = map(str.lower, levels.tolist()) if self.boolean else levels.tolist()
         return np.array([*(self.ids.get(spelling, 0) for spelling in spellings), 0], np.int32)
 
+    def addition(self, train: Split) -> Self:
+        """The levels that a new fit would keep and that this one lacks."""
+        fresh, levels = self.fit(train, self.column), train.table.columns[self.column].levels
+        assert levels is not None
+        unknown = set(levels[self.ids_by_code(train.table)[:-1] == 0].tolist())
+        return replace(fresh, levels=[level for level in fresh.levels if level in unknown], boolean=False)
+
+    def merged(self, addition: Self) -> Self:
+        return replace(self, levels=self.levels + addition.levels, rare=max(self.rare, addition.rare))
+
     def warn_of_unknown(self, table: Table) -> None:
         """If training dropped rare levels, some are always new, so it then warns only of many more than expected."""
         column, unknown = table.columns[self.column], self.ids_by_code(table)[:-1] == 0
@@ -92,6 +102,19 @@ class Categories(Encoder):
     def fit(cls, train: Split, columns: list[str], config: Config, inputs: int) -> Self:
         return cls(columns, [Category.fit(train, name) for name in columns])
 
+    def addition(self, train: Split, config: Config, inputs: int) -> Self | None:
+        added = [new for category in self.categories if (new := category.addition(train)).levels]
+        return type(self)([category.column for category in added], added) if added else None
+
+    def merged(self, addition: Self) -> Self:
+        added = {category.column: category for category in addition.categories}
+        return replace(
+            self, categories=[c.merged(added[c.column]) if c.column in added else c for c in self.categories]
+        )
+
+    def contents(self) -> str:
+        return some((f"{len(c.levels):,} level{'s' * (len(c.levels) > 1)} of {c.column}" for c in self.categories), 10)
+
     @property
     def lookups(self) -> list[Any]:
         return [category.lookup for category in self.categories]
@@ -112,7 +135,7 @@ class Categories(Encoder):
 
     def build(self, config: Config, name: str) -> Encoded:
         ids = keras.Input([len(self.categories)], dtype="int32", name=name)
-        return Encoded(ids, Levels(self.categories, "levels")(ids))
+        return Encoded(ids, Levels(self.categories, name.replace(self.input_name, "levels"))(ids))
 
     def invent(self, random: np.random.Generator, rows: int) -> dict[str, Array]:
         return {c.column: random.choice(np.array([*c.levels, "", "never seen"], object), rows) for c in self.categories}

@@ -1,9 +1,11 @@
 """All the encoders of one model."""
 
+import functools
+import logging
 import pkgutil
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self, cast
 
 import numpy as np
@@ -14,9 +16,12 @@ from trainer.config.errors import InputError, some, suggest
 from trainer.config.settings import Config
 from trainer.data.batches import Examples
 from trainer.data.dataset import Dataset
+from trainer.data.splits import Split
 from trainer.data.table import Array, Table
 from trainer.encoders.base import Encoder, Raw
 from trainer.models.assembly import Encoded
+
+log = logging.getLogger(__name__)
 
 
 def _class_of(entry: str) -> type[Encoder]:
@@ -51,6 +56,27 @@ class Encoders:
         entries = {_class_of(entry): entry for entry in reversed(ENCODERS)}
         return [{"type": entries[type(encoder)], "fitted": encoder.to_json()} for encoder in self.by_input.values()]
 
+    def extended(self, config: Config, train: Split) -> Self:
+        """With what is new in `train`. That always comes last, so an earlier run's weights keep their positions:
+        new tokens follow a vocabulary's own, and new levels and bins get encoders after all the others."""
+        encoders = dict(self.by_input)
+        for name, encoder in self._merged.items():
+            if addition := encoder.addition(train, config, len(self.columns)):
+                log.info("added      %s", addition.contents())
+                encoders |= {name: encoder.merged(addition)} if encoder.padded else {f"more {name}": addition}
+        return self.of(encoders.values())
+
+    @functools.cached_property
+    def _merged(self) -> dict[str, Encoder]:
+        """One encoder for each column: the first, merged with its additions."""
+        merged: dict[str, Encoder] = {}
+        firsts: dict[str, str] = {}  # by column
+        for name, encoder in self.by_input.items():
+            first = firsts.get(encoder.columns[0], name)
+            merged[first] = encoder if first == name else merged[first].merged(encoder)
+            firsts |= dict.fromkeys(encoder.columns, first)
+        return merged
+
     @property
     def only(self) -> Encoder:
         """Of a model that reads one input."""
@@ -59,7 +85,7 @@ class Encoders:
 
     @property
     def columns(self) -> list[str]:
-        return [column for encoder in self.by_input.values() for column in encoder.columns]
+        return [column for encoder in self._merged.values() for column in encoder.columns]
 
     def raw_specs(self) -> dict[str, tf.TensorSpec]:
         return {
@@ -79,19 +105,22 @@ class Encoders:
                 f"{table.source} lacks {some(map(repr, missing), 10)}, which the model needs. "
                 f"{suggest(missing[0], table.columns)}"
             )
-        for encoder in self.by_input.values():
+        for encoder in self._merged.values():
             encoder.check(table, new)
         arrays = {name: encoder.encode_table(table) for name, encoder in self.by_input.items()}
         padded = tuple(name for name, encoder in self.by_input.items() if encoder.padded)
         return Examples(arrays, np.arange(len(table)), padded)
 
     def invent(self, random: np.random.Generator, rows: int) -> dict[str, Array]:
-        invented = (encoder.invent(random, rows) for encoder in self.by_input.values())
+        invented = (encoder.invent(random, rows) for encoder in self._merged.values())
         return {column: values for columns in invented for column, values in columns.items()}
 
     def build(self, config: Config) -> dict[str, Encoded]:
         """The model's inputs, each with its first layers."""
-        inputs = {name: encoder.build(config, name) for name, encoder in self.by_input.items()}
+        inputs = {
+            name: replace(encoder.build(config, name), added=name not in self._merged)
+            for name, encoder in self.by_input.items()
+        }
         if config.augment and not any(len(encoded.values.shape) == 4 for encoded in inputs.values()):
             raise InputError("--augment moves images, but this data has none. Remove it.")
         return inputs

@@ -12,6 +12,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from trainer.config.errors import some
 from trainer.config.settings import Config
 from trainer.data import storage
 from trainer.data.splits import Split
@@ -22,6 +23,7 @@ from trainer.models.assembly import Encoded
 SAMPLE_ROWS = 200_000  # statistics come from at most this many training rows
 MOST_BINS = 64  # per number
 TOTAL_BINS = 4096  # so a very wide table gets fewer for each
+OUTGROWN_SHARE, OUTGROWN_BY = 0.01, 0.1  # of the rows, and of the range
 DAY = 86_400.0
 
 # Each works on NumPy arrays and on tensors. A date is seconds since Thursday, 1 January 1970.
@@ -87,6 +89,25 @@ class Numbers(Encoder):
             storage.release(train.table.columns[name].values)
         return cls(columns, numbers)
 
+    def addition(self, train: Split, config: Config, inputs: int) -> Self | None:
+        """New bins for each column that has its first gaps, or many values well outside the range seen so far."""
+        columns = [name for name in self.columns if self._outgrown(name, train.values(name, SAMPLE_ROWS))]
+        return self.fit(train, columns, config, inputs) if columns else None
+
+    def _outgrown(self, column: str, values: Array) -> bool:
+        own = [number for number in self.numbers if (number.column, number.part) == (column, "value")]
+        edges = np.concatenate([np.array(number.edges) * number.scale + number.centre for number in own])
+        margin = OUTGROWN_BY * np.ptp(edges)
+        outside = (values < edges.min() - margin) | (values > edges.max() + margin)
+        first_gaps = np.isnan(values).any() and not any(number.gaps for number in own)
+        return bool(outside.mean() > OUTGROWN_SHARE or first_gaps)
+
+    def merged(self, addition: Self) -> Self:
+        return type(self)(self.columns, self.numbers + addition.numbers)
+
+    def contents(self) -> str:
+        return f"the range and gaps of {some(self.columns, 10)}"
+
     @functools.cached_property
     def _centres_and_scales(self) -> Array:
         return np.array([(number.centre, number.scale) for number in self.numbers]).T
@@ -105,7 +126,7 @@ class Numbers(Encoder):
 
     def build(self, config: Config, name: str) -> Encoded:
         scaled = keras.Input([len(self.numbers)], name=name)
-        return Encoded(scaled, Bins(self.numbers, "bins")(scaled))
+        return Encoded(scaled, Bins(self.numbers, name.replace(self.input_name, "bins"))(scaled))
 
     def invent(self, random: np.random.Generator, rows: int) -> dict[str, Array]:
         return {number.column: number.invent(random, rows) for number in self.numbers if number.part == "value"}

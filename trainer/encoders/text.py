@@ -51,6 +51,17 @@ class TextEncoder(Encoder):
         counts = tokens.count(*level_counts(train, blank.column), blank.tokenize)
         return replace(blank, words=Vocabulary.fit(counts, config.min_token_count, config.vocabulary_size).tokens)
 
+    def addition(self, train: Split, config: Config, inputs: int) -> Self | None:
+        alike = replace(config, tokenizer=self.tokenizer, lowercase=self.lowercase)
+        words = self.vocabulary.lacking(self.fit(train, self.columns, alike, inputs).words)
+        return replace(self, words=words) if words else None
+
+    def merged(self, addition: Self) -> Self:
+        return replace(self, words=self.words + addition.words)
+
+    def contents(self) -> str:
+        return f"{len(self.words):,} token{'s' * (len(self.words) > 1)} of {self.column}"
+
     @property
     def column(self) -> str:
         return self.columns[0]

@@ -62,7 +62,13 @@ class Seq2Seq(Head[TextTarget]):
         return Vocabulary(self.target.words)
 
     def inherited_target(self, earlier: TextTarget) -> TextTarget:
-        return replace(earlier, column=self.target.column, longest=max(earlier.longest, self.target.longest))
+        own = self.target
+        added = Vocabulary(earlier.words).lacking(own.words) if own.tokenizer == earlier.tokenizer else []
+        if added:
+            log.info("added      %s token%s of %s", f"{len(added):,}", "s" * (len(added) > 1), own.column)
+        return replace(
+            earlier, column=own.column, words=earlier.words + added, longest=max(earlier.longest, own.longest)
+        )
 
     def describe(self) -> str:
         return f"{self.target.column}, from {len(self.vocabulary):,} tokens"

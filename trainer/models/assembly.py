@@ -23,6 +23,7 @@ class Encoded:
     input: Any
     values: Any  # floats: [batch, width] if flat, else [batch, *steps or sides, channels]
     token_mask: Any = None  # [batch, time], false at the padding, if examples differ in length
+    added: bool = False  # whether a run added it to the inputs of the run that it started from
 
     @property
     def flat(self) -> bool:
@@ -47,9 +48,14 @@ def _prefixes(names: Iterable[str]) -> dict[str, str]:
     return {name: f"{name}_" if position else "" for position, name in enumerate(names)}
 
 
-def _flat_and_shaped(inputs: Inputs) -> tuple[list[Any], dict[str, Encoded]]:
-    flat = [encoded.values for encoded in inputs.values() if encoded.flat]
-    return flat, {name: encoded for name, encoded in inputs.items() if not encoded.flat}
+def _flat_and_shaped(inputs: Inputs, pool_texts: bool = False) -> tuple[list[Any], dict[str, Encoded]]:
+    """Added inputs come last, so that the earlier run's weights keep their rows."""
+    flat = [encoded.values for encoded in inputs.values() if encoded.flat and not encoded.added]
+    shaped = {name: encoded for name, encoded in inputs.items() if not encoded.flat}
+    for name, encoded in inputs.items():
+        if pool_texts and encoded.token_mask is not None:
+            flat.append(Pool(False, name=f"{name}_mean")(shaped.pop(name).values, encoded.token_mask))
+    return flat + [encoded.values for encoded in inputs.values() if encoded.added], shaped
 
 
 def _hidden(config: Config, encoded: Encoded, prefix: str, outputs: int) -> Any:
@@ -68,10 +74,8 @@ def _hidden(config: Config, encoded: Encoded, prefix: str, outputs: int) -> Any:
 
 def to_vector(config: Config, inputs: Inputs, outputs: int) -> Any:
     """One flat vector computed from all the inputs."""
-    model, (flat, shaped) = model_of(config), _flat_and_shaped(inputs)
-    for name, encoded in inputs.items():
-        if model.pools_text and encoded.token_mask is not None:
-            flat.append(Pool(False, name=f"{name}_mean")(shaped.pop(name).values, encoded.token_mask))
+    model = model_of(config)
+    flat, shaped = _flat_and_shaped(inputs, model.pools_text)
     if model.needs_order and not shaped:
         raise InputError(
             f"--model={config.model} reads images, text or series, but this table has other kinds of "
