@@ -28,7 +28,8 @@ def load_data(config: Settings, folder: RunFolder | None) -> Dataset:
         earlier = Earlier(theirs, [*history.train, *history.inherited])
         has_images = any(column.kind == "image" for column in theirs.columns.values())
         spec = theirs if has_images and not config.image_size else None
-    return dataset.load(config, readers.read(config.data, dataset.read_options(config, spec)), stored, earlier)
+    data = dataset.load(config, readers.read(config.data, dataset.read_options(config, spec)), stored, earlier)
+    return data.with_validation_in_training() if config.refit else data
 
 
 def history_of(run: RunFolder) -> History:

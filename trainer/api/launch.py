@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from trainer.api import agreement, warm_start
+from trainer.api import agreement, refit, warm_start
 from trainer.api.settings import ONE_OFF, as_stored, code_checksum
 from trainer.artifacts import seen
 from trainer.artifacts.checkpoints import Checkpoint
@@ -66,6 +66,8 @@ class Launch:
             if start and self.record:
                 start = _extend(self.folder, start, self.record.config, config)
             writers = held.enter_context(recording.writers(learner, self.data, self.folder, start))
+            if config.refit and not start:
+                writers.progress.calibration = refit.chosen(self.folder).calibration
         try:
             with devices.using(context, config.batch_size):
                 start = context.from_chief(lambda: start)

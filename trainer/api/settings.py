@@ -25,7 +25,11 @@ def gather(config_file: str | Path | None, flags: Mapping[str, Any]) -> tuple[Re
     """The request, and the stored run if `logdir` holds one."""
     sources = [(str(config_file), files.read(config_file))] if config_file else []
     logdir = parse("logdir", flags.get("logdir") or (sources[0][1].get("logdir") if sources else None))
-    if logdir is None or not (folder := RunFolder(logdir)).is_run():
+    folder = RunFolder(logdir) if logdir else None
+    if folder and not folder.is_run() and folder.selection().is_run():  # --refit was stopped while it chose the length
+        stored = [(f"{folder.selection()}/{RECORD}", folder.selection().record().given | {"refit": True})]
+        return resolve(stored + sources, flags), None
+    if not (folder and folder.is_run()):
         init_from = parse("init_from", flags.get("init_from") or (sources[0][1].get("init_from") if sources else None))
         return resolve(_architecture(init_from) + sources, flags), None
     record = folder.record()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from trainer import terminal
+from trainer.api import refit
 from trainer.api.data import load_data
 from trainer.api.settings import ONE_OFF, check_code, conflict, continuing, gather
 from trainer.artifacts.checkpoints import best
@@ -25,6 +26,8 @@ from trainer.engine import runtime
 from trainer.engine.callbacks import Callbacks
 
 log = logging.getLogger(__name__)
+
+CANDIDATE = Callbacks(final=False)
 
 
 def train(config: str | Path | None = None, **settings: Any) -> dict[str, Any]:
@@ -49,12 +52,19 @@ def run(
             if chief:
                 held.enter_context(folder.locked())
             wanted = continuing(request, folder.record(), folder)
+            if wanted.refit:
+                wanted = refit.resumed(wanted, request.given, record, folder)
             if folder.scan():
                 check_code(wanted.model, folder)
         elif folder and chief:
             folder.check_free()
 
-        data = load(wanted, folder)
+        if wanted.refit and not record:
+            wanted, data, folder = refit.choose_length(
+                wanted, folder, lambda changes, data: run(config, {**settings, **changes}, lambda *_: data, CANDIDATE)
+            )
+        else:
+            data = load(wanted, folder)
         _check_related(None if record else wanted.init_from, data.task)
         wanted = replace(wanted, task=data.task, target=wanted.target or data.target)
         if wanted.embeddings and not wanted.embedding_size:

@@ -40,7 +40,8 @@ class Checkpoint:
 
     @property
     def calibration(self) -> list[float]:
-        return self.evaluation.calibration if self.evaluation else []
+        """Without an evaluation, that of the run which chose the length, if any did."""
+        return self.evaluation.calibration if self.evaluation else list(self.progress["calibration"])
 
 
 def best(checkpoints: Sequence[Checkpoint]) -> Checkpoint:

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 2
 RECORD, FITTED, CONFIG, RESULTS = "run.json", "fitted.json", "config.yaml", "results.json"
+SELECTION = "selection"
 LOG, LOCK = "train.log", ".lock"
 
 
@@ -101,6 +102,10 @@ class RunFolder(Folder):
     def is_run(self) -> bool:
         return os.path.isfile(self.path / RECORD)  # noqa: PTH113 - false, not an error, without permission
 
+    def selection(self) -> "RunFolder":
+        """With --refit, the run that chooses the length. It is made first."""
+        return RunFolder(self.path / SELECTION)
+
     def has_begun(self) -> bool:
         """Whether it has settled how its data is read and split."""
         return bool(self.checkpoints.whole) or (self.path / FITTED).is_file()
@@ -109,7 +114,9 @@ class RunFolder(Folder):
         """Refuses, before any work is done, a path where a new run cannot go."""
         files.check_writable(self.path, "--logdir")
         with self._creating():
-            others = self._others(LOCK, RECORD)
+            others = [
+                name for name in self._others(LOCK, RECORD) if not (name == SELECTION and self.selection().is_run())
+            ]
         if others:
             raise SetupError(
                 f"{self} holds other files ({some(others, 3)}) and no {RECORD}, so it is not a "

@@ -268,6 +268,7 @@ class RunSettings:
     keep_checkpoints: int = setting(3, COUNT, "How many of the latest to keep, beside the best.", free=True)
     best_metric: str = setting(AUTO, choice(METRICS), "The validation score that picks the best checkpoint.")
     patience: int = setting(0, STEPS, "Stop after this many evaluations with no gain; 0 never stops.")
+    refit: bool = setting(False, BOOLEAN, "Choose the length on validation data, then train anew with those rows too.")
     init_from: str | None = setting(None, PATH, "A run whose weights to start from.")
     checkpoint_exclude_scopes: tuple[str, ...] = setting((), several(TEXT), "Layers not taken from init_from.")
     trainable_scopes: tuple[str, ...] = setting((), several(TEXT), "The layers to train; all if unset.")

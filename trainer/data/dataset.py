@@ -4,10 +4,11 @@ import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import Self, cast
 
 import numpy as np
 
+from trainer.config.errors import InputError
 from trainer.config.settings import ReadingSettings, Settings, settings_of
 from trainer.config.tasks import TASKS
 from trainer.data import inputs, labelling, readers, roles, storage
@@ -16,6 +17,7 @@ from trainer.data.roles import Roles
 from trainer.data.spec import Role, Splitter, TableSpec
 from trainer.data.splits import HELD_OUT, Split
 from trainer.data.splitting import detection, given, overlap, splitter
+from trainer.data.splitting.merging import merged
 from trainer.data.splitting.overlap import History, Seen
 from trainer.data.table import Array, ReadOptions, Source, Table
 
@@ -57,6 +59,19 @@ class Dataset:
     def train(self) -> Split:
         return self.splits["train"]
 
+    @property
+    def used(self) -> list[str]:
+        """The columns that training reads."""
+        return [*self.inputs.readings, *self.targets, *self.spec.named("weight")]
+
+    def with_validation_in_training(self) -> Self:
+        if "validation" not in self.splits:
+            raise InputError(
+                "--refit chooses the length on validation data. Raise --validation_fraction, or remove it."
+            )
+        others = {name: split for name, split in self.splits.items() if name != "validation"}
+        return replace(self, splits=others | {"train": merged(self.train, self.splits["validation"], self.used)})
+
     def history(self) -> History:
         """The rows that a run on this data meets. The lines of a running text repeat by nature, and are left out."""
         names = [name for name in self.splits if name != "test" and not TASKS[self.task].causal]
@@ -66,8 +81,7 @@ class Dataset:
         """One per split, of the values that were read, so that neither a file's name nor its format counts."""
         splits = {name: split for name, split in self.splits.items() if name in names}
         tables = {id(split.table): split.table for split in splits.values()}
-        used = [*self.inputs.readings, *self.targets, *self.spec.named("weight")]
-        digests = {key: _digest(table, used) for key, table in tables.items()}
+        digests = {key: _digest(table, self.used) for key, table in tables.items()}
         return {
             name: hashlib.sha256(digests[id(split.table)] + split.rows.astype("<i8").tobytes()).hexdigest()[:32]
             for name, split in splits.items()

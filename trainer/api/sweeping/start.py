@@ -47,6 +47,8 @@ def sweep(
         wanted = _continuing(asked, options, stored, folder) if folder and stored else _without_overridden(asked)
         if not wanted.spaces:
             raise InputError("A sweep needs a setting to vary, as in --search=learning_rate=1e-4:1e-2:log.")
+        if "refit" in wanted.spaces or (wanted.config | wanted.flags).get("refit"):
+            raise InputError("A sweep ranks by validation scores, and --refit has none. Refit the winner afterwards.")
         _check_code(wanted, asked)
         wanted.check()
         _check_grid(wanted, options.get("sampler"))
