@@ -62,3 +62,12 @@ def test_scores_in_chunks_are_those_of_the_whole(classes, monkeypatch):
     predicted, log_likelihood = logits.predicted_and_log_likelihood(labels)
     assert predicted.tolist() == values.argmax(axis=1).tolist()
     assert logits.aucs(labels, log_likelihood) == pytest.approx([(signs.mean() + 1) / 2 for signs in pairs])
+
+
+def test_the_temperature_follows_the_examples_that_weigh_something():
+    random = np.random.default_rng(0)
+    logits = random.normal(0, 2, (2000, 3))
+    labels = (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
+    labels[1000:] = 0
+    weights = np.repeat([1e-9, 0], 1000)
+    assert metrics.temperature(logits, labels, weights) == metrics.temperature(logits[:1000], labels[:1000])

@@ -73,15 +73,9 @@ class Predictor:
 
     def predict_table(self, table: Table, probabilities: bool = False) -> dict[str, list[Any]]:
         head = self.head
-
-        def columns(answer: Arrays) -> Arrays:
-            return head.columns(answer) | ({"probabilities": answer["probabilities"]} if probabilities else {})
-
+        columns = functools.partial(head.columns, probabilities=probabilities)
         with self.computing():
             reduced = self.answers(head.encoders.examples(table), columns)
-        if probabilities:
-            each = zip(head.labels, reduced.pop("probabilities").T, strict=True)
-            reduced |= {f"probability_{label}": column for label, column in each}
         inputs = head.encoders.columns
         echoed = [name for name in (*self.run.identifiers, "file") if name not in inputs]
         echoed = [name for name in echoed + inputs * head.echoes_inputs if name in table.columns]

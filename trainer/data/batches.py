@@ -26,11 +26,15 @@ class Examples:
     row_weights: Array | None = None  # per row of the arrays, as the file gives them; None where all weigh the same
 
     @property
+    def given_weights(self) -> Array | None:
+        """Each example's weight as the file gives it. In a score, it counts as that many copies."""
+        return None if self.row_weights is None else self.row_weights[self.rows]
+
+    @property
     def weights(self) -> Array | None:
         """Each example's weight, scaled to a mean of 1. A loss over tokens takes that mean over the tokens."""
-        if self.row_weights is None:
+        if (given := self.given_weights) is None:
             return None
-        given = self.row_weights[self.rows]
         return np.asarray(given / np.average(given, weights=None if self.counts is None else self.counts[self.rows]))
 
     def weighted(self, weights: Array | None) -> Self:

@@ -146,8 +146,8 @@ class Head(ABC, Generic[T]):
         """Draws texts of the model's own, if it can go on from a prompt."""
         return None
 
-    def columns(self, answer: Outputs) -> dict[str, Array]:
-        """What `predict` writes."""
+    def columns(self, answer: Outputs, probabilities: bool = False) -> dict[str, Array]:
+        """What `predict` writes. With `probabilities`, that of each label too, where the task has them."""
         return {"prediction": answer["prediction"]}
 
 

@@ -15,7 +15,7 @@ from trainer.data.table import Array
 from trainer.encoders.categories import TRUE_WORDS
 from trainer.heads import losses, metrics
 from trainer.heads.base import Calibration, ExampleHead, Losses, Outputs, Review, Scores
-from trainer.heads.classes import MOST_CLASSES, Labels, by_class, check_unseen
+from trainer.heads.classes import MOST_CLASSES, Labels, by_class, check_unseen, probability_columns, weighted_counts
 from trainer.models.network import Values
 
 
@@ -47,7 +47,8 @@ class Classification(ExampleHead[Labels]):
         for label in config.class_weight if isinstance(config.class_weight, Mapping) else ():
             if label not in counts:
                 raise InputError(f"--class_weight: there is no class {label!r}. {suggest(label, counts)}")
-        return Labels(column, list(counts), list(counts.values()))
+        ids = labels.encode(table.columns[column], list(counts))[train.rows]
+        return Labels(column, list(counts), list(counts.values()), weighted_counts(ids, train.weights, len(counts)))
 
     @property
     def positive(self) -> int | None:
@@ -79,40 +80,43 @@ class Classification(ExampleHead[Labels]):
         return len(self.labels)
 
     def class_weights(self) -> Array | None:
-        counts, given = np.array(self.target.counts), self.config.class_weight
+        counts, given = self.target.totals, self.config.class_weight
         if not given:
             return None
         if isinstance(given, Mapping):
             return np.array([given.get(label, 1) for label in self.labels], np.float32)
-        return np.asarray(counts.sum() / len(counts) / np.maximum(counts, 1), np.float32)
+        return np.asarray(metrics.ratio(counts.mean(), counts), np.float32)
 
     def losses(self, outputs: tf.Tensor, batch: Values) -> Losses:
-        return losses.summed(outputs, batch["target"], self.config.label_smoothing, weights=self.class_weights())
+        smoothing = self.config.label_smoothing
+        return losses.summed(outputs, batch["target"], smoothing, None, self.class_weights(), batch.get("weight"))
 
     def calibrate(self, outputs: Outputs, examples: Examples) -> Calibration:
-        return [metrics.temperature(outputs["output"], examples["target"])] if self.config.calibrate else []
+        if not self.config.calibrate:
+            return []
+        return [metrics.temperature(outputs["output"], examples["target"], examples.weights)]
 
     def score(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool = False) -> Scores:
-        ids, classes = examples["target"], len(self.labels)
+        ids, classes, weights = examples["target"], len(self.labels), examples.given_weights
         logits = metrics.Logits(outputs["output"], _temperature(calibration))
         predicted, log_p = logits.predicted_and_log_likelihood(ids)
-        known, aucs = np.flatnonzero(ids >= 0), logits.aucs(ids, log_p)
-        commonest = np.full_like(ids, np.argmax(self.target.counts))
+        known, aucs = np.flatnonzero(ids >= 0), logits.aucs(ids, log_p, weights)
+        commonest = np.full_like(ids, np.argmax(self.target.totals))
         scores: Scores = {
             "examples": len(ids),
-            "loss": float(-log_p[known].mean(dtype=np.float64)),
-            "accuracy": float(np.mean(predicted == ids)),
+            "loss": metrics.mean(-log_p[known], metrics.among(weights, known)),
+            "accuracy": metrics.mean(predicted == ids, weights),
             **({"auc": float(np.mean(np.array(aucs)))} if aucs else {}),
-            "f1": metrics.f1(ids, predicted, classes, self.positive),
+            "f1": metrics.f1(ids, predicted, classes, self.positive, weights),
             "baseline": {
-                "accuracy": float(np.mean(commonest == ids)),
+                "accuracy": metrics.mean(commonest == ids, weights),
                 "auc": 0.5,
-                "f1": metrics.f1(ids, commonest, classes, self.positive),
+                "f1": metrics.f1(ids, commonest, classes, self.positive, weights),
             },
         }
         if len(known) < len(ids):
             scores["unseen_labels"] = len(ids) - len(known)
-        return scores | by_class(self.labels, ids, predicted) if detail else scores
+        return scores | by_class(self.labels, ids, predicted, weights) if detail else scores
 
     def review(self, outputs: Outputs, examples: Examples, calibration: Calibration) -> Review:
         log_p, ids = metrics.log_softmax(outputs["output"] / _temperature(calibration)), examples["target"]
@@ -128,5 +132,10 @@ class Classification(ExampleHead[Labels]):
             "probabilities": tf.nn.softmax(outputs["output"] / _temperature(calibration)),
         }
 
-    def columns(self, answer: Outputs) -> dict[str, Array]:
-        return {"prediction": answer["prediction"], "probability": answer["probabilities"].max(axis=1)}
+    def columns(self, answer: Outputs, probabilities: bool = False) -> dict[str, Array]:
+        columns = {"prediction": answer["prediction"], "probability": answer["probabilities"].max(axis=1)}
+        if probabilities:
+            return columns | probability_columns(self.labels, answer["probabilities"])
+        if (positive := self.positive) is not None:
+            return columns | probability_columns([self.labels[positive]], answer["probabilities"][:, [positive]])
+        return columns

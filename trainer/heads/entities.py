@@ -3,6 +3,11 @@
 import re
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
+from trainer.data.table import Array
+from trainer.heads.metrics import ratio
+
 
 def are_spans(tags: Iterable[str]) -> bool:
     return all(re.fullmatch(r"O|[BIES](-.+)?", tag) for tag in tags)
@@ -22,14 +27,15 @@ def spans(tags: Sequence[str]) -> set[tuple[int, int, str]]:
     return found
 
 
-def scores(truth: Iterable[Sequence[str]], predicted: Iterable[Sequence[str]]) -> dict[str, float]:
-    right = wanted = given = 0
-    for true_tags, predicted_tags in zip(truth, predicted, strict=True):
-        true_spans, predicted_spans = spans(true_tags), spans(predicted_tags)
-        right += len(true_spans & predicted_spans)
-        wanted, given = wanted + len(true_spans), given + len(predicted_spans)
+def scores(
+    truth: Iterable[Sequence[str]], predicted: Iterable[Sequence[str]], weights: Array | None = None
+) -> dict[str, float]:
+    """`weights` has one per sentence."""
+    pairs = zip(map(spans, truth), map(spans, predicted), strict=True)
+    counts = np.array([(len(true & found), len(true), len(found)) for true, found in pairs])
+    right, wanted, given = counts.sum(axis=0) if weights is None else weights @ counts
     return {
-        "precision": right / max(given, 1),
-        "recall": right / max(wanted, 1),
-        "f1": 2 * right / max(wanted + given, 1),
+        "precision": float(ratio(right, given)),
+        "recall": float(ratio(right, wanted)),
+        "f1": float(ratio(2 * right, wanted + given)),
     }

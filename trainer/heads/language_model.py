@@ -109,7 +109,7 @@ class LanguageModel(Head[Target]):
         token = tokens.join(self.text.vocabulary.spell(best)[:, None], self.text.tokenizer)
         return {"prediction": token, "probabilities": tf.nn.softmax(outputs["output"])}
 
-    def columns(self, answer: Outputs) -> dict[str, Array]:
+    def columns(self, answer: Outputs, probabilities: bool = False) -> dict[str, Array]:
         return {"prediction": answer["prediction"], "probability": answer["probabilities"][:, BOUNDARY:].max(axis=1)}
 
     @property

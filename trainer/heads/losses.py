@@ -20,14 +20,21 @@ def cross_entropy(logits: tf.Tensor, ids: tf.Tensor, smoothing: float = 0) -> tu
 
 
 def summed(
-    logits: tf.Tensor, ids: tf.Tensor, smoothing: float, counted: tf.Tensor | None = None, weights: tf.Tensor = None
+    logits: tf.Tensor,
+    ids: tf.Tensor,
+    smoothing: float,
+    counted: tf.Tensor | None = None,
+    class_weights: tf.Tensor | None = None,
+    row_weights: tf.Tensor | None = None,
 ) -> Losses:
-    """Over the places where `counted` holds, which is all by default. `weights` has one per class."""
+    """Over the places where `counted` holds, which is all by default."""
     share = 1.0 if counted is None else tf.cast(counted, tf.float32)
+    if row_weights is not None:
+        share *= row_weights if ids.shape.rank == 1 else row_weights[:, None]
     ids = tf.maximum(ids, 0)
     objective, plain = cross_entropy(logits, ids, smoothing)
-    if weights is not None:
-        objective *= tf.gather(weights, ids)
+    if class_weights is not None:
+        objective *= tf.gather(class_weights, ids)
     right = tf.cast(tf.argmax(logits, -1, tf.int32) == ids, tf.float32)
     curves = {"loss": tf.reduce_sum(plain * share), "accuracy": tf.reduce_sum(right * share)}
     return Losses(tf.reduce_sum(objective * share), curves)

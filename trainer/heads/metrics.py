@@ -1,12 +1,18 @@
-"""Scores of class predictions, in NumPy. A label of -1 is one that training never saw."""
+"""Scores of class predictions, in NumPy. A label of -1 is one that training never saw.
+
+Where there are `weights`, an example counts as that many copies of itself.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
 from trainer.data import storage
 from trainer.data.table import Array
+
+COPIED_CELLS = 1 << 24
 
 
 def log_softmax(logits: Array) -> Array:
@@ -14,8 +20,36 @@ def log_softmax(logits: Array) -> Array:
     return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True)))
 
 
-def auc(scores: Array, positive: Array) -> float | None:
+def mean(values: Array, weights: Array | None, counts: Array | None = None) -> float:
+    """With `counts`, each value is a sum over that many tokens, and the mean is per token."""
+    weights = np.ones(len(values)) if weights is None else weights
+    return float(ratio((weights * values).sum(), (weights if counts is None else weights * counts).sum()))
+
+
+def ratio(part: Any, whole: Any) -> Array:
+    """0 where the whole is."""
+    return np.asarray(part / np.where(whole > 0, whole, 1))
+
+
+def among(weights: Array | None, positions: Array) -> Array | None:
+    return None if weights is None else weights[positions]
+
+
+def columns(values: Array) -> Iterator[Array]:
+    """Those of a matrix that may be larger than memory, copied a few at a time."""
+    width = max(1, COPIED_CELLS // len(values))
+    for start in range(0, values.shape[1], width):
+        yield from np.ascontiguousarray(values[:, start : start + width].T)
+        storage.release(values)
+
+
+def auc(scores: Array, positive: Array, weights: Array | None = None) -> float | None:
     """The chance that a positive scores above a negative, ties counting half."""
+    if weights is not None:
+        ranks = np.unique(scores, return_inverse=True)[1]
+        own, rivals = (np.bincount(ranks, weights / weights.sum() * side) for side in (positive, ~positive))
+        pairs = own.sum() * rivals.sum()
+        return float((own * (rivals.cumsum() - rivals / 2)).sum() / pairs) if pairs else None
     positives, negatives = np.sort(scores[positive]), np.sort(scores[~positive])
     if not len(positives) or not len(negatives):
         return None
@@ -41,11 +75,13 @@ class Logits:
             log_likelihood[rows] = log_p[np.arange(len(log_p)), labels[rows]]
         return predicted, log_likelihood
 
-    def aucs(self, labels: Array, log_likelihood: Array) -> list[float]:
+    def aucs(self, labels: Array, log_likelihood: Array, weights: Array | None = None) -> list[float]:
         """Of each class against the rest, for the classes that some examples have and some lack."""
         if self.values.shape[1] == 2:  # they mirror each other, and their margin does not saturate
             margin = np.concatenate([log_p[:, 1] - log_p[:, 0] for _, log_p in self._log_probabilities()])
-            return [area] if (area := auc(margin, labels == 1)) is not None else []
+            return [area] if (area := auc(margin, labels == 1, weights)) is not None else []
+        if weights is not None:
+            return self._weighted_aucs(labels, weights)
         order = np.lexsort((log_likelihood, labels))
         classes, starts = np.unique(labels[order], return_index=True)
         positives = dict(zip(classes.tolist(), np.split(log_likelihood[order], starts[1:]), strict=True))
@@ -58,6 +94,11 @@ class Logits:
                 wins[label] += _wins(own, by_class[label])
         return [wins[label] / 2 / len(own) / (len(labels) - len(own)) for label, own in positives.items()]
 
+    def _weighted_aucs(self, labels: Array, weights: Array) -> list[float]:
+        log_p = storage.map_rows(self.values, np.float32, lambda logits: log_softmax(logits / self.temperature))
+        areas = (auc(scores, labels == label, weights) for label, scores in enumerate(columns(log_p)))
+        return [area for area in areas if area is not None]
+
 
 def _wins(scores: Array, rivals: Array) -> int:
     """Twice the pairs in which a score is above its rival, plus the ties. Both are sorted."""
@@ -66,39 +107,61 @@ def _wins(scores: Array, rivals: Array) -> int:
     return int((rivals.searchsorted(scores, "left") + rivals.searchsorted(scores, "right")).sum())
 
 
-def per_class(labels: Array, predicted: Array, classes: int) -> dict[str, Array]:
-    examples = np.bincount(labels[labels >= 0], minlength=classes)
-    chosen = np.bincount(predicted, minlength=classes)
-    right = np.bincount(predicted[predicted == labels], minlength=classes)
-    return {
-        "examples": examples,
-        "precision": right / np.maximum(chosen, 1),
-        "recall": right / np.maximum(examples, 1),
-        "f1": 2 * right / np.maximum(examples + chosen, 1),
-    }
+@dataclass(frozen=True)
+class Tally:
+    """For each class, how many examples have it, how many were given it, and how many of those rightly."""
+
+    examples: Array
+    chosen: Array
+    right: Array
+
+    @classmethod
+    def of(cls, labels: Array, predicted: Array, classes: int, weights: Array | None = None) -> Self:
+        def count(ids: Array, counted: Array) -> Array:
+            return np.bincount(ids[counted], among(weights, counted), classes)
+
+        return cls(count(labels, labels >= 0), count(predicted, predicted >= 0), count(labels, predicted == labels))
+
+    @property
+    def f1(self) -> Array:
+        return ratio(2 * self.right, self.examples + self.chosen)
+
+    @property
+    def mean_f1(self) -> float:
+        """Over the classes that occur or are predicted."""
+        return mean(self.f1, (self.examples + self.chosen > 0).astype(float))
 
 
-def f1(labels: Array, predicted: Array, classes: int, positive: int | None) -> float:
-    """That of the positive class, or else the mean over the classes that occur or are predicted."""
-    scores = per_class(labels, predicted, classes)["f1"]
-    return float(scores[np.union1d(labels[labels >= 0], predicted)].mean() if positive is None else scores[positive])
+def f1(labels: Array, predicted: Array, classes: int, positive: int | None, weights: Array | None = None) -> float:
+    """That of the positive class, or else the mean."""
+    tally = Tally.of(labels, predicted, classes, weights)
+    return tally.mean_f1 if positive is None else float(tally.f1[positive])
 
 
-def temperature(logits: Array, labels: Array) -> float:
+def as_evidence(weights: Array | None, count: int) -> Array:
+    """Weights that add up to the number of equal examples that would tell as much (Kish's effective sample size)."""
+    if weights is None:
+        return np.ones(count)
+    shares = ratio(weights, weights.sum())
+    return ratio(shares, np.square(shares).sum())
+
+
+def temperature(logits: Array, labels: Array, weights: Array | None = None) -> float:
     """Minimizes the cross-entropy of logits / temperature (Guo et al. 2017), by Newton's method.
 
     A few faultless examples would drive it to zero. So, as in Platt scaling, each label is doubted by one
     example's worth, and a weak prior holds the temperature near 1.
     """
     known = np.flatnonzero(labels >= 0)[: max(1000, 2_000_000 // logits.shape[1])]
-    z, n = logits[known].astype(np.float64), len(known)
-    wanted = (z[np.arange(n), labels[known]] * n + z.mean(axis=1)).sum() / (n + 1)
+    z, weights = logits[known].astype(np.float64), as_evidence(among(weights, known), len(known))
+    n = weights.sum()
+    wanted = (weights * (z[np.arange(len(z)), labels[known]] * n + z.mean(axis=1))).sum() / (n + 1)
     sharpness = 1.0
     for _ in range(20):
         p = np.exp(log_softmax(sharpness * z))
-        mean = (p * z).sum(axis=1)
-        slope = mean.sum() - wanted + 4 * (1 - 1 / sharpness)
-        curvature = ((p * z * z).sum(axis=1) - mean**2).sum() + 4 / sharpness**2
+        expected = (p * z).sum(axis=1)
+        slope = (weights * expected).sum() - wanted + 4 * (1 - 1 / sharpness)
+        curvature = (weights * ((p * z * z).sum(axis=1) - expected**2)).sum() + 4 / sharpness**2
         step = np.clip(slope / curvature, -sharpness / 2, sharpness / 3)
         sharpness -= float(step)
         if abs(step) < 1e-3:

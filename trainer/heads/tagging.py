@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 import keras
 import numpy as np
@@ -12,9 +13,10 @@ from trainer.config.settings import Config
 from trainer.data import labels
 from trainer.data.batches import Examples
 from trainer.data.splits import Split
-from trainer.heads import entities, losses
+from trainer.data.table import Array
+from trainer.heads import entities, losses, metrics
 from trainer.heads.base import Calibration, Head, Losses, Outputs, Review, Scores
-from trainer.heads.classes import MOST_CLASSES, Labels, by_class, check_unseen
+from trainer.heads.classes import MOST_CLASSES, Labels, by_class, check_unseen, weighted_counts
 from trainer.models import assembly
 from trainer.models.network import Network, Values
 
@@ -27,6 +29,10 @@ def _tags(split: Split, column: str) -> list[list[str]]:
     return [re.findall(r"\S+", texts[row], re.ASCII) for row in split.rows]
 
 
+def _per_token(weights: Array | None, sentences: Sequence[list[str]]) -> Array | None:
+    return None if weights is None else np.repeat(weights, list(map(len, sentences)))
+
+
 class Tagging(Head[Labels]):
     """Scores count tokens."""
 
@@ -36,13 +42,17 @@ class Tagging(Head[Labels]):
 
     @classmethod
     def fit_target(cls, config: Config, train: Split, column: str) -> Labels:
-        counts = dict(sorted(Counter(tag for tags in _tags(train, column) for tag in tags).items()))
+        sentences = _tags(train, column)
+        counts = dict(sorted(Counter(tag for tags in sentences for tag in tags).items()))
         if not 2 <= len(counts) <= MOST_CLASSES:
             raise InputError(
                 f"{train.table.source}: {column!r} has {len(counts):,} different tags, and tagging "
                 f"needs from 2 to {MOST_CLASSES:,}. Check --target."
             )
-        return Labels(column, list(counts), list(counts.values()))
+        positions = {tag: position for position, tag in enumerate(counts)}
+        ids = np.array([positions[tag] for tags in sentences for tag in tags])
+        weights = _per_token(train.weights, sentences)
+        return Labels(column, list(counts), list(counts.values()), weighted_counts(ids, weights, len(counts)))
 
     @property
     def labels(self) -> list[str]:
@@ -77,7 +87,7 @@ class Tagging(Head[Labels]):
 
     def losses(self, outputs: tf.Tensor, batch: Values) -> Losses:
         ids = batch["target"][:, : tf.shape(outputs)[1]]
-        return losses.summed(outputs, ids, self.config.label_smoothing, ids >= 0)
+        return losses.summed(outputs, ids, self.config.label_smoothing, ids >= 0, row_weights=batch.get("weight"))
 
     def infer(self, network: Network, values: Values, batch: Values) -> dict[str, tf.Tensor]:
         """`tags` counts from 1, with 0 at the padding."""
@@ -90,20 +100,21 @@ class Tagging(Head[Labels]):
         return outputs
 
     def score(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool = False) -> Scores:
-        names, target = self.labels, examples["target"]
+        names, target, weights = self.labels, examples["target"], examples.given_weights
+        per_token = _per_token(weights, examples.references)
         ids, predicted = target[target != PADDING], outputs["tags"][outputs["tags"] > 0] - 1
         scores: Scores = {
             "examples": len(examples),
             "tokens": len(ids),
-            "loss": float(outputs["loss"].sum(dtype=np.float64) / np.count_nonzero(ids >= 0)),
-            "accuracy": float(np.mean(predicted == ids)),
+            "loss": metrics.mean(outputs["loss"], weights, np.count_nonzero(target >= 0, axis=1)),
+            "accuracy": metrics.mean(predicted == ids, per_token),
         }
         if entities.are_spans(names):
             scores |= entities.scores(
-                examples.references, ([names[n - 1] for n in row if n] for row in outputs["tags"])
+                examples.references, ([names[n - 1] for n in row if n] for row in outputs["tags"]), weights
             )
-        scores["baseline"] = {"accuracy": float(np.mean(ids == np.argmax(self.target.counts)))}
-        return scores | by_class(names, ids, predicted) if detail else scores
+        scores["baseline"] = {"accuracy": metrics.mean(ids == np.argmax(self.target.totals), per_token)}
+        return scores | by_class(names, ids, predicted, per_token) if detail else scores
 
     def review(self, outputs: Outputs, examples: Examples, calibration: Calibration) -> Review:
         target, predicted = examples["target"][:, : outputs["tags"].shape[1]], outputs["tags"] - 1

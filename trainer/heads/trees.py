@@ -13,7 +13,7 @@ from trainer.data.splits import Split
 from trainer.data.table import Array
 from trainer.data.tokens import lookup_table
 from trainer.encoders.trees import TreeEncoder
-from trainer.heads import losses
+from trainer.heads import losses, metrics
 from trainer.heads.base import Calibration, Losses, Outputs, Scores
 from trainer.heads.classification import Classification
 from trainer.models import assembly
@@ -46,7 +46,8 @@ class TreeClassification(Classification):
 
     def losses(self, outputs: tf.Tensor, batch: Values) -> Losses:
         ids = batch["nodes"][:, : tf.shape(outputs)[1]]
-        return losses.summed(outputs, ids, self.config.label_smoothing, ids >= 0, self.class_weights())
+        smoothing = self.config.label_smoothing
+        return losses.summed(outputs, ids, smoothing, ids >= 0, self.class_weights(), batch.get("weight"))
 
     def infer(self, network: Network, values: Values, batch: Values) -> dict[str, tf.Tensor]:
         logits = network.infer(values, batch)
@@ -56,5 +57,6 @@ class TreeClassification(Classification):
         return {"output": logits[:, 0], "hits": tf.reduce_sum(tf.cast(hits, tf.int32), axis=1)}
 
     def score(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool = False) -> Scores:
-        nodes = {"node_accuracy": float(outputs["hits"].sum() / np.count_nonzero(examples["nodes"] >= 0))}
+        counts = np.count_nonzero(examples["nodes"] >= 0, axis=1)
+        nodes = {"node_accuracy": metrics.mean(outputs["hits"], examples.given_weights, counts)}
         return super().score(outputs, examples, calibration, detail) | nodes
