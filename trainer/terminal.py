@@ -4,14 +4,16 @@ import logging
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
+from typing import TypeVar
 
 log = logging.getLogger(__name__)
 
 SECONDS_BEFORE_BAR, SECONDS_BETWEEN_LINES = 0.1, 5.0
+Item = TypeVar("Item")
 Update = Callable[[int, str], None]  # (how much is done, a remark)
 Shows = Callable[[logging.LogRecord], bool]
 
@@ -121,6 +123,14 @@ def progress(label: str, total: int, done: int = 0) -> Iterator[Update]:
 
     with ExitStack() as held:
         yield update
+
+
+def tracked(label: str, items: Sequence[Item]) -> Iterator[Item]:
+    """The items, with progress shown as they are taken."""
+    with progress(label, len(items)) as update:
+        for done, item in enumerate(items):
+            update(done, "")
+            yield item
 
 
 @contextmanager

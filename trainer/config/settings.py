@@ -94,7 +94,7 @@ class ReadingSettings:
         kinds.pairs(choice(("number", "category", "boolean", "date", "text"))),
         "Overrides the inferred types, as in zip:category. A column named here is never left out.",
     )
-    encoding: str | None = setting(AUTO, TEXT, "A text file's encoding, such as cp1252 or gbk.")
+    encoding: str | None = setting(AUTO, TEXT, "The encoding of text that is not UTF-8, such as cp1252.", free=True)
     delimiter: str | None = setting(AUTO, TEXT, "What separates a table's cells.")
     decimal: str | None = setting(AUTO, choice(("point", "comma")), "The decimal mark.")
     date_order: str | None = setting(AUTO, choice(("dmy", "mdy")), "How to read a date such as 01/02/2024.")

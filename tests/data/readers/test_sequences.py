@@ -155,3 +155,28 @@ def test_conll_blames_the_odd_line_even_if_it_is_the_first(columns):
 def test_trees_are_recognised_when_compressed(tmp_path, pack):
     (tmp_path / "trees").write_bytes(pack(b"(1 (0 a) (1 b))\n(0 (0 c) (0 d))\n"))
     assert spell_rows(read(str(tmp_path / "trees"), ReadOptions()).train.columns["label"]) == ["1", "0"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "task"),
+    [
+        ("a.txt", "Мы вернулись домой утром.\nПотом долго пили чай и говорили.\n", "language_model"),
+        ("a.conll", "Мы O\nМосква B-LOC\n", "tagging"),
+        ("a.txt", "(1 (0 Мы) (1 дома))\n", "classification"),
+    ],
+)
+def test_a_code_page_must_be_named_once(tmp_path, name, text, task):
+    (path := tmp_path / name).write_bytes(text.encode("cp1251"))
+    for options in (ReadOptions(), ReadOptions(task=task)):
+        with pytest.raises(InputError, match=r"line 1: this is not utf-8.*--encoding"):
+            read(str(path), options)
+    table = read(str(path), ReadOptions(encoding="cp1251")).train
+    for options in (ReadOptions(encoding="cp1251"), ReadOptions(spec=table.spec())):
+        again = read(str(path), options).train
+        assert (again.file.task, "Мы" in spell_rows(again.columns[again.file.input])[0]) == (task, True)
+
+
+@pytest.mark.parametrize("name", ["a.txt", "cooking.train"])
+def test_fasttext(columns, name):
+    found = columns(name, "__label__neg awful, really\n\n__label__a __label__b it came\nfine __label__pos\n")
+    assert (found["text"], found["label"]) == (["awful, really", "it came", "fine"], ["neg", "a|b", "pos"])

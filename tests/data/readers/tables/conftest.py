@@ -48,11 +48,12 @@ def workbook(tmp_path):
     def cell(place, value):
         if isinstance(value, str):
             return f'<c r="{place}" t="inlineStr"><is><t>{escape(value)}</t></is></c>'
-        if isinstance(value, tuple):  # (serial number,) is shown as a date
-            return f'<c r="{place}" s="1"><v>{value[0]}</v></c>'
+        if isinstance(value, tuple):  # (serial number, how it is shown), by default as a date
+            style = ["date", "time", "duration"].index([*value, "date"][1]) + 1
+            return f'<c r="{place}" s="{style}"><v>{value[0]}</v></c>'
         return "" if value is None else f'<c r="{place}"><v>{value!r}</v></c>'
 
-    def workbook(**sheets):
+    def workbook(merged=(), **sheets):
         path = tmp_path / "book.zip"
         space = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 
@@ -69,14 +70,17 @@ def workbook(tmp_path):
             )
             book.writestr(
                 "xl/styles.xml",
-                '<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/></cellXfs></styleSheet>',
+                '<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/><xf numFmtId="20"/><xf numFmtId="46"/>'
+                "</cellXfs></styleSheet>",
             )
             for name, rows in sheets.items():
                 data = "".join(
                     f'<row r="{r}">{"".join(cell(f"{chr(65 + c)}{r}", v) for c, v in enumerate(row))}</row>'
                     for r, row in enumerate(rows, 1)
                 )
-                book.writestr(f"xl/worksheets/{name}.xml", f"<worksheet><sheetData>{data}</sheetData></worksheet>")
+                ranges = "".join(f'<mergeCell ref="{cells}"/>' for cells in merged)
+                content = f"<sheetData>{data}</sheetData><mergeCells>{ranges}</mergeCells>"
+                book.writestr(f"xl/worksheets/{name}.xml", f"<worksheet>{content}</worksheet>")
         return path.read_bytes()
 
     return workbook

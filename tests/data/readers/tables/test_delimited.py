@@ -71,10 +71,28 @@ def test_blocks_never_cut_a_character(read, cells, monkeypatch, encoding):
     ("encoding", "words"),
     [("cp1252", ["Zürich", "Besançon"]), ("gb18030", ["北京", "上海"])],
 )
-def test_code_pages_are_read_and_named(read, cells, caplog, encoding, words):
-    content = "city,n\n" + "".join(f"{word},2\n" for word in words) * 20
-    assert cells(read(content.encode(encoding)))["city"][-2:] == words
-    assert "--encoding" in caplog.text
+def test_a_code_page_is_refused_until_it_is_named(read, cells, encoding, words):
+    content = "city,n\nOslo,1\n" + "".join(f"{word},2\n" for word in words)
+    with pytest.raises(InputError, match=r"line 3: this is not utf-8.*--encoding=cp1252.*--encoding=gb18030"):
+        read(content.encode(encoding))
+    table = read(content.encode(encoding), encoding=encoding)
+    assert cells(table)["city"][1:] == words
+    for later in (encoding, "utf-8", "utf-16"):
+        assert cells(read(content.encode(later), spec=table.spec()))["city"][1:] == words
+
+
+def test_a_fault_is_placed_in_any_block(read, monkeypatch):
+    monkeypatch.setattr(text, "_BLOCK_BYTES", 50)
+    for fault in (b"\xe9", b"\0"):
+        with pytest.raises(InputError, match="line 302: this is not utf-8"):
+            read(b"a,b\r\n" + "é,1\r\n".encode() * 300 + fault + b",2\r\n")
+
+
+def test_a_byte_order_mark_overrules_the_flag_and_utf_16_needs_one_of_them(read, cells):
+    assert cells(read("é\nü\n".encode("utf-8-sig"), encoding="cp1252")) == {"é": ["ü"]}
+    with pytest.raises(InputError, match=r"line 1.*--encoding"):
+        read(PLAIN.encode("utf-16-le"))
+    assert cells(read(PLAIN.encode("utf-16-le"), encoding="utf-16-le")) == EXPECTED
 
 
 @pytest.mark.parametrize(
@@ -110,6 +128,18 @@ def test_flags_overrule_the_guesses(read, cells):
     assert cells(read("a:b\n1:2\n", delimiter=":")) == {"a": [1], "b": [2]}
 
 
+@pytest.mark.parametrize("content", ["text\nyes, please\nno, thanks\n", 'text\n"yes, please"\nno, thanks\n'])
+def test_one_column_is_known_by_its_training_name(read, cells, content):
+    spec = read("text,y\nfine,1\nbad,0\n").spec("y")
+    assert cells(read(content, spec=spec)) == {"text": ["yes, please", "no, thanks"]}
+
+
+@pytest.mark.parametrize("delimiter", ",;:")
+def test_one_row_is_cut_as_the_training_file_was(read, cells, delimiter):
+    spec = read(delimiter.join(["a|b", "1", "x\nc", "2", "y\n"]), delimiter=delimiter, header=False).spec("3")
+    assert cells(read(f"a|b{delimiter}7\n", spec=spec)) == {"1": ["a|b"], "2": [7]}
+
+
 def test_a_name_is_not_a_glob(read, cells):
     read("other\n1\n", name="a 1.csv")
     assert cells(read(PLAIN, name="a [1]*'.csv")) == EXPECTED
@@ -129,8 +159,9 @@ def test_a_name_is_not_a_glob(read, cells):
         ('a,b\n1,x\n2,"y\n3,z\n', "line 3: a quote is not closed"),
         ('a,b\n1,"x\ny"\n\n-inf,z\n', "line 5, column 'a': '-inf' is infinite"),
         ("a,b\n1e999,2\n", "line 2, column 'a'.*infinite"),
+        ("a;b,1\nc;d,2\n", "both ';' and ','.*--delimiter"),
         ("x,1\n2,3\n4,5\n", "--header or --noheader"),
-        (bytes(range(256)) * 9, "not a table"),
+        (bytes(range(256)) * 9, "not utf-8 text"),
         (gzip.compress(PLAIN.encode())[:-12], "cannot be read"),
         (zipped(a=PLAIN, b=PLAIN), "holds 2 files"),
         ("1," * limits.COLUMNS + "1\n", "10,001 columns"),

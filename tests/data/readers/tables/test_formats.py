@@ -9,6 +9,7 @@ import pytest
 
 from trainer.config.errors import InputError
 from trainer.data.readers.tables import is_table, read_table, type_columns
+from trainer.data.readers.tables.cells import Cells
 from trainer.data.table import ReadOptions
 
 
@@ -82,6 +83,33 @@ def test_excel(read, cells, workbook):
         read(content, sheet="othr")
     with pytest.raises(InputError, match="sheet 'Data', row 7, column 'x'"):
         read(workbook(Data=[*rows, [None, "inf"]]))
+
+
+def test_times_in_a_workbook_are_seconds(read, cells, workbook):
+    content = workbook(Data=[["at", "took"], [(1 / 48, "time"), (0.05, "duration")], [(0, "time"), (2.5, "duration")]])
+    assert cells(read(content)) == {"at": [1800, 0], "took": [4320, 216_000]}
+    # Release 0.1.0 took them for dates in 1899, and its runs still expect that.
+    table = read(content, column_types={"at": "date"})
+    assert cells(table)["at"][0] == np.datetime64("1899-12-31T00:30:00").astype(int)
+    assert cells(read(content, spec=table.spec())) == cells(table)
+
+
+def test_merged_cells_have_the_merged_value(read, cells, workbook):
+    rows = [["Sales by shop"], ["land", "city", "n"], ["Peru", "Lima", 1], [None, "Cusco", 2], ["Monaco", None, 4]]
+    rows = [[], *([None, *row] for row in [*rows, ["Total", None, 7]])]
+    assert cells(read(workbook(["B2:D2", "B4:B5", "B6:C6", "B7:C7"], Data=rows))) == {
+        "land": ["Peru", "Peru", "Monaco"],
+        "city": ["Lima", "Cusco", "Monaco"],
+        "n": [1, 2, 4],
+    }
+
+
+def test_small_shards_load_in_one_query_and_lose_their_own_totals(shards, cells, monkeypatch):
+    appends, append = [], Cells.append
+    monkeypatch.setattr(Cells, "append", lambda *given: appends.append(1) or append(*given))
+    table = shards(*(f"k,n\na,{n}\n,\nb,1\nc,2\nTotal,{n + 3}\n" for n in range(30)))
+    assert cells(table)["n"] == [value for n in range(30) for value in (n, 1, 2)]
+    assert len(appends) == 2  # the first shard, which gives the names, and all the others
 
 
 def test_a_whole_number_is_the_same_category_in_every_format(read, cells, parquet, workbook):

@@ -64,6 +64,7 @@ def test_a_point_below_the_first_rows_counts_against_another_columns_commas(read
 def test_a_signal_during_a_query_ends_the_command_as_ctrl_c_does():
     signal.signal(signal.SIGALRM, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt), open_cells() as loaded:
+        loaded.fetch("SET threads = 1")  # DuckDB sees no signal while another thread runs this query's only task
         signal.setitimer(signal.ITIMER_REAL, 0.1)
         loaded.fetch("SELECT count(*) FROM range(10_000_000_000_000)")
     signal.signal(signal.SIGALRM, signal.SIG_DFL)

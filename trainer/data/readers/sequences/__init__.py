@@ -1,4 +1,4 @@
-"""Reads text files that are not tables: CoNLL, bracketed trees and plain text.
+"""Reads text files that are not tables: CoNLL, bracketed trees, fastText's labelled lines and plain text.
 
 Each becomes a table all the same, with a row per sentence, tree or line. Its `file` names the task
 and the input that the format implies.
@@ -6,17 +6,21 @@ and the input that the format implies.
 
 import unicodedata
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from trainer.config.errors import InputError
 from trainer.data.readers import files, tables
-from trainer.data.readers.sequences import conll, plain, trees
+from trainer.data.readers.sequences import conll, fasttext, plain, trees
 from trainer.data.readers.sequences.rows import Lines
+from trainer.data.readers.tables.text import TextFile, open_text
 from trainer.data.table import ReadOptions, Table
 
 FORMATS: dict[str, Callable[[str, Lines, ReadOptions], Table]] = {
     "conllu": conll.read_conllu,
     "conll": conll.read_columns,
     "trees": trees.read,
+    "fasttext": fasttext.read,
     "plain": plain.read_running,
     "lines": plain.read_lines,
 }
@@ -27,12 +31,16 @@ def format_of(path: Path, options: ReadOptions) -> str | None:
     suffix, spec = files.suffix_of(path), options.spec
     if suffix in (*tables.SUFFIXES, ".json", ".zip") or options.delimiter:
         return None
-    # The formats' marks are all ASCII, so this is enough to see them in UTF-16 too.
-    head = files.head(path, 1 << 14).replace(b"\0", b"").decode("utf-8-sig", "ignore").splitlines()[:300]
+    try:
+        head = open_text(path, options).head().splitlines()[:300]
+    except InputError:  # which the reader of tables reports, if the file is data
+        return None
     head = head[:-1] if len(head) > 20 else head
     task, one_text = options.known_task, spec and spec.one_text
     if suffix == ".conllu" or conll.looks_like_conllu(head):
         return "conllu"
+    if fasttext.looks_like(head) and task != "language_model":
+        return "fasttext"
     if trees.looks_like(head) and task != "language_model" and (not spec or spec.file.trees):
         return "trees"
     # In a .txt file to predict from, lines of words may well be sentences, however alike in length.
@@ -49,17 +57,15 @@ def format_of(path: Path, options: ReadOptions) -> str | None:
 
 
 def read(name: str, paths: Sequence[Path], options: ReadOptions) -> Table:
-    return FORMATS[name](files.source_of(paths), _lines(paths, options), options)
+    texts = [open_text(path, options) for path in paths]
+    table = FORMATS[name](files.source_of(paths), _lines(texts), options)
+    return replace(table, file=replace(table.file, encoding=texts[0].encoding))
 
 
-def _lines(paths: Sequence[Path], options: ReadOptions) -> Lines:
-    from trainer.data.readers.tables import text
-
-    for position, path in enumerate(paths):
-        content = "".join(text.read_text(path, options.encoding or text.guess_encoding(path, None)))
-        content = unicodedata.normalize("NFC", content)  # as a table's cells are
-        name = str(path)
+def _lines(texts: Sequence[TextFile]) -> Lines:
+    for position, text in enumerate(texts):
+        name = str(text.path)
         if position:
             yield name, ""
-        for number, line in enumerate(content.removesuffix("\n").split("\n"), 1):
-            yield f"{name}, line {number}", line
+        for number, line in enumerate(text.lines(), 1):
+            yield f"{name}, line {number}", unicodedata.normalize("NFC", line.removesuffix("\n"))

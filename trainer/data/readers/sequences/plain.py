@@ -1,41 +1,38 @@
 """Plain text: one running text for a language model, or one text per line to predict from."""
 
-import csv
 import re
-from collections import Counter
 
 from trainer.data.readers.sequences import rows
 from trainer.data.spec import TableSpec
 from trainer.data.table import ReadOptions, Table
 
 PIECE = 200  # characters; splits fall between rows, so a longer line makes several
-
-
-def _usual_width(lines: list[str], delimiter: str) -> int:
-    """The number of cells that nearly all lines have, or 0."""
-    widths = Counter(map(len, csv.reader(filter(None, map(str.strip, lines)), delimiter=delimiter)))
-    return next((width for width, seen in widths.items() if seen > 0.8 * widths.total()), 0)
+_EVEN = 0.8  # a delimiter that cuts more than this share of the lines alike makes them a table
 
 
 def looks_like(head: list[str]) -> bool:
-    """Mostly letters, with no delimiter that cuts most lines alike, and no fastText labels."""
-    text = "".join(head).replace(" ", "")
-    columns = len(head) > 1 and any(_usual_width(head, delimiter) > 1 for delimiter in "\t,;| ")
-    return not columns and not text.startswith("__label__") and sum(map(str.isalpha, text)) > 0.6 * len(text)
+    """Mostly letters, in lines that no delimiter cuts alike."""
+    from trainer.data.readers.tables.dialect import evenness, sniff
+
+    text, marks = "\n".join(head), "".join(head).replace(" ", "")
+    if sum(map(str.isalpha, marks)) <= 0.6 * len(marks):
+        return False
+    return len(head) == 1 or all(evenness(delimiter, text)[0] <= _EVEN for delimiter in (*sniff(text), " "))
 
 
 def has_columns(head: list[str], name: str | None, spec: TableSpec | None) -> bool:
     """Whether the first line is a header with that column, or the lines are cut as the training table's were."""
-    for delimiter in "\t,;|":
-        width = _usual_width(head, delimiter)
-        first = [cell.strip() for cell in next(csv.reader(head[:1], delimiter=delimiter), [])]
-        if name in first and (len(first) == width or first == [name]):
-            return True
-        if width > 1 and (
-            delimiter == "\t" or (spec and (delimiter, width) == (spec.file.delimiter, len(spec.columns)))
-        ):
-            return spec is not None and not spec.file.running
-    return False
+    from trainer.data.readers.tables.dialect import Dialect, evenness, sniff
+
+    text = "\n".join(head)
+    delimiter = sniff(text)[0]
+    share, width = evenness(delimiter, text)
+    first = [cell.strip() for _, row in Dialect(delimiter).head(text)[:1] for cell in row]
+    if first == [name] or (name in first and share > _EVEN and len(first) == width):
+        return True
+    if not spec or spec.file.running or share <= _EVEN:
+        return False
+    return delimiter == "\t" or (delimiter, width) == (spec.file.delimiter, len(spec.columns))
 
 
 def read_running(source: str, lines: rows.Lines, options: ReadOptions) -> Table:

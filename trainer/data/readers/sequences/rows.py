@@ -40,7 +40,9 @@ def with_lists_joined(table: Table) -> Table:
     return replace(table, columns=columns)
 
 
-def table(source: str, columns: dict[str, Column], text: str, task: str, target: str | None, **file: Any) -> Table:
+def table(
+    source: str, columns: dict[str, Column], text: str, task: str | None, target: str | None, **file: Any
+) -> Table:
     """The column `text` is the input."""
     if not (columns[text].values >= 0).any():
         raise InputError(f"{source} holds no text. Check the file.")

@@ -114,9 +114,10 @@ class Cells:
         self._live = np.append(self._live, np.ones(count, bool))
         return range(start, start + count)
 
-    def row(self, number: int) -> list[str]:
-        [row] = self.fetch(f"FROM cells WHERE rowid = {number}")
-        return ["" if cell is None else str(cell).strip() for cell in row]
+    def rows(self, numbers: Sequence[int]) -> list[list[str]]:
+        """In the table's order."""
+        rows = self.fetch(f"FROM cells WHERE rowid IN ({', '.join(map(str, [-1, *numbers]))}) ORDER BY rowid")
+        return [["" if cell is None else str(cell).strip() for cell in row] for row in rows]
 
     def blank_rows(self, rows: range) -> Array:
         """Which of `rows` hold nothing. Most tables settle that in their first column."""

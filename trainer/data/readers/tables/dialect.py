@@ -1,19 +1,31 @@
 """How a text file is cut into rows and cells."""
 
 import csv
+import functools
 import itertools
 import re
+import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
 
 from trainer.config.errors import InputError
+from trainer.data.readers.files import suffix_of
 from trainer.data.readers.tables import limits
 from trainer.data.readers.tables.spelling import is_number
+from trainer.data.spec import FileFormat
 
 HEAD_ROWS = 200
 NO_DELIMITER = "\x1f"  # for a single column
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "none": NO_DELIMITER}
+
+
+class QuoteError(Exception):
+    def __init__(self, line: int) -> None:
+        self.line = line
 
 
 @dataclass(frozen=True)
@@ -40,72 +52,81 @@ class Dialect:
         except csv.Error as error:
             raise QuoteError(line) from error
 
-    def head(self, text: str, strict: bool = False) -> list[tuple[int, list[str]]]:
-        lines = (line[0] for line in re.finditer(r".*\n|.+", text))
-        return list(itertools.islice(self.rows(lines, strict), HEAD_ROWS))
+    def head(self, text: str) -> list[tuple[int, list[str]]]:
+        return list(itertools.islice(self.rows(_lines(text)), HEAD_ROWS))
 
 
-class QuoteError(Exception):
-    def __init__(self, line: int) -> None:
-        self.line = line
+def _lines(text: str) -> Iterator[str]:
+    return (line[0] for line in re.finditer(r".*\n|.+", text))
 
 
 def usual_width(rows: Iterable[list[str]]) -> int:
-    """The commonest number of cells in a row; lone cells, which may be titles, count for less."""
+    """The commonest number of cells in a row. Single cells, which may be titles, lose a tie."""
     counts = Counter(map(len, rows))
-    return max(counts, key=lambda width: counts[width] - 0.5 * (width == 1), default=0)
+    return max(counts, key=lambda width: (counts[width], width > 1), default=0)
 
 
-def _fit(dialect: Dialect, text: str) -> float:
-    """The share of rows that the dialect cuts into the same number of cells, or 0 for a single column."""
-    head = [row for _, row in dialect.head(text)]
+def evenness(delimiter: str, text: str) -> tuple[float, int]:
+    """The share of rows that the delimiter cuts into the same number of cells, and that number. 0 for one column."""
+    head = [row for _, row in Dialect(delimiter, quoted=delimiter != "\t").head(text)]
     rows = [row for row in head if not row[0].startswith("#")] or head
     cut = [row for row in rows if len(row) > 1]
     if not cut or (len(rows[0]) == 1 and len(cut) <= len(rows) / 2):
-        return 0
+        return 0, 1
     width = usual_width(cut)
-    return sum(len(row) == width for row in cut) / len(rows)
+    return sum(len(row) == width for row in cut) / len(rows), width
 
 
-def _is_spaced(text: str, suffixes: list[str]) -> bool:
-    """Tells columns separated by spaces from a single column of phrases or times."""
-    rows = [row for _, row in Dialect(" ").head(text)]
-    width = usual_width(rows)
-    if width < 2:
-        return False
-    if any(sum(map(is_number, row)) > len(row) / 2 for row in rows[-2:]):
-        return True
-    return not {".csv", ".tsv"} & set(suffixes) and sum(len(row) == width for row in rows) > 0.7 * len(rows)
+@functools.cache
+def _sniffer() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config={"threads": 1, "autoload_known_extensions": False})
 
 
-def _is_one_column_of_numbers(text: str) -> bool:
-    """A name above 1,5 or 1 234, which delimiters would cut in two."""
+def _sniff(sample: str) -> str:
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file, _sniffer().cursor() as cursor:
+        print(sample, end="", file=file, flush=True)
+        query = "SELECT Delimiter FROM sniff_csv(?, all_varchar = true, null_padding = true, ignore_errors = true)"
+        try:
+            return str(cursor.execute(query, [file.name]).fetchall()[0][0])
+        except duckdb.InvalidInputException:
+            return ","
+
+
+def sniff(text: str) -> list[str]:
+    """The delimiters that DuckDB finds in the first lines, the most even first.
+
+    Commas also occur within numbers and phrases, so it looks without them too, and they lose a tie.
+    """
+    sample = "".join(itertools.islice(_lines(text), HEAD_ROWS))
+    found = dict.fromkeys([_sniff(sample.replace(",", "_")), _sniff(sample)])
+    return sorted(found, key=lambda delimiter: -evenness(delimiter, text)[0])
+
+
+def find_delimiter(path: Path, text: str, trained: FileFormat) -> str:
+    """The training file's if it gives that file's columns, with or without the target. Otherwise it is sniffed."""
+    usual = trained.delimiter or " "
+    if usual != " " and evenness(usual, text) in [(1, len(trained.names)), (1, len(trained.names) - 1)]:
+        return usual
     name, *below = (row[0].strip() for _, row in Dialect(NO_DELIMITER).head(text or "\n"))
-    return name.isidentifier() and any(below) and all(map(is_number, filter(None, below)))
+    if name in trained.names or (name.isidentifier() and any(below) and all(map(is_number, filter(None, below)))):
+        return NO_DELIMITER  # one column, whose cells may be 1,5 or 1 234
+    best, *others = sniff(text)
+    share, _ = evenness(best, text)
+    separating_comma = re.search(r"[^\d\s],\S|,[^\d\s]", text)
+    if best in ";|" and others == [","] and separating_comma and evenness(",", text)[0] == 1:
+        raise InputError(f"{path}: both {best!r} and ',' cut every row alike. Say which it is, with --delimiter.")
+    return " " if share < 0.5 and _is_spaced(path, text) else best if share else NO_DELIMITER
 
 
-def choose_dialect(text: str, suffixes: list[str], delimiter: str | None) -> Dialect:
-    """Chooses from the start of a file. On a tie commas lose, as they also occur within numbers and text."""
-    if delimiter is None and _is_one_column_of_numbers(text):
-        delimiter = NO_DELIMITER
-    elif delimiter is None:
-        fits = {mark: _fit(Dialect(mark, quoted=mark != "\t"), text) for mark in "\t;|," if mark in text}
-        delimiter = max(fits, key=fits.__getitem__, default=",")
-        fit = fits.get(delimiter, 0)
-        if fit < 0.5 and _is_spaced(text, suffixes):
-            delimiter = " "
-        elif fit == 0:
-            delimiter = NO_DELIMITER
-    dialect = Dialect(_NAMED.get(delimiter, delimiter))
-    if len(dialect.delimiter.encode()) != 1 or dialect.delimiter in '"\r\n':
-        raise InputError(f"--delimiter={delimiter} must be one ASCII character, or tab, space or none.")
-    return dialect if dialect.delimiter not in ("\t", NO_DELIMITER) else _settle_quotes(dialect, text)
+def _is_spaced(path: Path, text: str) -> bool:
+    """Tells columns separated by spaces, which DuckDB does not look for, from one column of phrases or times."""
+    share, width = evenness(" ", text)
+    numeric = any(sum(map(is_number, row)) > len(row) / 2 for _, row in Dialect(" ").head(text)[-2:])
+    return width > 1 and (numeric or (share > 0.7 and suffix_of(path) not in (".csv", ".tsv")))
 
 
-def _settle_quotes(dialect: Dialect, text: str) -> Dialect:
-    """Tab-separated files often hold quotation marks as ordinary text."""
-    try:
-        dialect.head(text, strict=True)
-    except QuoteError:
-        return replace(dialect, quoted=False)
-    return dialect
+def given_delimiter(given: str) -> str:
+    delimiter = _NAMED.get(given, given)
+    if len(delimiter.encode()) != 1 or delimiter in '"\r\n':
+        raise InputError(f"--delimiter={given} must be one ASCII character, or tab, space or none.")
+    return delimiter

@@ -2,36 +2,36 @@
 
 import csv
 import itertools
-import logging
 import os
 import re
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from trainer import terminal
 from trainer.config.errors import InputError
 from trainer.data import storage
 from trainer.data.readers.files import suffix_of
 from trainer.data.readers.tables import text
 from trainer.data.readers.tables.cells import Cells, open_cells
-from trainer.data.readers.tables.delimited import csv_query, load_delimited
+from trainer.data.readers.tables.delimited import load_delimited
 from trainer.data.readers.tables.dialect import Dialect
 from trainer.data.readers.tables.excel import load_excel
+from trainer.data.readers.tables.filler import drop_filler
 from trainer.data.readers.tables.inference import Typist, required_kinds
 from trainer.data.readers.tables.partitions import partition_values
-from trainer.data.readers.tables.parts import Part, drop_filler, name_columns
+from trainer.data.readers.tables.parts import Part, csv_query, name_columns
 from trainer.data.readers.tables.spelling import EXACT_INTEGERS
 from trainer.data.readers.tables.structured import load_json, load_parquet
 from trainer.data.spec import ColumnSpec, TableSpec
 from trainer.data.storage import stored
 from trainer.data.table import Array, ReadOptions, Table, is_empty
 
-logger = logging.getLogger(__name__)
-
+Loader = Callable[[Cells, Iterable[Path], ReadOptions], Iterator[Part]]
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 
@@ -74,52 +74,55 @@ def _check_alike(parts: list[Part], options: ReadOptions) -> None:
 
 
 def _load_shards(cells: Cells, paths: Sequence[Path], options: ReadOptions) -> list[Part]:
-    keep_gaps = options.keep_gaps
-    parts: list[Part] = []
+    """Later shards are read by the first one's names and format."""
     # A distributed job leaves a file of no bytes for each partition that has no rows.
-    for path in [path for path in paths if not path.is_file() or path.stat().st_size] or paths:
-        part = _load(cells, path, options)
+    paths = [path for path in paths if not path.is_file() or path.stat().st_size] or paths
+    [first] = parts = list(_load(cells, paths[:1], options))
+    spec = TableSpec(dict.fromkeys(first.names, ColumnSpec(None)), replace(first.file, names=tuple(first.names)))
+    for part in _load(cells, terminal.tracked("files", paths[1:]), replace(options, spec=spec, keep_gaps=True)):
         parts.append(part)
-        first = parts[0]
         differing = (set(first.names) ^ set(part.names)) - first.unnamed - part.unnamed
         if differing and not part.sparse:
             raise InputError(
-                f"{path} and {first.path} are not parts of one table: only one has the column "
+                f"{part.path} and {first.path} are not parts of one table: only one has the column "
                 f"{min(differing)!r}. Name one file, or keep each table in a folder of its own."
             )
-        if part.spreadsheet:
-            drop_filler(cells, part, keep_gaps)
-        spec = TableSpec(dict.fromkeys(first.names, ColumnSpec(None)), replace(first.file, names=tuple(first.names)))
-        options = replace(options, spec=spec, keep_gaps=True)
+    if any(part.spreadsheet for part in parts):
+        drop_filler(cells, parts, options.keep_gaps)
     return parts
 
 
-def _load(cells: Cells, path: Path, options: ReadOptions) -> Part:
+def _load(cells: Cells, paths: Iterable[Path], options: ReadOptions) -> Iterator[Part]:
+    for load, group in itertools.groupby(paths, lambda path: _loader(path, options)):
+        yield from load(cells, group, options)
+
+
+def _loader(path: Path, options: ReadOptions) -> Loader:
     """Goes by a file's contents, as names mislead: many an .xls file is text."""
     try:
         with path.open("rb") as file:
-            magic = file.read(4)
-        members = zipfile.Path(path).root.namelist() if magic == b"PK\x03\x04" else []
+            start = file.read(4096)
+        members = zipfile.Path(path).root.namelist() if start.startswith(text.ZIP_MAGIC) else []
     except (OSError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from error
-    if magic == b"PAR1" and b"\0" in next(text.read_bytes(path)):
-        return load_parquet(cells, path, options)
-    if magic == b"\xd0\xcf\x11\xe0" or _WORKBOOK_MEMBERS.intersection(members):
-        return load_excel(cells, path, options)
+    if start.startswith(b"PAR1") and b"\0" in start:
+        return _parquet
+    if start.startswith(b"\xd0\xcf\x11\xe0") or _WORKBOOK_MEMBERS.intersection(members):
+        return _excel
+    is_json = re.match(r'\s*(\[\s*)?\{\s*["}]', text.open_text(path, options).head())
+    return _json if is_json or suffix_of(path) in (".json", ".jsonl", ".ndjson") else load_delimited
 
-    expected = options.file.encoding
-    plain = not options.encoding and text.is_plain(path)
-    encoding = options.encoding or ("utf_8" if plain else text.guess_encoding(path, expected))
-    blocks = text.read_text(path, encoding)
-    start = "".join(itertools.islice(blocks, text.SAMPLE_BLOCKS))
-    if not options.encoding and encoding != expected and not encoding.startswith("utf"):
-        example = re.search(r"\w{0,10}[^\0-\x7f]+\w{0,10}", start)
-        shown = f", as in {example[0][:30]!r}" if example else ""
-        logger.warning("%s is not UTF-8; read it as %s%s (--encoding overrides).", path, encoding, shown)
-    is_json = re.match(r'\s*(\[\s*)?\{\s*["}]', start) or suffix_of(path) in (".json", ".jsonl", ".ndjson")
-    load = load_json if is_json else load_delimited
-    part = load(cells, text.Text(path, start, blocks, plain), options)
-    return replace(part, file=replace(part.file, encoding=encoding))
+
+def _parquet(cells: Cells, paths: Iterable[Path], options: ReadOptions) -> Iterator[Part]:
+    return (load_parquet(cells, path, options) for path in paths)
+
+
+def _excel(cells: Cells, paths: Iterable[Path], options: ReadOptions) -> Iterator[Part]:
+    return (load_excel(cells, path, options) for path in paths)
+
+
+def _json(cells: Cells, paths: Iterable[Path], options: ReadOptions) -> Iterator[Part]:
+    return (load_json(cells, text.open_text(path, options), options) for path in paths)
 
 
 def read_columns(source: str, given: Mapping[str, Array | list[Any]], options: ReadOptions) -> Table:

@@ -11,7 +11,8 @@ from trainer.config.errors import InputError
 from trainer.data.readers.tables import limits
 from trainer.data.readers.tables.cells import Cells, file_literal, literal
 from trainer.data.readers.tables.parts import Part, name_columns
-from trainer.data.readers.tables.text import Text
+from trainer.data.readers.tables.text import TextFile
+from trainer.data.spec import FileFormat
 from trainer.data.table import ReadOptions
 
 
@@ -40,7 +41,7 @@ def load_parquet(cells: Cells, path: Path, options: ReadOptions) -> Part:
     return Part(path, names, unnamed, rows)
 
 
-def load_json(cells: Cells, text: Text, options: ReadOptions) -> Part:
+def load_json(cells: Cells, text: TextFile, options: ReadOptions) -> Part:
     """One object per line, or one array of objects."""
     path, file = text.path, text.as_file(cells.scratch_file())
     is_array = text.start.lstrip().startswith("[")
@@ -74,7 +75,9 @@ def load_json(cells: Cells, text: Text, options: ReadOptions) -> Part:
     pointers = ", ".join(literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in keys)
     columns = ", ".join(f"found[{index}]" for index in range(1, len(keys) + 1))
     query = f"SELECT {columns} FROM (SELECT json_extract_string(json, [{pointers}]) AS found FROM {objects})"
-    return Part(path, names, unnamed, cells.append(names, query, place), sparse=True)
+    return Part(
+        path, names, unnamed, cells.append(names, query, place), FileFormat(encoding=text.encoding), sparse=True
+    )
 
 
 def _fault(first_line: int, piece: str) -> str | None:

@@ -1,134 +1,124 @@
-"""Turns a file, plain or compressed, into blocks of text."""
+"""Turns a file, plain or compressed, into text."""
 
 import codecs
 import io
 import itertools
-import re
+import os
 import zipfile
+from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import IO
 
-import charset_normalizer
-
+from trainer import terminal
 from trainer.config.errors import InputError
 from trainer.data.readers import files
 from trainer.data.readers.tables import limits
+from trainer.data.table import ReadOptions
 
+ZIP_MAGIC = b"PK\x03\x04"
 _BLOCK_BYTES = 1 << 18  # larger ones leave the processor's cache
-SAMPLE_BLOCKS = 16  # from which the encoding, the dialect and the header are told
-# With Cyrillic, Japanese or Korean among the candidates, French and Chinese files are mistaken for them.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "gb18030", "big5"]
-_LINE_END = re.compile(rb"[\r\n](?:\0\0\0|\0)?")  # in UTF-16 and UTF-32 too
-_CONTROLS = re.compile(r"[\x01-\x08\x0e-\x19]")
+_HEAD_BYTES = 1 << 14
+_START_BLOCKS = 16
+_BYTE_ORDER_MARKS = {
+    "utf_32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),  # first, as one starts like UTF-16's
+    "utf_16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
+    "utf_8": (codecs.BOM_UTF8,),
+}
 
 
 @dataclass(frozen=True)
-class Text:
+class TextFile:
     path: Path
-    start: str  # enough whole lines to tell the format by
-    rest: Iterator[str]
-    plain: bool  # as `is_plain` has it
+    encoding: str
 
-    def as_file(self, scratch: Path, skipped: int = 0) -> Path:
-        """Makes `scratch` the text in UTF-8, less its first `skipped` lines."""
-        if self.plain and not skipped:
-            with suppress(OSError):  # not every file system has links
+    def blocks(self) -> Iterator[str]:
+        """The text, with plain line ends and no byte-order marks. Each block but the last ends a line."""
+        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(self.encoding)(), translate=True)
+        line, rest = 1, ""
+        for block in itertools.chain(_read_bytes(self.path), [b""]):
+            try:
+                text = rest + decoder.decode(block, final=not block).replace("\ufeff", "")
+            except UnicodeError as error:
+                before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+                raise self._not_text(line + max(before.count(b"\n"), before.count(b"\r"))) from error
+            if "\0" in text:
+                raise self._not_text(line + text.partition("\0")[0].count("\n"))
+            end = text.rfind("\n") + 1 if block else len(text)
+            line, rest = line + text.count("\n"), text[end:]
+            if len(rest) > limits.LINE_BYTES:
+                raise InputError(f"{self.path}, line {line} is over the limit of {limits.LINE_BYTES:,} bytes.")
+            if end:
+                yield text[:end]
+
+    def lines(self) -> Iterator[str]:
+        return itertools.chain.from_iterable(map(io.StringIO, self.blocks()))
+
+    def _not_text(self, line: int) -> InputError:
+        return InputError(
+            f"{self.path}, line {line}: this is not {codecs.lookup(self.encoding).name} text. If the file is text, "
+            "give its encoding, such as --encoding=cp1252 (Western European) or --encoding=gb18030 (Chinese)."
+        )
+
+    def head(self) -> str:
+        """Enough text to tell the format by. Bytes that do not decode are no error here."""
+        return next(_read_bytes(self.path), b"")[:_HEAD_BYTES].decode(self.encoding, "replace").lstrip("\ufeff")
+
+    @cached_property
+    def start(self) -> str:
+        """Enough whole lines to find the delimiter and the header in."""
+        return "".join(itertools.islice(self.blocks(), _START_BLOCKS))
+
+    def as_file(self, scratch: Path) -> Path:
+        """Makes `scratch` the text in UTF-8: a link, if the file is that already."""
+        with self.path.open("rb") as file, suppress(OSError):  # not every file system has links
+            if all(file.read(len(block)) == block for block in map(str.encode, self.blocks())) and not file.read(1):
                 scratch.symlink_to(self.path.absolute())
                 return scratch
-        with scratch.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(self.start.split("\n", skipped)[skipped:])
-            file.writelines(self.rest)
+        with scratch.open("w", encoding="utf-8", newline="") as copy:
+            copy.writelines(self.blocks())
         return scratch
 
 
-def _unpack(path: Path, stack: ExitStack) -> IO[bytes]:
-    file = stack.enter_context(files.open_unpacked(path))
-    is_zip = file.read(4) == b"PK\x03\x04"
-    file.seek(0)
-    if not is_zip:
-        return file
-    archive = zipfile.ZipFile(file)
-    members = [m for m in archive.infolist() if not m.is_dir() and not Path(m.filename).name.startswith(".")]
-    if len(members) != 1:
-        raise InputError(f"{path} holds {len(members)} files, not one table. Unpack it and choose among them.")
-    limits.check_unpacked(path, members[0].file_size)
-    return archive.open(members[0])
+def open_text(path: Path, options: ReadOptions) -> TextFile:
+    """A file is in the encoding that its byte-order mark or --encoding says, or else in UTF-8.
+
+    A file for a trained model may also be in the encoding of its training file.
+    """
+    start = next(_read_bytes(path), b"")
+    marked = next((name for name, marks in _BYTE_ORDER_MARKS.items() if start.startswith(marks)), None)
+    text = TextFile(path, marked or options.encoding or "utf_8")
+    try:
+        "".encode(text.encoding)
+    except LookupError:
+        raise InputError(f"--encoding={text.encoding} is not known. Try utf-8, utf-16, cp1252 or gb18030.") from None
+    trained = options.file.encoding
+    if not (marked or options.encoding) and trained and trained not in _BYTE_ORDER_MARKS:
+        try:
+            deque(text.blocks(), maxlen=0)
+        except InputError:
+            return TextFile(path, trained)
+    return text
 
 
-def read_bytes(path: Path) -> Iterator[bytes]:
-    """The unpacked contents, in blocks that end where lines do."""
-    size = 0
+def _read_bytes(path: Path) -> Iterator[bytes]:
+    """The unpacked contents, in blocks."""
     try:
         with ExitStack() as stack:
-            file = _unpack(path, stack)
-            rest = b""
-            while fresh := file.read(_BLOCK_BYTES):
-                size += len(fresh)
-                limits.check_unpacked(path, size)
-                block = rest + fresh
-                end = _LINE_END.match(block, max(block.rfind(b"\n"), block.rfind(b"\r"), 0))
-                cut = len(block) if len(fresh) < _BLOCK_BYTES else end.end() if end else 0
-                rest = block[cut:]
-                if len(rest) > limits.LINE_BYTES:
-                    raise InputError(f"{path} has a line over the limit of {limits.LINE_BYTES:,} bytes.")
-                if cut:
-                    yield block[:cut]
-            yield rest
+            file = stack.enter_context(files.open_unpacked(path))
+            descriptor = file.fileno()
+            if files.head(path, 4) == ZIP_MAGIC:
+                archive = zipfile.ZipFile(file)
+                members = [m for m in archive.infolist() if not m.is_dir() and Path(m.filename).name[0] != "."]
+                if len(members) != 1:
+                    raise InputError(f"{path} holds {len(members)} files, not one table. Unpack it and choose one.")
+                file = archive.open(members[0])
+            update = stack.enter_context(terminal.progress("reading", path.stat().st_size // 1000))
+            while block := file.read(_BLOCK_BYTES):
+                limits.check_unpacked(path, file.tell())
+                update(os.lseek(descriptor, 0, os.SEEK_CUR) // 1000, "kB")
+                yield block
     except (OSError, RuntimeError, zipfile.BadZipFile, *files.UNPACKING_ERRORS) as error:
         raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from error
-
-
-def is_plain(path: Path) -> bool:
-    """Whether the file's bytes are its text in UTF-8 as they stand, with nothing for `read_text` to change."""
-    decode = codecs.getincrementaldecoder("utf_8")().decode
-    with path.open("rb") as file, suppress(UnicodeError):
-        while block := file.read(_BLOCK_BYTES):
-            long_line = len(block) == _BLOCK_BYTES and b"\n" not in block
-            if long_line or b"\r" in block or b"\0" in block or "\ufeff" in decode(block):
-                return False
-        return not decode(b"", final=True)
-    return False
-
-
-def _not_a_table(path: Path) -> InputError:
-    return InputError(
-        f"{path} is not a table: it is neither text, Parquet nor Excel. If it is text, give its --encoding."
-    )
-
-
-def guess_encoding(path: Path, expected: str | None) -> str:
-    """UTF-8 where that fits, then the training file's encoding, then the likeliest."""
-    sample = b"".join(itertools.islice((block for block in read_bytes(path) if not block.isascii()), SAMPLE_BLOCKS))
-    matches = charset_normalizer.from_bytes(
-        sample, cp_isolation=[*_ENCODINGS, expected or "utf_8"], threshold=10, preemptive_behaviour=False
-    )
-    fitting = [name for match in matches for name in match.could_be_from_charset]
-    if not fitting:
-        raise _not_a_table(path)
-    return min(fitting, key=lambda name: (name != "utf_8", name != expected))
-
-
-def read_text(path: Path, encoding: str) -> Iterator[str]:
-    """The text in blocks, with plain line ends and without byte-order marks or NUL padding."""
-    try:
-        "".encode(encoding)
-    except LookupError:
-        raise InputError(f"--encoding={encoding} is not known. Try utf-8, utf-16, cp1252 or gb18030.") from None
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
-    line = 1
-    try:
-        for block in read_bytes(path):
-            text = decoder.decode(block)
-            start = text[:4096]
-            if line == 1 and len(_CONTROLS.findall(start)) > len(start) / 50:
-                raise _not_a_table(path)
-            line += text.count("\n")
-            yield text.replace("\ufeff", "").replace("\0", "")
-        yield decoder.decode(b"", final=True)
-    except UnicodeError as error:
-        if isinstance(error, UnicodeDecodeError):
-            line += error.object[: error.start].count(b"\n")
-        raise InputError(f"{path}, line {line}: this is not {encoding} text. Give its --encoding.") from error

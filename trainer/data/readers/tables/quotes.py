@@ -1,0 +1,64 @@
+"""Finds stray quotation marks, which would join many rows into one cell."""
+
+import itertools
+import logging
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from trainer.config.errors import InputError
+from trainer.data.readers.tables.dialect import NO_DELIMITER, Dialect, QuoteError, evenness
+
+logger = logging.getLogger(__name__)
+
+_BLOCK_CHARACTERS = 1 << 18
+_MANY_LINES = 5  # fewer may look like rows by chance
+
+
+def settle_quotes(path: Path, file: Path, start: str, delimiter: str) -> Dialect:
+    """Tab-separated files and single columns often hold quotes as ordinary text. Elsewhere a stray one is an error."""
+    optional, unquoted = delimiter in ("\t", NO_DELIMITER), Dialect(delimiter, quoted=False)
+    try:
+        spanning = list(_spanning_rows(file, delimiter))
+    except QuoteError as error:
+        if optional:
+            return unquoted
+        raise InputError(
+            f"{path}, line {error.line}: a quote is not closed, or text follows it. "
+            'Within a quoted cell, write " as "".'
+        ) from error
+    width = evenness(delimiter, start)[1] if spanning else 0
+    suspects = [(first, len(widths)) for first, widths in spanning if set(widths) == {width}]
+    if suspects:
+        first, count = max(suspects, key=lambda suspect: suspect[1])
+        problem = f"{path}, line {first}: quotes join {count:,} lines into one row, though each looks like a row."
+        stray = len(suspects) == len(spanning) and width > 1  # as no cell clearly has line breaks of its own
+        if stray and optional:
+            return unquoted
+        if stray and count >= _MANY_LINES:
+            raise InputError(f'{problem} If a quote is part of a cell, quote that cell and write " as "".')
+        if stray or count >= _MANY_LINES:
+            logger.warning("%s Check that line for a stray quote.", problem)
+    return Dialect(delimiter)
+
+
+def _spanning_rows(file: Path, delimiter: str) -> Iterator[tuple[int, list[int]]]:
+    """For each row that takes several lines: its first line, and how many cells each line would have alone."""
+    mark = re.escape(delimiter)
+    # A quote that starts a cell, and does not close at a cell's end on the same line.
+    irregular = re.compile(rf'"(?<![^{mark}\n ]")(?![^"\n]*+(?:""[^"\n]*+)*+"(?![^{mark}\n]))')
+    with file.open(encoding="utf-8") as stream:
+        blocks = iter(lambda: stream.read(_BLOCK_CHARACTERS) + stream.readline(), "")
+        if not any('"' in block and irregular.search(block) for block in blocks):
+            return
+        stream.seek(0)
+        numbered = enumerate(stream, 1)
+        for number, line in numbered:
+            if '"' in line and irregular.search(line):
+                lines = itertools.chain([line], (following for _, following in numbered))
+                try:
+                    _, row = next(Dialect(delimiter).rows(lines, strict=True), (0, []))
+                except QuoteError:
+                    raise QuoteError(number) from None
+                if "\n" in (joined := delimiter.join(row)):
+                    yield number, [part.count(delimiter) + 1 for part in joined.split("\n")]
