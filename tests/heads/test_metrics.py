@@ -43,7 +43,7 @@ def test_numbers_are_encoded_by_their_quantiles():
         return Numbers(["x"], [feature]).encode({"x": values})
 
     middle = (values[25] + values[50]) / 2
-    found = np.array(bins(encode(np.array([values[0], middle, 1e300, np.nan]))))
+    found = np.array(bins(encode(np.array([values[0], middle, 1e15, np.nan]))))
     progress = found[:3, :4] + feature.means
     np.testing.assert_allclose(progress, [[0, 0, 0, 0], [1, 0.5, 0, 0], [1, 1, 1, 1]], atol=1e-4)
     assert found[3].tolist() == [0, 0, 0, 0, 1]

@@ -1,15 +1,19 @@
-"""An array or an image per row. It stays as it was read, and the model scales each channel (the last axis)."""
+"""An array or an image per row. The model scales each channel (the last axis)."""
 
-from dataclasses import dataclass
-from typing import Self
+import functools
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from trainer.config.settings import Config
+from trainer.data import storage
+from trainer.data.outliers import Extent
 from trainer.data.splits import Split
 from trainer.data.table import Array, Table
+from trainer.encoders import extents
 from trainer.encoders.base import Encoder, Raw, Widening
 from trainer.models.assembly import Encoded
 from trainer.models.noise import Augment
@@ -20,29 +24,65 @@ class ArrayEncoder(Encoder):
     shape: list[int]
     mean: list[float]
     deviation: list[float]
-    input_name, dtype = "tensor", "float32"
+    channel_extents: list[list[float]] | None = None  # each an `Extent`; None leaves every value as it was read
+    input_name, dtype, grows = "tensor", "float32", True
     unit = 1.0  # the divisor without --standardize
 
     @classmethod
     def fit(cls, train: Split, columns: list[str], config: Config, inputs: int) -> Self:
         values = train.table.columns[columns[0]].values
-        if config.standardize:
-            sample: Array = train.values(columns[0], max(1000, 2_000_000 // values[0].size))
-            channels = sample.reshape(-1, values.shape[-1])
-            mean, deviation = channels.mean(0, np.float64), channels.std(0, np.float64)
-        else:
-            mean, deviation = np.zeros(1), np.full(1, cls.unit)
-        return cls(columns, list(values.shape[1:]), mean.tolist(), np.where(deviation, deviation, 1).tolist())
+        shape = list(values.shape[1:])
+        if not config.standardize:
+            return cls(columns, shape, [0.0], [cls.unit])
+        sample = train.values(columns[0], max(1000, 2_000_000 // values[0].size))
+        return cls(columns, shape, *cls._fit_channels(sample.reshape(-1, shape[-1])))
+
+    @staticmethod
+    def _fit_channels(channels: Array) -> tuple[list[float], list[float], list[list[float]] | None]:
+        fitted, means, deviations = zip(*map(extents.fit_standardized, channels.T), strict=True)
+        # A channel that the sample shows constant may still have rare values, such as those of a one-hot vector.
+        anywhere = [min(extent.low for extent in fitted), max(extent.high for extent in fitted)]
+        return list(means), list(deviations), [[*(e[:2] if e.low < e.high else anywhere), *e[2:]] for e in fitted]
+
+    def addition(self, train: Split, config: Config, inputs: int) -> Self | None:
+        if not self.channel_extents:
+            return None
+        later = self.fit(train, self.columns, config, inputs)
+        return later if not later.channel_extents or extents.outgrown(self._extent, later._extent) else None
+
+    def merged(self, addition: Self) -> Self:
+        both = map(extents.union, self.channel_extents or [], addition.channel_extents or [])
+        return replace(self, channel_extents=list(map(list, both)) or None)
+
+    def contents(self) -> str:
+        return f"the range of {self.columns[0]}"
+
+    @functools.cached_property
+    def _extent(self) -> Extent:
+        return extents.joined(self.channel_extents or [])
+
+    def _tamed(self, values: Any) -> Any:
+        return extents.tamed(values, self._extent, self.mean)
+
+    def check(self, table: Table, new: bool) -> None:
+        super().check(table, new)
+        if self.channel_extents:
+            values = table.columns[self.columns[0]].values
+            chunks = (values[rows] for rows in storage.chunks(values))
+            extents.report(table.source, self.columns * self.shape[-1], chunks, self._extent, new)
 
     @property
     def raw_shape(self) -> list[int]:
         return self.shape
 
     def encode(self, raw: Raw) -> tf.Tensor:
-        return raw[self.columns[0]]
+        return self._tamed(raw[self.columns[0]]) if self.channel_extents else raw[self.columns[0]]
 
     def encode_table(self, table: Table) -> Array:
-        return table.columns[self.columns[0]].values
+        """The table's own array, unless a value has to change."""
+        values = table.columns[self.columns[0]].values
+        changes = ((self._tamed(values[rows]) != values[rows]).any() for rows in storage.chunks(values))
+        return storage.map_rows(values, np.float32, self._tamed) if self.channel_extents and any(changes) else values
 
     def build(self, config: Config, name: str) -> Encoded:
         raw = keras.Input(self.shape, dtype=self.dtype, name=name)
@@ -60,6 +100,12 @@ class ArrayEncoder(Encoder):
 class ImageEncoder(ArrayEncoder):
     input_name, dtype = "image", "uint8"
     unit = 255.0
+
+    @staticmethod
+    def _fit_channels(channels: Array) -> tuple[list[float], list[float], None]:
+        """Pixels have neither marks nor outliers."""
+        deviation = channels.std(0, np.float64)
+        return channels.mean(0, np.float64).tolist(), np.where(deviation, deviation, 1).tolist(), None
 
     def pictures(self, encoded: Array) -> Array:
         return encoded

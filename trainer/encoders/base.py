@@ -2,7 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
@@ -84,6 +84,11 @@ class Encoder(ABC):
         """For a run that starts from another's weights: an encoder of what is new in its data, if anything is."""
         return None
 
+    @property
+    def grows(self) -> bool:
+        """Whether an addition is merged into this encoder, and does not become an input of its own."""
+        return self.padded
+
     def merged(self, addition: Self) -> Self:
         """An encoder that knows what both do. This one's ids stay as they are."""
         raise NotImplementedError
@@ -106,6 +111,16 @@ class Encoder(ABC):
     @classmethod
     def from_json(cls, values: Mapping[str, Any]) -> Self:
         return cls(**values)
+
+
+def stacked_chunks(table: Table, columns: list[str]) -> Iterator[Array]:
+    """[rows, columns], some rows at a time."""
+    arrays = [table.columns[name].values for name in columns]
+    size = max(1, CHUNK_CELLS // len(columns))
+    for start in range(0, len(table), size):
+        yield np.array([values[start : start + size] for values in arrays]).T
+        for array in arrays:
+            storage.release(array)
 
 
 def in_chunks(table: Table, columns: list[str], encode: Callable[[dict[str, Array]], Array], width: int = 1) -> Array:

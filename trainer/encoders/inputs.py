@@ -63,7 +63,7 @@ class Encoders:
         for name, encoder in self._merged.items():
             if addition := encoder.addition(train, config, len(self.columns)):
                 log.info("added      %s", addition.contents())
-                encoders |= {name: encoder.merged(addition)} if encoder.padded else {f"more {name}": addition}
+                encoders |= {name: encoder.merged(addition)} if encoder.grows else {f"more {name}": addition}
         return self.of(encoders.values())
 
     @functools.cached_property

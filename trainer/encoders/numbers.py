@@ -1,11 +1,12 @@
 """Numbers and dates, as their progress through each of a column's quantile bins (Gorishniy et al. 2022).
 
-Skew does not matter to that, and an outlier counts as the most extreme value seen in training.
+Skew does not matter to that. Beyond the training range the progress goes on, so that a model follows its trend. A
+value that is further out still is an outlier, and counts as the end of the range.
 """
 
 import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import keras
@@ -15,15 +16,20 @@ import tensorflow as tf
 from trainer.config.errors import some
 from trainer.config.settings import Config
 from trainer.data import storage
+from trainer.data.outliers import Extent
 from trainer.data.splits import Split
 from trainer.data.table import Array, Table
-from trainer.encoders.base import Encoder, Raw, Widening, in_chunks
+from trainer.encoders import extents
+from trainer.encoders.base import Encoder, Raw, Widening, in_chunks, stacked_chunks
 from trainer.models.assembly import Encoded
 
 SAMPLE_ROWS = 200_000  # statistics come from at most this many training rows
 MOST_BINS = 64  # per number
 TOTAL_BINS = 4096  # so a very wide table gets fewer for each
 OUTGROWN_SHARE, OUTGROWN_BY = 0.01, 0.1  # of the rows, and of the range
+BIN_ROWS = 16  # the fewest rows for each bin
+COMMON = 0.03  # a value with this share of the rows is an edge, and so are the values next to it
+REACH = 6  # beyond each end, a trend is followed for this many times the distance from the middle to that end
 DAY = 86_400.0
 
 # Each works on NumPy arrays and on tensors. A date is seconds since Thursday, 1 January 1970.
@@ -46,29 +52,52 @@ class Number:
     means: list[float]  # of each bin's progress
     gaps: bool  # whether training had missing values, which then get an input of their own
     part: str = "value"
+    extent: Sequence[float] = extents.UNKNOWN  # in the column's units
+    reach: Sequence[float] = (0.0, 0.0)  # how far below the first edge and above the last a trend is followed
 
     @classmethod
     def fit(cls, train: Split, column: str, bins: int, part: str = "value") -> Self:
         values = PARTS[part](train.values(column, SAMPLE_ROWS))
-        known = np.sort(values[~np.isnan(values)])
+        extent = Extent.fit(values)
+        if train.table.columns[column].kind == "date":
+            extent = Extent(extent.low, extent.high)
+        known = np.sort(values[~np.isnan(values) & ~extent.is_mark(values)])
         gaps = len(known) < len(values) and part == "value"
         if not len(known):
             return cls(column, 0.0, 1.0, [0.0], [], gaps, part)
-        edges = np.unique(known)
-        if len(edges) > 2 * bins:
-            edges = np.quantile(known, np.linspace(0, 1, bins + 1))
+        usual = (known >= extent.low) & (known <= extent.high)
+        edges = _edges(known[usual] if part == "value" else known, bins)
         centre = float(known[len(known) // 2])
         scale = float(np.median(np.abs(edges - centre)) or np.ptp(edges) or 1)
         edges = np.unique(np.clip((edges - centre) / scale, -1e30, 1e30).astype(np.float32).round(20))
-        position = np.interp((known - centre) / scale, edges, np.arange(len(edges)))
+        position = np.interp((known.clip(-1e250, 1e250) - centre) / scale, edges, np.arange(len(edges)))
         whole = position.astype(int)
         beyond = len(known) - np.cumsum(np.bincount(whole, minlength=len(edges)))
         means = (beyond + np.bincount(whole, position - whole, len(edges)))[:-1] / len(known)
-        return cls(column, centre, scale, edges.tolist(), means.round(4).tolist(), gaps, part)
+        number = cls(column, centre, scale, edges.tolist(), means.round(4).tolist(), gaps, part)
+        if part != "value":
+            return number
+        # The reach ends short of training's own outliers, which would bend the trend.
+        outliers = (extent.low - known[known < extent.low], known[known > extent.high] - extent.high)
+        room = [0.9 * float(distances.min(initial=np.inf)) / scale for distances in outliers]
+        reach = np.minimum(REACH * np.array(_halves(number.edges)), room)
+        return replace(number, extent=list(extent), reach=reach.tolist())
 
     def invent(self, random: np.random.Generator, rows: int) -> Array:
         values = random.choice([*self.edges, np.nan], rows) + random.normal(0, 0.1, rows)
-        return np.asarray(values * self.scale + self.centre)
+        return np.where(random.random(rows) < 0.05, -9999.0, values * self.scale + self.centre)
+
+
+def _edges(known: Array, bins: int) -> Array:
+    """Quantiles. Common values are left out of them, or a column that is nearly always 0 would have one bin."""
+    distinct, counts = np.unique(known, return_counts=True)
+    if len(distinct) <= 2 * bins:
+        return distinct
+    common = counts >= max(COMMON, 1 / (bins + 1)) * len(known)
+    rest = np.repeat(distinct[~common], counts[~common])
+    bins = max(1, min(bins - common.sum(), len(rest) // BIN_ROWS))
+    beside_common = np.convolve(common, np.ones(3), "same") > 0
+    return np.union1d(np.quantile(rest, np.linspace(0, 1, bins + 1)), distinct[beside_common])
 
 
 @dataclass(frozen=True)
@@ -80,7 +109,7 @@ class Numbers(Encoder):
 
     @classmethod
     def fit(cls, train: Split, columns: list[str], config: Config, inputs: int) -> Self:
-        bins = max(1, min(MOST_BINS, TOTAL_BINS // inputs, len(train) // 16))
+        bins = max(1, min(MOST_BINS, TOTAL_BINS // inputs, len(train) // BIN_ROWS))
         numbers: list[Number] = []
         for name in columns:
             parts = PARTS if train.table.columns[name].kind == "date" else ["value"]
@@ -97,6 +126,7 @@ class Numbers(Encoder):
     def _outgrown(self, column: str, values: Array) -> bool:
         own = [number for number in self.numbers if (number.column, number.part) == (column, "value")]
         edges = np.concatenate([np.array(number.edges) * number.scale + number.centre for number in own])
+        values = extents.without_marks(values, self._column_extents[column])
         margin = OUTGROWN_BY * np.ptp(edges)
         outside = (values < edges.min() - margin) | (values > edges.max() + margin)
         first_gaps = np.isnan(values).any() and not any(number.gaps for number in own)
@@ -112,10 +142,33 @@ class Numbers(Encoder):
     def _centres_and_scales(self) -> Array:
         return np.array([(number.centre, number.scale) for number in self.numbers]).T
 
+    @functools.cached_property
+    def _extent(self) -> Extent:
+        return extents.joined(number.extent for number in self.numbers)
+
+    @functools.cached_property
+    def _column_extents(self) -> dict[str, Extent]:
+        """A column has several numbers after --init_from."""
+        found: dict[str, Extent] = {}
+        for number in self.numbers:
+            if number.part == "value":
+                extent = Extent(*number.extent)
+                found[number.column] = extents.union(extent, found.get(number.column, extent))
+        return found
+
+    @functools.cached_property
+    def _table_extent(self) -> Extent:
+        return extents.joined(self._column_extents[name] for name in self.columns)
+
     def _scaled(self, raw: Mapping[str, Any], stack: Any) -> Any:
         """In NumPy or in TensorFlow, as `stack` is."""
         centres, scales = self._centres_and_scales
-        return (stack([PARTS[number.part](raw[number.column]) for number in self.numbers], 1) - centres) / scales
+        values = stack([PARTS[number.part](raw[number.column]) for number in self.numbers], 1)
+        return (extents.without_marks(values, self._extent) - centres) / scales
+
+    def check(self, table: Table, new: bool) -> None:
+        super().check(table, new)
+        extents.report(table.source, self.columns, stacked_chunks(table, self.columns), self._table_extent, new)
 
     def encode(self, raw: Raw) -> tf.Tensor:
         return tf.cast(self._scaled(raw, tf.stack), tf.float32)
@@ -140,7 +193,11 @@ class Numbers(Encoder):
 
 
 class Bins(Widening):
-    """Each number's centred progress through each of its bins. A gap gives zeros, and sets a flag."""
+    """Each number's centred progress through each of its bins. A gap gives zeros, and sets a flag.
+
+    Above the training range, the upper half of the bins all go on together, at the pace that took them from 0 to 1.
+    So the next layer moves on along the line from the middle of the range through its end. Below, the lower half do.
+    """
 
     def __init__(self, numbers: Sequence[Number], name: str) -> None:
         self._sources = np.repeat(np.arange(len(numbers), dtype=np.int32), [len(n.means) for n in numbers])
@@ -149,11 +206,34 @@ class Bins(Widening):
         self._starts = np.concatenate([n.edges[:-1] for n in numbers]).astype(np.float32)
         self._slopes = (1 / np.concatenate([np.diff(n.edges) for n in numbers])).astype(np.float32)
         self._means = np.concatenate([n.means for n in numbers]).astype(np.float32)
+        self._ends = np.array([(n.edges[0], n.edges[-1]) for n in numbers], np.float32).T
+        self._reach = np.array([n.reach for n in numbers], np.float32).T
+        self._paces = np.concatenate([_paces(n.edges) for n in numbers], 1).astype(np.float32)
 
     def call(self, numbers: tf.Tensor) -> tf.Tensor:
         x = tf.gather(numbers, self._sources, axis=1)
         progress = tf.clip_by_value((x - self._starts) * self._slopes, 0, 1) - self._means
         progress = tf.where(tf.math.is_nan(x), 0.0, progress)
+        for distance, reach, paces in zip(
+            (self._ends[0] - numbers, numbers - self._ends[1]), self._reach, self._paces, strict=True
+        ):
+            followed = tf.where((distance > 0) & (distance <= reach), distance, 0.0)
+            progress += tf.gather(followed, self._sources, axis=1) * paces
         if not len(self._gappy):
             return progress
         return tf.concat([progress, tf.cast(tf.math.is_nan(tf.gather(numbers, self._gappy, axis=1)), tf.float32)], 1)
+
+
+def _halves(edges: Sequence[float]) -> tuple[float, float]:
+    """The lengths of the lower and the upper half of the bins. A middle bin is in both."""
+    half = len(edges) // 2
+    return edges[half] - edges[0], edges[-1] - edges[-1 - half]
+
+
+def _paces(edges: Sequence[float]) -> Array:
+    """[2, bins]: each bin's progress for a unit of distance below the first edge, and above the last."""
+    paces, half = np.zeros((2, len(edges) - 1)), len(edges) // 2
+    if half:
+        lower, upper = _halves(edges)
+        paces[0, :half], paces[1, -half:] = -1 / lower, 1 / upper
+    return paces

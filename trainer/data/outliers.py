@@ -1,0 +1,99 @@
+"""Tells a column's usual values from its outliers, and from the marks that files put in gaps, such as -999."""
+
+import sys
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from trainer.data.table import Array
+
+# Stored runs depend on these two, as they do on an encoding.
+_NINES = [*(10.0**digits - 1 for digits in range(3, 11)), 999.9, 999.99, 9999.9, 9999.99, 99999.9, 99999.99]
+_NEGATIVE = [99, 99.9, 99.99, 200, 777, 888, 998, 999.25, 7777, 8888, 9998, 2**15 - 1, 2**15, 2**31 - 1, 2**31, 2**63]
+MARKS = np.array([*_NINES, 2**15 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1, *(-float(x) for x in _NINES + _NEGATIVE)])
+HUGE = 1e20  # from here on every value can be a mark: 1e20, 9.97e36 and 3.4e38 are all in use, variously rounded
+
+NO_LIMIT = sys.float_info.max  # JSON has no infinity
+MARK_DISTANCE = 3  # a mark lies at least this many times the usual range outside that range
+LEAST_DISTINCT = 10  # fewer values say too little about what is usual
+TAIL = 20  # the values that show how fast a tail grows
+
+
+class Extent(NamedTuple):
+    """What a column held in training. Each field may also be an array, with a value for each of several columns."""
+
+    low: float  # of the usual values
+    high: float
+    marks_below: float = -NO_LIMIT  # a value in MARKS that is beyond these stands for a missing one
+    marks_above: float = NO_LIMIT
+
+    @classmethod
+    def fit(cls, values: Array, most_outliers: int | None = None) -> Self:
+        known = values[~np.isnan(values)]
+        if not len(known):
+            return cls(0.0, 0.0)
+        most = few(len(known)) if most_outliers is None else most_outliers
+        suspect = _could_be_mark(known)
+        distinct, counts = np.unique(known[~suspect].astype(np.float64), return_counts=True)
+        if len(distinct) < 3 or np.abs(distinct[len(distinct) // 2]) > HUGE**0.5:
+            return cls(*usual_range(known, most))
+        low, high = _usual_range(distinct, counts, most)
+        distance = MARK_DISTANCE * (high - low)
+        below = max(low - distance, -50.0) if low >= 0 else low - distance
+        above = high + distance if len(distinct) >= LEAST_DISTINCT else high + 30 * distance
+        extent = cls(low, high, below, above) if max(-low, high) < HUGE / 1e4 else cls(low, high)
+        if (real := ~extent.is_mark(known))[suspect].any():
+            return cls(*usual_range(known[real], most), extent.marks_below, extent.marks_above)
+        return extent
+
+    def is_mark(self, values: Array) -> Array:
+        found = (values < np.asarray(self.marks_below)) | (values > np.asarray(self.marks_above))
+        if found.any():
+            found[found] = _could_be_mark(values[found])
+        return np.asarray(found)
+
+    def widened(self, times: float) -> tuple[float, float]:
+        """The usual range, with `times` its length added at each end."""
+        return self.low - times * (self.high - self.low), self.high + times * (self.high - self.low)
+
+
+def _could_be_mark(values: Array) -> Array:
+    return np.asarray(np.isin(values, MARKS.astype(values.dtype)) | (np.abs(values) >= HUGE))
+
+
+def few(rows: int) -> int:
+    """How many rows can be outliers. More would be a group that a model can learn."""
+    return max(1, min(10, rows // 50), rows // 1000)
+
+
+def usual_range(values: Array, most_outliers: int) -> tuple[float, float]:
+    """The least and the greatest value, but for a few at each end that a wide gap sets apart from the rest."""
+    distinct, counts = np.unique(values.astype(np.float64), return_counts=True)
+    return _usual_range(distinct, counts, most_outliers)
+
+
+def _usual_range(distinct: Array, counts: Array, most: int) -> tuple[float, float]:
+    if len(distinct) < LEAST_DISTINCT:
+        return float(distinct[0]), float(distinct[-1])
+    middle = len(distinct) // 2
+    body = distinct[-1 - len(distinct) // 4] - distinct[len(distinct) // 4]
+    below = _outliers(distinct[middle] - distinct[:middle], counts, most, body)
+    above = _outliers(distinct[:middle:-1] - distinct[middle], counts[::-1], most, body)
+    return float(distinct[below]), float(distinct[-1 - above])
+
+
+def _outliers(distances: Array, counts: Array, most: int, body: float) -> int:
+    """How many of the falling `distances` from the middle are outliers.
+
+    An outlier is three times as far out as the next value, and further than the tail's own growth explains: in a
+    tail of Pareto index 1/g, the log of the ratio at rank k is exponential with mean g/k (Hill 1975).
+    """
+    logs = np.log(np.maximum(distances, body / 2))
+    steps = logs[:-1] - logs[1:]
+    candidates = min(int(np.searchsorted(np.cumsum(counts), most, "right")), len(steps) // 2)
+    for last in np.flatnonzero(steps[:candidates] > np.log(3))[::-1]:
+        tail = steps[last + 1 : last + 1 + min(TAIL, len(steps) // 2)]
+        growth = np.mean(tail * np.arange(1, len(tail) + 1))
+        if steps[last] * (last + 1) > 6 * growth:
+            return int(last) + 1
+    return 0
