@@ -43,13 +43,14 @@ def setting(default: Any, kind: Kind, help: str, *, free: bool = False, **only: 
 def _data(value: Any) -> str:
     name: str = TEXT.parse(value)
     named = name.lower() in ("mnist", "fashion_mnist", "cifar10") and (name.islower() or not Path(name).exists())
-    return name.lower() if named else str(PATH.parse(name))
+    return name.lower() if named or name == STANDARD_INPUT else str(PATH.parse(name))
 
 
 def _class_weight(value: Any) -> Any:
     return value if value == "balanced" else kinds.pairs(number(0)).parse(value)
 
 
+STANDARD_INPUT = "-"
 DATA = Kind(_data, "NAME|PATH")
 MOST_SHARDS = 64
 POSITIVE = number(above=0)
@@ -62,7 +63,7 @@ TOKENIZER = choice(("word", "char", "space"))
 class DataSettings:
     """Data"""
 
-    data: str = setting("mnist", DATA, "mnist, fashion_mnist, cifar10, or a file or folder.", free=True)
+    data: str = setting("mnist", DATA, "mnist, fashion_mnist, cifar10, a file, a folder, or - for a pipe.", free=True)
     validation_data: str | None = setting(None, DATA, "Data that picks the best checkpoint.", free=True)
     test_data: str | None = setting(None, DATA, "Data for the final score.", free=True)
     validation_fraction: float = setting(0.1, SHARE, "The share held out if there is no validation data.")

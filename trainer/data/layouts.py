@@ -30,6 +30,7 @@ def spec_of(layout: Mapping[str, Any], readings: Mapping[str, str] | None = None
         input=lone_input,
         target=layout.get("usual_target"),
         trees=lone_input == "tree",
+        documents=False,
         running=layout.get("running", False),
     )
     return TableSpec(columns, file, layout.get("task"), readings)

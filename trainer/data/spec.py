@@ -49,6 +49,7 @@ class FileFormat:
     target: str | None = None  # the column that is the target unless the user names another
     trees: bool = False  # whether the input holds bracketed trees
     running: bool = False  # whether the rows are consecutive pieces of one text
+    documents: bool = False  # whether each row is a text file
 
 
 @dataclass(frozen=True)

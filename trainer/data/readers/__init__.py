@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from trainer.config.errors import InputError
-from trainer.data.readers import arrays, discovery, files, idx, images, named, tabular, tfrecord
+from trainer.data.readers import arrays, discovery, files, idx, images, named, pipes, tabular, tfrecord
 from trainer.data.readers.arrays import read_arrays
 from trainer.data.readers.named import NAMED
 from trainer.data.table import ReadOptions, Source
@@ -35,10 +35,12 @@ READERS: dict[str, Reader] = {
 
 
 def read(data: str, options: ReadOptions) -> Source:
-    """Reads a named data set, a file or a folder. `./mnist` is a path, where `mnist` is the name."""
+    """Reads a named data set, a file, a folder or a pipe. `./mnist` is a path, where `mnist` is the name."""
     try:
         if data in NAMED:
             return named.read(data, options)
+        if pipes.is_pipe(data):
+            return pipes.read(data, lambda copy: read(str(copy), options))
         path = Path(data).expanduser()
         if not data or not path.exists():
             raise InputError(f"There is no file, folder or data set named '{data}'. {_nearest(path)}")
