@@ -10,9 +10,9 @@ from trainer.data import dataset, readers
 from trainer.data.convert import write_records
 
 
-def convert(data: str | Path, output: str | Path, **settings: Any) -> list[str]:
+def convert(data: Any, output: str | Path, **settings: Any) -> list[str]:
     """Returns the files written. `settings` say how to read the data."""
-    if not (data and output):
+    if data is None or not output:
         raise InputError("Give the data as --data, and the folder to write as --output.")
     with terminal.reporting():
         config = settings_from(settings | {"data": data})

@@ -19,13 +19,14 @@ from trainer.data.table import Source
 
 
 def inspect(
-    data: str | Path | None = None,
+    data: Any = None,
     logdir: str | Path | None = None,
     config: str | Path | None = None,
     **settings: Any,
 ) -> dict[str, Any]:
     """With `data`, how training with the same settings would read it. With `logdir`, the run."""
     with terminal.reporting():
+        data = None if data is None else parse("data", data)
         if logdir and not (data or config or settings):
             return _run(RunFolder(parse("logdir", logdir)))
         if logdir or not (data or config):

@@ -18,7 +18,6 @@ from trainer.config.request import parse, settings_from, why_inapplicable
 from trainer.config.settings import SETTINGS
 from trainer.config.tasks import TASKS
 from trainer.data import dataset, labelling, readers
-from trainer.data.readers.sequences.rows import text_column
 from trainer.data.splits import Split
 from trainer.data.splitting.overlap import History
 from trainer.data.table import Array, ReadOptions, Table
@@ -119,9 +118,4 @@ class StoredRun:
 
 
 def _read(data: Any, options: ReadOptions) -> Table:
-    one_text = options.spec and options.spec.one_text
-    if one_text and isinstance(data, list) and all(isinstance(text, str) for text in data):
-        return Table("the texts", {one_text: text_column(data)})
-    if isinstance(data, str | Path):
-        return dataset.held_out_table(readers.read(parse("data", data), options))
-    return readers.read_arrays(data, options).train
+    return dataset.held_out_table(readers.read(parse("data", data) if isinstance(data, str | Path) else data, options))

@@ -20,6 +20,7 @@ ENCODERS = {
     "image": EncoderEntry("arrays:ImageEncoder"),
     "array": EncoderEntry("arrays:ArrayEncoder"),
     "text": EncoderEntry("text:TextEncoder", "text", text=True),
+    "labels": EncoderEntry("text:TextEncoder", "text", text=True),
     "series": EncoderEntry("series:SeriesEncoder", "series", joint=True),
     "words": EncoderEntry("text:WordEncoder", "text", text=True),
     "prompt": EncoderEntry("text:PromptEncoder", "text", text=True),

@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 
 from trainer.config.errors import InputError
+from trainer.config.kinds import IN_MEMORY, InMemory
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 20
@@ -103,6 +104,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 _Dumper.add_representer(str, _Dumper.represent_str)
+_Dumper.add_representer(InMemory, lambda dumper, held: dumper.represent_str(IN_MEMORY))
 
 
 def dump(given: Mapping[str, Any], derived: Mapping[str, Any]) -> str:

@@ -21,6 +21,24 @@ class Kind:
     choices: tuple[str, ...] = ()
 
 
+IN_MEMORY = "in-memory"
+
+
+class InMemory(str):
+    """A frame, a dict or an array as the value of a setting. It is stored and compared as the word IN_MEMORY."""
+
+    value: Any
+
+    @classmethod
+    def of(cls, value: Any) -> "InMemory":
+        held = cls(IN_MEMORY)
+        held.value = value
+        return held
+
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+        return str, (IN_MEMORY,)
+
+
 def _text(value: Any) -> str:
     if value is None:
         raise ValueError("has an entry with no value. Fill it in, or remove it.")

@@ -1,19 +1,23 @@
 """Every setting, declared once. Each is a flag, a YAML key, a line of help and a row of the reference."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 from trainer.config import kinds, models
+from trainer.config.column_types import COLUMN_TYPES
 from trainer.config.kinds import (
     BOOLEAN,
     COUNT,
     DEVICE,
+    IN_MEMORY,
     PATH,
     SHARE,
     SIZE,
     TEXT,
+    InMemory,
     Kind,
     choice,
     integer,
@@ -41,6 +45,11 @@ def setting(default: Any, kind: Kind, help: str, *, free: bool = False, **only: 
 
 
 def _data(value: Any) -> str:
+    is_paths = isinstance(value, list | tuple) and all(isinstance(item, str | os.PathLike) for item in value)
+    if not (is_paths or isinstance(value, str | os.PathLike | int | float)):
+        return InMemory.of(value)
+    if value == IN_MEMORY:
+        return value
     name: str = TEXT.parse(value)
     named = name.lower() in ("mnist", "fashion_mnist", "cifar10") and (name.islower() or not Path(name).exists())
     return name.lower() if named or name == STANDARD_INPUT else str(PATH.parse(name))
@@ -92,7 +101,7 @@ class ReadingSettings:
     header: bool | None = setting(AUTO, BOOLEAN, "Whether a table's first row holds the column names.")
     column_types: Mapping[str, str] | None = setting(
         None,
-        kinds.pairs(choice(("number", "category", "boolean", "date", "text"))),
+        kinds.pairs(choice(sorted(COLUMN_TYPES))),
         "Overrides the inferred types, as in zip:category. A column named here is never left out.",
     )
     encoding: str | None = setting(AUTO, TEXT, "The encoding of text that is not UTF-8, such as cp1252.", free=True)

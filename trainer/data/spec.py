@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from trainer.config.encoders import ENCODERS
 
-Kind = Literal["number", "date", "category", "boolean", "text", "image", "array"]
+Kind = str  # a key of `COLUMN_TYPES`, or "image" or "array"
 # An `identifier` only names its row. `weight`, `group`, `time` and `split` serve training, and are no inputs.
 Role = Literal["input", "target", "weight", "group", "time", "split", "identifier", "unused"]
 REPEATED: tuple[Role, ...] = ("identifier", "group", "time")  # beside predictions
@@ -21,6 +21,10 @@ class CellFormat:
     false: str | None = None
     keep_na: bool = False  # whether NA is a level, and not a missing value
     keep_zeros: bool = False  # whether 250 and 250.0 are different levels
+    unit: str | None = None  # the currency or percent sign of numbers
+    last_year: int = 2068  # the latest year that two digits stand for
+    tokens: bool = False  # whether a list is a text, of its items with spaces between them
+    separator: str | None = None  # what joins the labels of a set
     black_level: int = 0  # the values in a 16-bit image that become 0 and 255
     white_level: int = 65535
     background: int = 255  # the grey behind what is transparent in an image

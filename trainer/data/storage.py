@@ -11,7 +11,7 @@ import numpy.typing as npt
 
 from trainer.config.errors import WriteError
 from trainer.data.scratch import cache_folder
-from trainer.data.spec import Kind
+from trainer.data.spec import CellFormat, Kind
 from trainer.data.table import Array, Column
 
 IN_MEMORY_BYTES = 16 << 20
@@ -83,6 +83,6 @@ def stacked(parts: list[Array]) -> Array:
     return whole
 
 
-def stored(kind: Kind, values: Array, levels: Array | None = None) -> Column:
+def stored(kind: Kind, values: Array, levels: Array | None = None, format: CellFormat | None = None) -> Column:
     """A column of single values, or of positions in `levels`, in a scratch file if it is large."""
-    return Column(kind, kept(values, np.float64 if levels is None else np.int32), levels)
+    return Column(kind, kept(values, np.float64 if levels is None else np.int32), levels, format or CellFormat())

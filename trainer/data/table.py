@@ -23,6 +23,7 @@ class Column:
     | number                  | float64 [rows], finite                         | NaN     |
     | date                    | float64 [rows], seconds since 1970 in UTC      | NaN     |
     | category, boolean, text | int32 [rows], positions in `levels`            | -1      |
+    | labels                  | the same; a level is a whole set of labels     | -1      |
     | image                   | uint8 [rows, height, width, 1 or 3]            |         |
     | array                   | float32 [rows, ...], finite, at least two axes |         |
     """

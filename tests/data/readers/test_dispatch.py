@@ -138,7 +138,7 @@ def test_an_unlabelled_split_is_kept_and_converted(tmp_path):
 
 
 def test_dicts_are_rows():
-    table = read_arrays([{"x": 1, "y": "a"}, {"y": "b", "x": 2}, {"x": 3}], ReadOptions()).train
+    table = read([{"x": 1, "y": "a"}, {"y": "b", "x": 2}, {"x": 3}], ReadOptions()).train
     assert (table.columns["x"].values.tolist(), words(table, "y")) == ([1, 2, 3], ["a", "b", None])
 
 

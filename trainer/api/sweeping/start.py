@@ -13,6 +13,7 @@ from trainer.artifacts.sweep_folder import RECORD, SweepFolder, SweepRecord
 from trainer.config import files
 from trainer.config.commands import SWEEP
 from trainer.config.errors import InputError, require_extra
+from trainer.config.kinds import InMemory
 from trainer.config.models import is_code
 from trainer.config.request import RIVALS, parse, spell
 from trainer.config.settings import SETTINGS
@@ -129,6 +130,8 @@ def _continuing(asked: Search, options: Mapping[str, Any], stored: SweepRecord, 
         if value != (had := parse(name, before.get(name))):
             if not SETTINGS[name].free or name in RIVALS:
                 raise _conflict(folder, "other `layers`" if name == "layers" else spell(name, had))
+            changes[name] = value
+        elif isinstance(value, InMemory):  # the stored settings have only a word in its place
             changes[name] = value
     return _without_overridden(Search(spaces, config, flags | changes))
 

@@ -2,12 +2,14 @@
 
 import difflib
 import logging
+import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from trainer.config.errors import InputError
-from trainer.data.readers import arrays, discovery, files, idx, images, named, pipes, tabular, tfrecord
+from trainer.config.kinds import IN_MEMORY, InMemory
+from trainer.data.readers import arrays, discovery, files, idx, images, named, objects, pipes, tabular, tfrecord
 from trainer.data.readers.arrays import read_arrays
 from trainer.data.readers.named import NAMED
 from trainer.data.table import ReadOptions, Source
@@ -34,8 +36,13 @@ READERS: dict[str, Reader] = {
 }
 
 
-def read(data: str, options: ReadOptions) -> Source:
-    """Reads a named data set, a file, a folder or a pipe. `./mnist` is a path, where `mnist` is the name."""
+def read(data: Any, options: ReadOptions) -> Source:
+    """Reads a named data set, a file, a folder, a pipe or a Python object. `./mnist` is a path, unlike `mnist`."""
+    data = data.value if isinstance(data, InMemory) else data
+    if not isinstance(data, str | os.PathLike):
+        return objects.read(data, options)
+    if data == IN_MEMORY:
+        raise InputError("The data was a Python object, of which no copy is kept. Pass that object again, or its file.")
     try:
         if data in NAMED:
             return named.read(data, options)

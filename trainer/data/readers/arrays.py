@@ -12,10 +12,10 @@ import numpy as np
 
 from trainer.config.errors import InputError
 from trainer.data import storage
-from trainer.data.readers import columns
+from trainer.data.readers import columns, named_columns
 from trainer.data.readers.files import describe
 from trainer.data.readers.splits import SPLITS, group_by_split, read_splits
-from trainer.data.readers.tensors import named_tensor, tensor_table, trained_input
+from trainer.data.readers.tensors import NAMES, tensor_table, trained_input
 from trainer.data.table import Array, Column, ReadOptions, Source, Table
 
 log = logging.getLogger(__name__)
@@ -48,21 +48,15 @@ def read(path: Path, claimed: list[Path], options: ReadOptions) -> Source:
 
 
 def read_arrays(data: Array | Arrays | Sequence[Any], options: ReadOptions, source: str = "the data") -> Source:
-    """Reads one array of examples, inputs and labels under their usual names, columns by name, or rows as dicts."""
-    if isinstance(data, Sequence) and data and all(isinstance(row, Mapping) for row in data):
-        names = dict.fromkeys(name for row in data for name in row)
-        if not names:
-            raise InputError(f"{source} has no columns. Give each row as a dict of its values by name.")
-        cells = {str(name): _as_array(f"{source} ({name})", [row.get(name) for row in data]) for name in names}
-        return Source(_read_columns(source, cells, options))
+    """Reads one array of examples, inputs and labels under their usual names, or columns by name."""
     if not isinstance(data, Mapping):
         data = _as_array(source, data)
         if data.dtype.names is None:
             return Source(tensor_table(source, data, None, options))
         data = {name: data[name] for name in data.dtype.names}
+    if _is_table(data, options):
+        return Source(named_columns.read(source, data, options))
     arrays = {str(name): _as_array(f"{source} ({name})", values) for name, values in data.items()}
-    if _is_table(arrays, options):
-        return Source(_read_columns(source, arrays, options))
 
     def read_pair(keys: dict[str, str], options: ReadOptions) -> Table:
         place = f"{source} ({keys['inputs']})"
@@ -113,14 +107,15 @@ def _parse(key: str) -> tuple[str | None, str]:
     return None, key.lower()
 
 
-def _is_table(arrays: dict[str, Array], options: ReadOptions) -> bool:
+def _is_table(data: Arrays, options: ReadOptions) -> bool:
     """Whether the keys are the names of columns, not roles such as x and y."""
-    needed = {name for name, column in options.columns.items() if column.kind} - {columns.target_name(options)}
-    if len(needed) > (1 if trained_input(options) else 0) and needed <= arrays.keys():
+    needed = [name for name, column in options.columns.items() if column.kind and column.role != "target"]
+    if needed and all(name in data for name in needed):
+        return len(needed) > 1 or getattr(data[needed[0]], "ndim", 1) < 2 or options.column(needed[0]).kind not in NAMES
+    are_roles = all(_parse(str(key))[1] in INPUT_NAMES | LABEL_NAMES for key in data)
+    if not options.spec and options.target in data and not (are_roles and options.target == columns.LABEL):
         return True
-    if any(values.ndim > 1 for values in arrays.values()):
-        return False
-    return bool(arrays) and not all(_parse(key)[1] in INPUT_NAMES | LABEL_NAMES for key in arrays)
+    return not are_roles and not any(getattr(values, "ndim", 1) > 1 for values in data.values())
 
 
 def _pair_up(source: str, arrays: dict[str, Array], options: ReadOptions) -> dict[str, dict[str, str]]:
@@ -166,20 +161,3 @@ def _labels(source: str, values: Array, options: ReadOptions) -> Column:
 
 def _strings(values: Array) -> Array:
     return np.char.decode(values, "utf-8", "backslashreplace") if values.dtype.kind == "S" else values
-
-
-def _read_columns(source: str, arrays: dict[str, Array], options: ReadOptions) -> Table:
-    options = columns.with_types_by_name(arrays, options)
-    arrays = {name: np.atleast_1d(values) for name, values in arrays.items()}
-    scalars = {name: _strings(values) for name, values in arrays.items() if values.ndim == 1}
-    found = {name: named_tensor(source, name, arrays[name], options) for name in arrays if name not in scalars}
-    lengths = {name: len(found[name].values if name in found else values) for name, values in arrays.items()}
-    first, rows = next(iter(lengths.items()))
-    if other := next((name for name in lengths if lengths[name] != rows), None):
-        raise InputError(
-            f"{source}: {first} has {rows:,} values, but {other} has {lengths[other]:,}. "
-            "Give each column one value per row."
-        )
-    typed = columns.typed(source, scalars, options)
-    found |= typed.columns
-    return columns.make_table(source, {name: found[name] for name in arrays if name in found}, options)

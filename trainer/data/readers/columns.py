@@ -9,12 +9,13 @@ import numpy as np
 from trainer.config.errors import InputError, suggest
 from trainer.data import storage
 from trainer.data.labels import spell_number
-from trainer.data.readers.tables import type_columns
+from trainer.data.readers.kinds.raw import Distinct
+from trainer.data.readers.memory import type_columns
 from trainer.data.spec import FileFormat, Kind
 from trainer.data.table import Array, Column, ReadOptions, Table, find_name
 
 LABEL = "label"
-NAMING_KINDS = ("category", "boolean", "text")
+NAMING_KINDS = ("category", "boolean", "text", "labels")
 
 
 def target_name(options: ReadOptions) -> str:
@@ -35,11 +36,8 @@ def with_types_by_name(names: Collection[str], options: ReadOptions) -> ReadOpti
 
 def coded(codes: Array, names: Sequence[str | None], kind: Kind = "category", trim: bool = True) -> Column:
     """A column whose row `i` is `names[codes[i]]`. None and blanks are missing."""
-    trimmed = [(name or "").strip() if trim else name or "" for name in names]
-    levels = sorted(set(trimmed) - {""})
-    position = {level: index for index, level in enumerate(levels)}
-    recode = np.array([position.get(name, -1) for name in trimmed], np.int32)
-    return Column(kind, recode[codes], np.array(levels, object))
+    cells = Distinct.of([(name or "").strip() if trim else name or "" for name in names], codes)
+    return Column(kind, cells.codes, cells.levels)
 
 
 def classes(values: Array, kind: Kind = "category") -> Column:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from trainer.data.readers import sequences
 from trainer.data.readers.files import describe, suffix_of
-from trainer.data.readers.sequences import documents, rows
+from trainer.data.readers.sequences import documents
 from trainer.data.readers.splits import group_by_split, read_splits
 from trainer.data.readers.tables import is_table, read_table
 from trainer.data.table import ReadOptions, Source, Table
@@ -45,5 +45,4 @@ def _without_raw_text(root: Path, paths: list[Path]) -> list[Path]:
 def _read_files(root: Path, paths: list[Path], options: ReadOptions) -> Table:
     if name := sequences.format_of(paths[0], options):
         return sequences.read(name, paths, options)
-    table = read_table(paths, options, root)
-    return rows.with_lists_joined(table) if options.known_task == "tagging" else table
+    return read_table(paths, options, root)

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from trainer.config.errors import InputError
-from trainer.data.readers.tables import is_table, read_table, type_columns
+from trainer.data.readers.memory import type_columns
+from trainer.data.readers.tables import is_table, read_table
 from trainer.data.readers.tables.cells import Cells
 from trainer.data.table import ReadOptions
 

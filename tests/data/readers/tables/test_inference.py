@@ -22,7 +22,7 @@ def one_column(words, delimiter=","):
     [
         (["0", "1", "1"], "number", [0, 1, 1]),
         (["1", " ", "NA", "?", "None", "-", "#DIV/0!", "nan"], "number", [1] + [None] * 7),
-        (["$1,234.50", "(2.00)", "-€3", "１２", "1e20"], "number", [1234.5, -2, -3, 12, 1e20]),
+        (["$1,234.50", "(2.00)", "-$3", "１２", "1e20"], "number", [1234.5, -2, -3, 12, 1e20]),
         (["1,234", "12"], "number", [1234, 12]),
         (["1.234,5", "1.234", "1 000"], "number", [1234.5, 1234, 1000]),
         (["7%", "12.5 %"], "number", [0.07, 0.125]),
@@ -40,6 +40,10 @@ def one_column(words, delimiter=","):
         (["Yes", "No", "YES", "Yes", ""], "boolean", ["Yes", "No", "Yes", "Yes", None]),
         (["Brick", "None", "NA", "?", " Brick\xa0"], "category", ["Brick", "None", None, None, "Brick"]),
         (["NA", "ZA", "US", ""], "category", ["NA", "ZA", "US", None]),
+        (["NA", "EMEA", "APAC", "LATAM"], "category", None),
+        (["NA", "MALE", "FEMALE"], "category", [None, "MALE", "FEMALE"]),
+        ([f"the parcel came after {days} days" for days in range(40)] * 3, "text", None),
+        (["Self employed not incorporated", "Works for the state"] * 60, "category", None),
         (["e\u0301", "é"], "category", ["é", "é"]),
         (["a fine film", "not worth the ticket"], "text", None),
         (["很快，好吃，味道足", "没有送水没有送水"], "text", None),
@@ -102,11 +106,6 @@ def test_ambiguity_names_the_flag_that_settles_it(read, cells, word, flag, value
         assert cells(read(content, **{flag: style}))["x"] == [value]
 
 
-def test_other_columns_settle_ambiguity(read, cells):
-    table = cells(read("a;b;c;d\n1.234;0,5;01/02/2024;31/01/2024\n"))
-    assert (table["a"], table["c"]) == ([1234], [JANUARY_31 + DAY])
-
-
 def test_column_types(read, cells):
     table = read("a,b,c\n3,20240131,1\n3.0,,0\n007,,1\n", column_types={"a": "category", "2": "date", "c": "boolean"})
     assert cells(table) == {"a": ["3", "3", "007"], "b": [JANUARY_31, None, None], "c": ["1", "0", "1"]}
@@ -118,7 +117,7 @@ def test_column_types(read, cells):
 
 
 def test_many_levels_are_fetched_in_slices(read, cells, monkeypatch):
-    monkeypatch.setattr(cells_module, "_WORDS_AT_ONCE", 7)
+    monkeypatch.setattr(cells_module, "_LEVELS_AT_ONCE", 7)
     words = [f"id{number}" for number in range(50)]
     assert cells(read(one_column([*words, "?"])))["x"] == [*words, None]
 

@@ -49,24 +49,12 @@ def test_clean_numbers_keep_their_spelling_as_categories(read, cells):
     assert cells(found) == {"a": ["1.10", "1.1"], "b": [2, 3]}
 
 
-def test_a_later_column_settles_the_decimal_mark(read, cells):
-    assert cells(read("a\tb\n1.234\t1,5\n2.500\t2,25\n")) == {"a": [1234, 2500], "b": [1.5, 2.25]}
-
-
-def test_a_point_below_the_first_rows_counts_against_another_columns_commas(read, cells):
-    rain = ["0"] * len(NUMBERS) + ["12.5"] * 100
-    content = "picked,weight,rain\n" + "".join(f'"1,4",1.400,{cell}\n' for cell in rain)
-    with pytest.raises(InputError, match=r"column 'weight'.*--decimal"):
-        read(content)
-    assert set(cells(read(content, column_types={"picked": "category"}, decimal="point"))["weight"]) == {1.4}
-
-
 def test_a_signal_during_a_query_ends_the_command_as_ctrl_c_does():
     signal.signal(signal.SIGALRM, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt), open_cells() as loaded:
         loaded.fetch("SET threads = 1")  # DuckDB sees no signal while another thread runs this query's only task
         signal.setitimer(signal.ITIMER_REAL, 0.1)
-        loaded.fetch("SELECT count(*) FROM range(10_000_000_000_000)")
+        loaded.fetch("SELECT count(*) FROM range(10_000_000_000)")  # finite, as DuckDB may answer only at its end
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
 
 

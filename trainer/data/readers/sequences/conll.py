@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from trainer.config.errors import InputError
 from trainer.data.readers.sequences import rows
 from trainer.data.readers.sequences.rows import Lines
+from trainer.data.readers.tables.spelling import spaced
 from trainer.data.table import ReadOptions, Table
 
 Fields = tuple[str, ...]  # unlike a list, the garbage collector need not keep looking into it
@@ -70,7 +71,7 @@ def _sentences(lines: list[tuple[str, Fields]], width: int | None = None) -> Ite
 def _table(source: str, sentences: list[list[Fields]], names: Iterable[str], target: str | None) -> Table:
     if not sentences:
         raise InputError(f"{source} holds no sentences. Check the file.")
-    joined = [list(map(rows.spaced, zip(*words, strict=True))) for words in sentences]
+    joined = [list(map(spaced, zip(*words, strict=True))) for words in sentences]
     columns = dict(zip(names, map(rows.text_column, zip(*joined, strict=True)), strict=True))
     return rows.table(source, columns, "text", "tagging", target)
 

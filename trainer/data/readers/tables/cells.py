@@ -4,7 +4,6 @@ import bisect
 import glob
 import itertools
 import os
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,15 +14,16 @@ import duckdb
 import numpy as np
 
 from trainer.config.errors import InputError, RunError
+from trainer.data.readers.kinds.raw import SAMPLE_ROWS, Distinct, RawColumn
 from trainer.data.readers.tables import limits
-from trainer.data.readers.tables.spelling import EXACT_INTEGERS, plain_number_sql
+from trainer.data.readers.tables.dates import plain_date_sql
+from trainer.data.readers.tables.spelling import EXACT_INTEGERS, NOT_A_VALUE, clean, plain_number_sql
 from trainer.data.scratch import scratch_folder
 from trainer.data.table import Array
 
 _MEMORY_MB = 400
 _CELLS_AT_ONCE = 4_000_000
-_WORDS_AT_ONCE = 500_000
-_SAMPLE_ROWS = 1000
+_LEVELS_AT_ONCE = 500_000
 
 
 def literal(text: str) -> str:
@@ -33,22 +33,6 @@ def literal(text: str) -> str:
 def file_literal(path: Path) -> str:
     """DuckDB takes every path for a glob, and some relative ones for addresses."""
     return literal(glob.escape(str(path.absolute())))
-
-
-@dataclass(frozen=True)
-class Words:
-    spellings: Array  # distinct, trimmed and sorted
-    codes: Array  # int32 [rows], positions in `spellings`, or -1
-
-    def counts(self) -> Array:
-        return np.bincount(self.codes + 1, minlength=len(self.spellings) + 1)[1:]
-
-    def only(self, kept: Array) -> "Words":
-        """With the cells of all other words missing."""
-        if kept.all():
-            return self
-        recode = np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, -1)
-        return Words(self.spellings[kept], np.append(recode, -1).astype(np.int32)[self.codes])
 
 
 @dataclass(frozen=True)
@@ -73,6 +57,7 @@ class Cells:
         self.database = database
         self.sharded = sharded  # if so, no part may take a shortcut
         self.columns: dict[str, str] = {}
+        self.strings: set[str] = set()  # the columns that a schema declares to hold strings
         self._folder = folder
         self._files = itertools.count()
         self._parts: list[_Part] = []
@@ -140,24 +125,24 @@ class Cells:
         part = self._parts[bisect.bisect_right(self._parts, number, key=lambda part: part.start) - 1]
         return f"{part.place(number - part.start)}, column {name!r}"
 
-    def samples(self) -> Mapping[str, list[str]]:
+    def raw_columns(self, delimited: bool) -> list[RawColumn]:
+        return [_Column(self, name, sample, delimited) for name, sample in self._samples().items()]
+
+    def _samples(self) -> Mapping[str, list[str]]:
         """Each column's cells in rows from all over the table."""
         live = np.flatnonzero(self._live)
-        size = min(len(live), _SAMPLE_ROWS, max(20, 50_000 // len(self.columns)))
+        size = min(len(live), SAMPLE_ROWS, max(20, 50_000 // len(self.columns)))
         chosen = np.random.default_rng(0).choice(live, size, replace=False)
         # As one string: DuckDB would plan for each number of a list, which takes ten times as long.
         numbers = f"SELECT unnest(string_split('{' '.join(map(str, chosen))}', ' '))::BIGINT"
         rows = self.fetch(f"FROM cells WHERE rowid IN ({numbers}) ORDER BY rowid")
-        if self._parsed and any(isinstance(cell, str) and re.search(r"\d,\d", cell) for row in rows for cell in row):
-            self._load_text()  # the columns may disagree on the decimal mark, so each must show its own cells
-            return self.samples()
         return {
-            name: self._parsed.get(name) or [" ".join(cell.split()) for cell in column if cell]
+            name: self._parsed.get(name) or [it for cell in column if (it := clean(cell or "")) not in NOT_A_VALUE]
             for name, column in zip(self.columns, zip(*rows, strict=True), strict=True)
         }
 
-    def values(self, name: str, plain: Callable[[str], str]) -> tuple[Array, Words]:
-        """What the SQL from `plain` makes of a column, NaN where it fails, and the words in those cells."""
+    def values(self, name: str, plain: Callable[[str], str]) -> tuple[Array, Distinct]:
+        """What the SQL from `plain` makes of a column, NaN where it fails, and the cells of those rows."""
 
         def value(cell: str) -> str:  # NaN for the usual gaps, infinity for what needs a closer look
             if cell in parsed:
@@ -178,44 +163,41 @@ class Cells:
         values = self._kept(self._ahead.pop(sql))
         failed = np.abs(values) >= EXACT_INTEGERS
         if not failed.any():
-            return values, Words(np.empty(0, object), np.full(len(values), -1, np.int32))
+            return values, Distinct(np.empty(0, object), np.full(len(values), -1, np.int32))
         if name in self._parsed:
             self._load_text()
             return self.values(name, plain)
         values[failed] = np.nan
-        return values, self.words(name, f"abs({sql}) BETWEEN {EXACT_INTEGERS} AND 'inf'")
+        return values, self.distinct(name, f"abs({sql}) BETWEEN {EXACT_INTEGERS} AND 'inf'")
 
-    def words(self, name: str, condition: str = "true") -> Words:
+    def distinct(self, name: str, condition: str = "true") -> Distinct:
+        """A column's cleaned cells, in the rows that meet the condition."""
         if name in self._parsed:
             self._load_text()
         column = self.columns[name]
         self.fetch(
-            f"""CREATE OR REPLACE TABLE words AS
-            SELECT cell, word, (dense_rank() OVER (ORDER BY word) - 1)::INTEGER AS code FROM (
-                SELECT cell, nfc_normalize(trim(replace(cell, '\xa0', ' '), ' \t\r\n\u3000\u200b' || chr(0))) AS word
-                FROM (SELECT DISTINCT {column} AS cell FROM cells WHERE {column} NOT NULL AND {condition}))"""
+            f"""CREATE OR REPLACE TABLE levels AS SELECT cell, (row_number() OVER (ORDER BY cell) - 1)::INTEGER AS code
+            FROM (SELECT DISTINCT {column} AS cell FROM cells WHERE {column} NOT NULL AND {condition})"""
         )
-        [(count, longest)] = self.fetch("SELECT count(*), coalesce(max(length(cell)), 0) FROM words")
-        rows, found = self._arrays(f"SELECT cells.rowid::INTEGER, code FROM cells JOIN words ON {column} = cell")
+        [(count, longest)] = self.fetch("SELECT count(*), coalesce(max(length(cell)), 0) FROM levels")
+        rows, found = self._arrays(f"SELECT cells.rowid::INTEGER, code FROM cells JOIN levels ON {column} = cell")
         codes = np.full(len(self._live), -1, np.int32)
         codes[rows] = found
         # Millions of Python strings would take four times the memory.
-        dtype = object if count <= _WORDS_AT_ONCE else np.dtypes.StringDType()
-        spellings = np.empty(found.max(initial=-1) + 1, dtype)
-        for start in range(0, count, _WORDS_AT_ONCE):
-            where = f"rowid >= {start} AND rowid < {start + _WORDS_AT_ONCE}"
-            positions, some = self._arrays(f"SELECT code, word FROM words WHERE {where}")
-            spellings[positions] = some
-        words = Words(spellings, self._kept(codes))
+        levels = np.empty(count, object if count <= _LEVELS_AT_ONCE else np.dtypes.StringDType())
+        for start in range(0, count, _LEVELS_AT_ONCE):
+            where = f"rowid >= {start} AND rowid < {start + _LEVELS_AT_ONCE}"
+            positions, some = self._arrays(f"SELECT code, cell FROM levels WHERE {where}")
+            levels[positions] = some
+        cells = Distinct(levels, self._kept(codes))
         if not self._live.all():
-            words = words.only(words.counts() > 0)
+            cells = cells.only(cells.counts() > 0)
         if longest > limits.CELL_CHARACTERS:
-            row = np.argmax(words.codes == np.argmax([len(word) for word in words.spellings]))
+            row = cells.first_row([len(level) == longest for level in cells.levels])
             raise InputError(
-                f"{self.place(int(row), name)}: a cell has {longest:,} characters; "
-                f"the limit is {limits.CELL_CHARACTERS:,}."
+                f"{self.place(row, name)}: a cell has {longest:,} characters; the limit is {limits.CELL_CHARACTERS:,}."
             )
-        return words
+        return cells.mapped(clean)
 
     def _load_text(self) -> None:
         self.fetch("DROP TABLE cells")
@@ -227,6 +209,28 @@ class Cells:
 
     def _arrays(self, query: str) -> list[Array]:
         return [np.require(array, requirements="W") for array in self.database.execute(query).fetchnumpy().values()]
+
+
+class _Column(RawColumn):
+    def __init__(self, cells: Cells, name: str, sample: list[str], delimited: bool) -> None:
+        super().__init__(name, "string" if name in cells.strings else None)
+        self._cells, self._sample, self._delimited = cells, sample, delimited
+
+    def place(self, row: int) -> str:
+        return self._cells.place(row, self.name)
+
+    def sample(self) -> list[str]:
+        return self._sample
+
+    def strings(self) -> Distinct:
+        return self._cells.distinct(self.name)
+
+    def plain_values(self, kind: str, style: str | None) -> tuple[Array, Distinct]:
+        if kind == "date":
+            return self._cells.values(self.name, plain_date_sql)
+        # Whatever its strings look like, the numbers that Parquet, JSON or Excel stores have points.
+        decimal = style if self._delimited else "point"
+        return self._cells.values(self.name, lambda cell: plain_number_sql(cell, decimal))
 
 
 @contextmanager

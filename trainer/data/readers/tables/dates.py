@@ -32,8 +32,11 @@ _FORMS = [
 ]
 
 
-def parse_date(word: str, order: str) -> float | None:
-    """Seconds since 1970. `order`, "dmy" or "mdy", settles 01/02/2024. A time with no zone is in UTC."""
+def parse_date(word: str, order: str, last_year: int = 2068) -> float | None:
+    """Seconds since 1970. `order`, "dmy" or "mdy", settles 01/02/2024. A time with no zone is in UTC.
+
+    A year of two digits is in the century that ends with `last_year`.
+    """
     word = word.lower().replace("\u202f", " ")
     match = next(filter(None, (form.fullmatch(word) for form in _FORMS)), None)
     if not match:
@@ -43,7 +46,7 @@ def parse_date(word: str, order: str) -> float | None:
         part["day"], part["month"] = (part["first"], part["next"])[:: 1 if order == "dmy" else -1]
     year, hour = int(part["year"]), int(part["hour"] or 0)
     if len(part["year"]) == 2:
-        year += 1900 if year >= 69 else 2000  # as POSIX has it
+        year = last_year - (last_year - year) % 100
     if part["half"]:
         hour = hour % 12 + 12 * (part["half"] == "pm")
     try:

@@ -38,8 +38,8 @@ def _totals(cells: Cells, filled: list[tuple[Part, Array]]) -> Iterator[int]:
 
     @functools.cache
     def values(name: str, decimal: str) -> Array:
-        words = cells.words(name)
-        return np.array([*(parse_number(word, decimal) or 0 for word in words.spellings), 0])[words.codes]
+        found = cells.distinct(name)
+        return np.array([*(parse_number(cell, decimal) or 0 for cell in found.levels), 0])[found.codes]
 
     def is_sum(name: str, cell: str, above: Array, decimal: str) -> bool:
         total = parse_number(cell, decimal)  # the cells above may have been rounded since

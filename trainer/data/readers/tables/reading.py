@@ -1,35 +1,30 @@
 """Puts the stages together: load each file's cells, drop what is not data, and type the columns."""
 
-import csv
 import itertools
 import os
 import re
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from trainer import terminal
 from trainer.config.errors import InputError
 from trainer.data import storage
+from trainer.data.readers import columns, kinds
 from trainer.data.readers.files import suffix_of
 from trainer.data.readers.tables import text
 from trainer.data.readers.tables.cells import Cells, open_cells
 from trainer.data.readers.tables.delimited import load_delimited
-from trainer.data.readers.tables.dialect import Dialect
 from trainer.data.readers.tables.excel import load_excel
 from trainer.data.readers.tables.filler import drop_filler
-from trainer.data.readers.tables.inference import Typist, required_kinds
 from trainer.data.readers.tables.partitions import partition_values
-from trainer.data.readers.tables.parts import Part, csv_query, name_columns
-from trainer.data.readers.tables.spelling import EXACT_INTEGERS
+from trainer.data.readers.tables.parts import Part
 from trainer.data.readers.tables.structured import load_json, load_parquet
 from trainer.data.spec import ColumnSpec, TableSpec
-from trainer.data.storage import stored
-from trainer.data.table import Array, ReadOptions, Table, is_empty
+from trainer.data.table import ReadOptions, Table, is_empty
 
 Loader = Callable[[Cells, Iterable[Path], ReadOptions], Iterator[Part]]
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
@@ -47,20 +42,20 @@ def read_files(paths: Sequence[Path], options: ReadOptions, root: Path | None) -
         names = list(cells.columns)
         folders = partition_values([part.path for part in filled], root, options.columns)
         folders = {key: values for key, values in folders.items() if key not in names}
-        kinds = required_kinds(source, [*names, *folders], options)
+        options = kinds.with_names(source, [*names, *folders], options)
         file = replace(parts[0].file, names=tuple(names))
-        columns = Typist(source, cells, options, file.delimiter).columns(names, kinds)
+        raws = cells.raw_columns(delimited=bool(file.delimiter))
+        table = kinds.type_table(source, raws, len(cells), options, file, paths[0].parent)
         counts = [cells.count(part.rows) for part in filled]
     unnamed = set().union(*(part.unnamed for part in parts))
-    kept = {name: columns[name] for name in names if name not in unnamed or not is_empty(columns[name])}
+    kept = {name: column for name, column in table.columns.items() if name not in unnamed or not is_empty(column)}
     if not kept:
         raise InputError(f"{source} has no values.")
     if folders:
-        wanted = replace(options, column_types={key: kinds[key] for key in folders if key in kinds})
-        by_file = read_columns(f"{source} (folder names)", folders, wanted)
+        by_file = columns.typed(f"{source} (folder names)", folders, options)
         for key, column in by_file.columns.items():
             kept[key] = replace(column, values=storage.kept(np.repeat(column.values, counts), column.values.dtype))
-    return Table(source, kept, file)
+    return Table(source, kept, table.file)
 
 
 def _check_alike(parts: list[Part], options: ReadOptions) -> None:
@@ -123,47 +118,3 @@ def _excel(cells: Cells, paths: Iterable[Path], options: ReadOptions) -> Iterato
 
 def _json(cells: Cells, paths: Iterable[Path], options: ReadOptions) -> Iterator[Part]:
     return (load_json(cells, text.open_text(path, options), options) for path in paths)
-
-
-def read_columns(source: str, given: Mapping[str, Array | list[Any]], options: ReadOptions) -> Table:
-    names, _ = name_columns(source, [str(name) for name in given], options)
-    arrays = dict(zip(names, given.values(), strict=True))
-    for name, array in arrays.items():
-        if isinstance(array, np.ndarray) and array.ndim != 1:
-            raise InputError(f"{source}: column {name!r} has shape {array.shape}, not one value per row.")
-    lengths = {len(array) for array in arrays.values()}
-    if len(lengths) > 1:
-        raise InputError(f"{source}: its columns have from {min(lengths):,} to {max(lengths):,} rows.")
-    if lengths == {0}:
-        raise InputError(f"{source} has no rows.")
-    kinds = required_kinds(source, names, options)
-    columns = {
-        name: stored("number", array)
-        for name, array in arrays.items()
-        if isinstance(array, np.ndarray)
-        and kinds.get(name, "number") == "number"
-        and _is_plain(array)
-        and options.column(name).role != "identifier"
-    }
-    if rest := [name for name in names if name not in columns]:
-        with open_cells() as cells:
-            scratch = cells.scratch_file()
-            with scratch.open("w", encoding="utf-8", errors="replace", newline="") as file:
-                rows = zip(*(map(_spell, arrays[name]) for name in rest), strict=True)
-                csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(rows)
-            cells.append(rest, csv_query(scratch, rest, Dialect(",")), lambda row: f"{source}, row {row + 1}")
-            columns |= Typist(source, cells, options, delimiter=None).columns(rest, kinds)
-    return Table(source, {name: columns[name] for name in names})
-
-
-def _is_plain(array: Array) -> bool:
-    """Whether the array is a column of numbers as it stands."""
-    return array.dtype.kind in "iuf" and not (np.abs(array) > np.int64(EXACT_INTEGERS)).any()
-
-
-def _spell(value: object) -> str:
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    if isinstance(value, float | np.floating):
-        return str(value).removesuffix(".0")
-    return "" if value is None else str(value)

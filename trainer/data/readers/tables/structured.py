@@ -16,7 +16,9 @@ from trainer.data.spec import FileFormat
 from trainer.data.table import ReadOptions
 
 
-def _as_text(column: str, sql_type: str) -> str:
+def _as_text(column: str, sql_type: str, lists: bool) -> str:
+    if sql_type.endswith("]") and lists:
+        return f"to_json({column})::VARCHAR"
     if sql_type == "BLOB":
         return f"coalesce(TRY(decode({column})), {column}::VARCHAR)"
     if sql_type in ("FLOAT", "DOUBLE"):  # whole numbers are floats wherever pandas met a gap
@@ -25,13 +27,21 @@ def _as_text(column: str, sql_type: str) -> str:
     return f"{column}::VARCHAR"
 
 
+def _reads_lists(name: str, options: ReadOptions) -> bool:
+    """False where training took the column for plain strings, which a list then only spells."""
+    trained = options.column(name)
+    return trained.kind not in ("text", "category") or trained.format.tokens or options.known_task == "tagging"
+
+
 def load_parquet(cells: Cells, path: Path, options: ReadOptions) -> Part:
     file = f"read_parquet({file_literal(path)}, hive_partitioning = false)"
     try:
         schema = [row[:2] for row in cells.fetch(f"DESCRIBE FROM {file}")]
         kept = [index for index, (name, _) in enumerate(schema) if not name.startswith("__index_level_")]
         names, unnamed = name_columns(path, [schema[index][0] for index in kept], options)
-        columns = ", ".join(_as_text(f"#{index + 1}", schema[index][1]) for index in kept)
+        types = {name: (f"#{index + 1}", schema[index][1]) for name, index in zip(names, kept, strict=True)}
+        columns = ", ".join(_as_text(*types[name], _reads_lists(name, options)) for name in names)
+        cells.strings |= {name for name in names if types[name][1] == "VARCHAR"}
         cells.fetch("SET TimeZone = 'UTC'")
         rows = cells.append(names, f"SELECT {columns} FROM {file}", lambda row: f"{path}, row {row + 1}")
     except duckdb.OutOfMemoryException:

@@ -3,8 +3,9 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import Any, cast
 
+from trainer.config.column_types import COLUMN_TYPES
 from trainer.config.errors import InputError
 from trainer.data import layouts
 from trainer.data.spec import Kind, TableSpec
@@ -35,7 +36,11 @@ class SplitInfo:
         return {name: cast(Kind, column.kind) for name, column in self.spec.columns.items()}
 
     def __post_init__(self) -> None:
-        faults = [f"{kind!r} is not a type of column" for kind in self.kinds.values() if kind not in get_args(Kind)]
+        faults = [
+            f"{kind!r} is not a type of column"
+            for kind in self.kinds.values()
+            if kind not in (*COLUMN_TYPES, "image", "array")
+        ]
         faults += [f"{count!r} is not a count" for count in self.shards.values() if not isinstance(count, int)]
         if faults:
             raise ValueError(faults[0])

@@ -1,0 +1,111 @@
+"""A column before it has a kind. Files and data in memory both give one, so that the same rules read them."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from trainer.config.errors import InputError
+from trainer.data.table import Array, ReadOptions
+
+SAMPLE_ROWS = 1000
+Declared = Literal["string", "category"]
+
+
+@dataclass(frozen=True)
+class Distinct:
+    """A column's cells as its distinct strings, and each row's position among them."""
+
+    levels: Array  # sorted
+    codes: Array  # int32 [rows], or -1
+
+    @classmethod
+    def of(cls, strings: list[str], codes: Array) -> "Distinct":
+        """From strings in any order, some of which may be equal. An empty one is missing."""
+        levels = sorted(set(strings) - {""})
+        position = {level: index for index, level in enumerate(levels)}
+        recode = np.array([*(position.get(string, -1) for string in strings), -1], np.int32)
+        return cls(np.array(levels, object), recode[codes])
+
+    def mapped(self, respell: Callable[[str], str]) -> "Distinct":
+        if all(level and respell(level) == level for level in self.levels):
+            return self
+        return Distinct.of(list(map(respell, self.levels)), self.codes)
+
+    def only(self, kept: Iterable[bool]) -> "Distinct":
+        """With the cells of all other levels missing."""
+        if all(chosen := list(kept)):
+            return self
+        recode = np.where(chosen, np.cumsum(chosen, dtype=np.int32) - 1, -1)
+        return Distinct(self.levels[chosen], np.append(recode, -1).astype(np.int32)[self.codes])
+
+    def counts(self) -> Array:
+        return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
+
+    def first_row(self, among: Array | list[bool]) -> int:
+        """The first row whose level is one of those marked."""
+        return int(np.append(among, False)[self.codes].argmax())
+
+
+class RawColumn(ABC):
+    def __init__(self, name: str, declared: Declared | None) -> None:
+        self.name = name
+        self.declared = declared  # what a schema says of its strings
+
+    @abstractmethod
+    def place(self, row: int) -> str:
+        """How a message names one of its cells."""
+
+    @abstractmethod
+    def sample(self) -> list[str]:
+        """Cells from all over the column, without the missing ones."""
+
+    @abstractmethod
+    def strings(self) -> Distinct:
+        """All cells, cleaned."""
+
+    @abstractmethod
+    def plain_values(self, kind: str, style: str | None) -> tuple[Array, Distinct]:
+        """The numbers or dates that need no parser, NaN in the other rows, and those rows' cells.
+
+        With no `style`, only cells that mean the same in every style are plain.
+        """
+
+    @functools.cached_property
+    def distinct(self) -> Distinct:
+        return self.strings()
+
+    def quote(self, cells: Distinct, among: Array | list[bool]) -> str:
+        """The place and the content of the first cell whose level is one of those marked."""
+        row = cells.first_row(among)
+        return f"{self.place(row)}: {cells.levels[cells.codes[row]][:60]!r}"
+
+
+@dataclass
+class Context:
+    """What the columns of one table share."""
+
+    source: str
+    options: ReadOptions
+    delimiter: str | None = None
+    folder: Path = Path()  # from which its relative paths lead
+    targets: frozenset[str] = frozenset()
+    # Decimal marks and date orders that some column plainly has, and checks to run if a certain one is among them.
+    styles: set[str] = field(default_factory=set)
+    checks: list[tuple[str, Callable[[], None]]] = field(default_factory=list)
+
+    def is_trained(self, name: str) -> bool:
+        """Whether training settled the column's kind and format."""
+        return self.options.column(name).kind is not None
+
+    def misfit(self, cell: str, name: str, expected: str) -> InputError:
+        reason = "as the column was in training" if self.is_trained(name) else "which --column_types asks for"
+        return InputError(f"{cell} is not {expected}, {reason}. Fix the cell or leave it blank.")
+
+
+def spread(cells: list[str], most: int = 60) -> list[str]:
+    return cells[:: len(cells) // most or 1][:most]

@@ -1,0 +1,122 @@
+"""Types columns that are held in memory, by the rules for a file's columns."""
+
+import datetime
+import math
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from trainer.config.errors import InputError
+from trainer.data.readers import kinds
+from trainer.data.readers.kinds.raw import SAMPLE_ROWS, Declared, Distinct, RawColumn
+from trainer.data.readers.tables.header import settle_names
+from trainer.data.readers.tables.spelling import EXACT_INTEGERS, NOT_A_VALUE, clean, spell
+from trainer.data.spec import FileFormat
+from trainer.data.table import Array, ReadOptions, Table
+
+Values = Array | list[Any]
+_NO_LEVELS = np.empty(0, object)
+_SECOND = np.timedelta64(1, "s")
+
+
+@dataclass(frozen=True)
+class Categorical:
+    """The values of a column that its frame declares to be categories."""
+
+    values: Values
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
+def type_columns(source: str, given: Mapping[str, Values | Categorical], options: ReadOptions) -> Table:
+    """Types columns of equal length, each with one value per row. NaN and None are missing."""
+    known = options.columns
+    names = list(given) if given.keys() <= known.keys() else settle_names(source, list(given), known)
+    rows = count_rows(source, given)
+    raws = [
+        _Column(source, name, it.values, "category") if isinstance(it, Categorical) else _Column(source, name, it, None)
+        for name, it in zip(names, given.values(), strict=True)
+    ]
+    return kinds.type_table(source, raws, rows, kinds.with_names(source, names, options), FileFormat())
+
+
+def count_rows(source: str, columns: Mapping[str, Values | Categorical]) -> int:
+    if not columns:
+        raise InputError(f"{source} has no columns. Give each row as a dict of its values by name.")
+    (first, rows), *others = ((name, len(values)) for name, values in columns.items())
+    for name, length in others:
+        if length != rows:
+            raise InputError(
+                f"{source}: {first} has {rows:,} values, but {name} has {length:,}. Give each column one value per row."
+            )
+    if not rows:
+        raise InputError(f"{source} has no rows.")
+    return rows
+
+
+class _Column(RawColumn):
+    def __init__(self, source: str, name: str, values: Values, declared: Declared | None) -> None:
+        super().__init__(name, declared)
+        self._source, self._values = source, values
+        self._sample: list[str] | None = None
+
+    def place(self, row: int) -> str:
+        return f"{self._source}, row {row + 1}, column {self.name!r}"
+
+    def sample(self) -> list[str]:
+        if self._sample is None:
+            count = len(self._values)
+            rows = np.sort(np.random.default_rng(0).choice(count, min(count, SAMPLE_ROWS), replace=False))
+            cells = (clean(spell(self._values[row])) for row in rows.tolist())
+            self._sample = [cell for cell in cells if cell not in NOT_A_VALUE]
+        return self._sample
+
+    def strings(self) -> Distinct:
+        return _distinct(self._values)
+
+    def plain_values(self, kind: str, style: str | None) -> tuple[Array, Distinct]:
+        values = self._values
+        if isinstance(values, np.ndarray) and (plain := _plain_array(values, kind)) is not None:
+            return plain, Distinct(_NO_LEVELS, np.full(len(plain), -1, np.int32))
+        found = [None if type(value) is str else _plain_value(value, kind) for value in values]
+        if None not in found:
+            return np.array(found, np.float64), Distinct(_NO_LEVELS, np.full(len(found), -1, np.int32))
+        rest = [value if plain is None else "" for value, plain in zip(values, found, strict=True)]
+        return np.array(found, np.float64), _distinct(rest)
+
+
+def _plain_array(values: Array, kind: str) -> Array | None:
+    if kind == "date":
+        return (values - np.datetime64(0, "s")) / _SECOND if values.dtype.kind == "M" else None
+    if values.dtype.kind == "m":
+        return np.asarray(values / _SECOND)
+    if values.dtype.kind in "fb" or (values.dtype.kind in "iu" and (np.abs(values / EXACT_INTEGERS) < 1).all()):
+        return values.astype(np.float64)
+    return None
+
+
+def _plain_value(value: Any, kind: str) -> float | None:
+    """None for a value that is read from its spelling."""
+    if value is None:
+        return math.nan
+    if kind != "number":
+        return None
+    if isinstance(value, float) or (isinstance(value, int) and abs(value) < EXACT_INTEGERS):
+        return float(value)
+    if isinstance(value, datetime.timedelta):
+        return value.total_seconds()
+    is_fraction = isinstance(value, numbers.Number) and not isinstance(value, numbers.Integral | complex)
+    return float(value) if is_fraction else None
+
+
+def _distinct(values: Values) -> Distinct:
+    if isinstance(values, np.ndarray) and values.dtype.kind in "biufMm":
+        found, codes = np.unique(values, return_inverse=True)
+        return Distinct.of(list(map(spell, found)), codes)
+    index: dict[str, int] = {}
+    codes = np.array([index.setdefault(it if type(it) is str else spell(it), len(index)) for it in values])
+    return Distinct.of(list(map(clean, index)), codes)
