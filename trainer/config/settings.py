@@ -48,7 +48,7 @@ def _data(value: Any) -> str:
     is_paths = isinstance(value, list | tuple) and all(isinstance(item, str | os.PathLike) for item in value)
     if not (is_paths or isinstance(value, str | os.PathLike | int | float)):
         return InMemory.of(value)
-    if value == IN_MEMORY:
+    if isinstance(value, str) and value == IN_MEMORY:
         return value
     name: str = TEXT.parse(value)
     named = name.lower() in ("mnist", "fashion_mnist", "cifar10") and (name.islower() or not Path(name).exists())
