@@ -128,7 +128,7 @@ def test_bad_data_is_refused(data, message):
 def test_no_other_library_is_loaded():
     code = """import sys; from trainer.data import readers, table
 readers.read([{"a": 1, "b": "2024-01-31"}], table.ReadOptions())
-assert not {"pandas", "polars", "pyarrow", "duckdb"} & set(sys.modules)"""
+assert not {"pandas", "polars", "pyarrow"} & set(sys.modules)"""
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -41,7 +41,7 @@ def read(data: Any, options: ReadOptions) -> Source:
     data = data.value if isinstance(data, InMemory) else data
     if not isinstance(data, str | os.PathLike):
         return objects.read(data, options)
-    if data == IN_MEMORY:
+    if (data := os.fspath(data)) == IN_MEMORY:
         raise InputError("The data was a Python object, of which no copy is kept. Pass that object again, or its file.")
     try:
         if data in NAMED:

@@ -12,7 +12,6 @@ import numpy as np
 from trainer.config.errors import InputError
 from trainer.data.readers import kinds
 from trainer.data.readers.kinds.raw import SAMPLE_ROWS, Declared, Distinct, RawColumn
-from trainer.data.readers.tables.header import settle_names
 from trainer.data.readers.tables.spelling import EXACT_INTEGERS, NOT_A_VALUE, clean, spell
 from trainer.data.spec import FileFormat
 from trainer.data.table import Array, ReadOptions, Table
@@ -34,8 +33,11 @@ class Categorical:
 
 def type_columns(source: str, given: Mapping[str, Values | Categorical], options: ReadOptions) -> Table:
     """Types columns of equal length, each with one value per row. NaN and None are missing."""
-    known = options.columns
-    names = list(given) if given.keys() <= known.keys() else settle_names(source, list(given), known)
+    names = list(given)
+    if not given.keys() <= options.columns.keys():
+        from trainer.data.readers.tables.header import settle_names
+
+        names = settle_names(source, names, options.columns)
     rows = count_rows(source, given)
     raws = [
         _Column(source, name, it.values, "category") if isinstance(it, Categorical) else _Column(source, name, it, None)

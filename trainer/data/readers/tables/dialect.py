@@ -99,6 +99,8 @@ def sniff(text: str) -> list[str]:
     """
     sample = "".join(itertools.islice(_lines(text), HEAD_ROWS))
     found = dict.fromkeys([_sniff(sample.replace(",", "_")), _sniff(sample)])
+    if all(evenness(mark, text)[0] < 1 for mark in found):  # DuckDB may have taken the | of cells such as red|gold
+        found |= dict.fromkeys(mark for mark in "\t;," if mark in sample)
     return sorted(found, key=lambda delimiter: -evenness(delimiter, text)[0])
 
 
