@@ -1,7 +1,9 @@
 """Writes a run's model for deployment, and proves the copy before it takes its place."""
 
+import logging
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +21,9 @@ from trainer.data.scratch import scratch_folder
 from trainer.data.table import Array
 from trainer.engine import runtime
 
+log = logging.getLogger(__name__)
+
 TOLERANCE = 1e-4
-PROBES = 33
 
 
 def export(
@@ -44,6 +47,7 @@ def export(
         _check_destination(output, path, overwrite)
         model = predictor_of(run)
         with model.computing(), scratch_folder() as scratch:
+            from trainer.api import probes
             from trainer.artifacts.exports import FORMATS
             from trainer.artifacts.serving import Servable
 
@@ -57,18 +61,28 @@ def export(
                     f"This model works on {' and '.join(sorted(refused))} values, which --format={format} cannot "
                     "express. Use --format=saved_model."
                 )
-            built, (raw, expected) = Path(scratch, "model"), model.answer_invented(PROBES)
-            try:
-                with runtime.quietly(show_on_failure=False):
-                    FORMATS[format].write(servable, built)
-                    found = FORMATS[format].run(built, {name: raw[column] for name, column in servable.columns.items()})
-            except Exception as error:
-                reason = f"{type(error).__name__}: {str(error).strip()[:400]}"
-                raise RunError(f"The model cannot be exported as {format}; nothing was written. {reason}") from error
+            built = Path(scratch, "model")
+            log.info("%-10s step %s as %s", "writing", f"{model.step:,}", format)
+            with _converting(format):
+                FORMATS[format].write(servable, built)
+            log.info("%-10s the copy on %d invented rows", "checking", probes.ROWS)
+            raw, expected = probes.answered(model)
+            with _converting(format):
+                found = FORMATS[format].run(built, {name: raw[column] for name, column in servable.columns.items()})
             difference = _compare(found, expected, model.head.unit, format)
             _place(built, path)
         facts = {"path": str(path), "format": format, "step": model.step, "difference": difference}
         return facts | servable.description | {"outputs": list(expected)}
+
+
+@contextmanager
+def _converting(format: str) -> Iterator[None]:
+    try:
+        with runtime.quietly(show_on_failure=False):
+            yield
+    except Exception as error:
+        reason = f"{type(error).__name__}: {str(error).strip()[:400]}"
+        raise RunError(f"The model cannot be exported as {format}; nothing was written. {reason}") from error
 
 
 def _check_destination(output: Path, path: Path, overwrite: bool) -> None:

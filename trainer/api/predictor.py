@@ -17,6 +17,7 @@ from trainer.config.commands import SAMPLING
 from trainer.config.request import parse
 from trainer.data import labels
 from trainer.data.batches import Examples
+from trainer.data.readers.tables.spelling import normalize
 from trainer.data.splits import Split
 from trainer.data.table import Table
 from trainer.engine.building import build_network
@@ -64,6 +65,7 @@ class Predictor:
         self.run.check_generation()
         options = {name: parse(name, sampling.get(name), SAMPLING) for name in (*SAMPLING, *sampling)}
         length, pieces = options.pop("length"), []
+        prompt = normalize(prompt)
         prompt = prompt if self.run.config.tokenizer == "char" else prompt.rstrip(" ")  # a word brings its own
         with self.computing():
             for piece in itertools.chain([prompt], itertools.islice(self._sampler(prompt, **options), length)):
@@ -96,16 +98,10 @@ class Predictor:
 
     def warm_up(self) -> None:
         """Traces prediction, so that the first call is as quick as any."""
-        self.answer_invented(2)
-
-    def answer_invented(self, rows: int) -> tuple[Arrays, Arrays]:
-        """Invented raw columns, and the answers to them."""
-        raw = self.head.encoders.invent(np.random.default_rng(0), rows)
+        raw = self.head.encoders.invent(np.random.default_rng(0), 2)
         with self.computing():
             encoded = self.head.encoders.encode({column: tf.constant(values) for column, values in raw.items()})
-            return raw, self.answers(
-                Examples({name: array.numpy() for name, array in encoded.items()}, np.arange(rows))
-            )
+            self.answers(Examples({name: array.numpy() for name, array in encoded.items()}, np.arange(2)))
 
     @contextmanager
     def computing(self) -> Iterator[None]:

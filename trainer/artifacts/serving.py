@@ -7,6 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from trainer.artifacts.cleaning import cleaned
 from trainer.data.spec import TableSpec
 from trainer.heads.base import Calibration, Head
 from trainer.models.network import Network
@@ -28,6 +29,7 @@ def _identifiers(columns: Iterable[str]) -> dict[str, str]:
 class Servable:
     def __init__(self, head: Head[Any], network: Network, calibration: Calibration, table: TableSpec) -> None:
         self._task, self._network, self._calibration = head, network, calibration
+        self._table = table.for_prediction()
         specs = head.encoders.raw_specs()
         self.columns = _identifiers(specs)
         self.specs = {name: specs[column] for name, column in self.columns.items()}
@@ -39,7 +41,7 @@ class Servable:
         self.description = {"inputs": inputs} | ({"labels": head.labels} if head.labels else {})
 
     def _serve(self, *raw: tf.Tensor) -> dict[str, tf.Tensor]:
-        batch = self._task.encoders.encode(dict(zip(self.columns.values(), raw, strict=True)))
+        batch = self._task.encoders.encode(cleaned(dict(zip(self.columns.values(), raw, strict=True)), self._table))
         return self._task.answer(self._task.infer(self._network, {}, batch), self._calibration)
 
     def module(self, batch: int | None = None) -> Any:

@@ -89,6 +89,10 @@ class TableSpec:
         is_text = typed == self.named("input") == list(self.readings) and len(typed) == 1
         return typed[0] if is_text and ENCODERS[self.readings[typed[0]]].text else None
 
+    def is_prompt(self, name: str) -> bool:
+        """Whether a language model is to continue this column's texts. They are not trimmed, and none is missing."""
+        return self.readings.get(name) == "prompt" and self.columns[name].role == "input"
+
     def named(self, *roles: Role) -> list[str]:
         """The columns that have one of these roles."""
         return [name for name, column in self.columns.items() if column.role in roles]

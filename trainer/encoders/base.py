@@ -44,7 +44,7 @@ class Encoder(ABC):
 
     @abstractmethod
     def encode(self, raw: Raw) -> tf.Tensor:
-        """In TensorFlow operations, so that an exported model holds it."""
+        """From cleaned cells, in TensorFlow operations, so that an exported model holds it."""
 
     @abstractmethod
     def encode_table(self, table: Table) -> Array:

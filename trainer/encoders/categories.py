@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from trainer.config.errors import some
 from trainer.config.settings import Config
+from trainer.data.readers.tables.spelling import TRUTHS
 from trainer.data.splits import Split
 from trainer.data.table import Array, Table
 from trainer.data.tokens import lookup_table
@@ -22,7 +23,6 @@ log = logging.getLogger(__name__)
 
 MOST_ONE_HOT = 128  # a column with more levels is embedded
 EMBEDDING_WIDTH = 16
-TRUE_WORDS, FALSE_WORDS = ("true", "yes", "y", "t", "on", "1"), ("false", "no", "n", "f", "off", "0")
 
 
 @dataclass(frozen=True)
@@ -49,18 +49,9 @@ class Category:
     def ids(self) -> dict[str, int]:
         """By spelling; for a boolean, in lower case."""
         if self.boolean:
-            return dict.fromkeys(FALSE_WORDS, 1) | dict.fromkeys(TRUE_WORDS, 2)
+            return {spelling: 1 + value for spelling, value in TRUTHS.items()}
         ids = {level: position for position, level in enumerate(["", *self.levels])}
         return {f"{level}.0": ids[level] for level in self.levels if level.lstrip("-").isdecimal()} | ids
-
-    @functools.cached_property
-    def lookup(self) -> Any:
-        with tf.init_scope():
-            return lookup_table(list(self.ids), list(self.ids.values()), 0)
-
-    def encode(self, raw: tf.Tensor) -> tf.Tensor:
-        text = tf.strings.strip(raw)
-        return self.lookup.lookup(tf.strings.lower(text) if self.boolean else text)
 
     def ids_by_code(self, table: Table) -> Array:
         """The id of each of the table's levels, and last that of a missing value, which its code of -1 picks."""
@@ -78,6 +69,10 @@ class Category:
 
     def merged(self, addition: Self) -> Self:
         return replace(self, levels=self.levels + addition.levels, rare=max(self.rare, addition.rare))
+
+    def invent(self, random: np.random.Generator, rows: int) -> Array:
+        spellings = list(self.ids) if self.boolean else [*self.levels, "never seen"]
+        return random.choice(np.array([*spellings, ""], object), rows)
 
     def warn_of_unknown(self, table: Table) -> None:
         """If training dropped rare levels, some are always new, so it then warns only of many more than expected."""
@@ -115,9 +110,12 @@ class Categories(Encoder):
     def contents(self) -> str:
         return some((f"{len(c.levels):,} level{'s' * (len(c.levels) > 1)} of {c.column}" for c in self.categories), 10)
 
-    @property
+    @functools.cached_property
     def lookups(self) -> list[Any]:
-        return [category.lookup for category in self.categories]
+        """One table for all columns. A key is a column's position, a colon and a spelling."""
+        ids = {f"{n}:{spelling}": i for n, it in enumerate(self.categories) for spelling, i in it.ids.items()}
+        with tf.init_scope():
+            return [lookup_table(list(ids), list(ids.values()), 0)]
 
     def check(self, table: Table, new: bool) -> None:
         super().check(table, new)
@@ -125,7 +123,10 @@ class Categories(Encoder):
             category.warn_of_unknown(table)
 
     def encode(self, raw: Raw) -> tf.Tensor:
-        return tf.stack([category.encode(raw[category.column]) for category in self.categories], 1)
+        cells = tf.stack([raw[name] for name in self.columns], 1)
+        cells = tf.where([category.boolean for category in self.categories], tf.strings.lower(cells), cells)
+        positions = tf.broadcast_to([f"{n}:" for n in range(len(self.columns))], tf.shape(cells))
+        return self.lookups[0].lookup(tf.strings.join([positions, cells]))
 
     def encode_table(self, table: Table) -> Array:
         ids = {category.column: category.ids_by_code(table) for category in self.categories}
@@ -138,7 +139,7 @@ class Categories(Encoder):
         return Encoded(ids, Levels(self.categories, name.replace(self.input_name, "levels"))(ids))
 
     def invent(self, random: np.random.Generator, rows: int) -> dict[str, Array]:
-        return {c.column: random.choice(np.array([*c.levels, "", "never seen"], object), rows) for c in self.categories}
+        return {category.column: category.invent(random, rows) for category in self.categories}
 
     def to_json(self) -> dict[str, Any]:
         categories = [{field.name: getattr(c, field.name) for field in fields(c)} for c in self.categories]

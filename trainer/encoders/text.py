@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import unicodedata
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -138,8 +139,14 @@ class TextEncoder(Encoder):
     def tokens(self, encoded: Array) -> list[list[str]]:
         return [[self.words[token] for token in row if token] for row in encoded[..., 0]]
 
+    def some_words(self, random: np.random.Generator) -> list[str]:
+        """To invent texts from. Words that can be decomposed get their share, however rare they are."""
+        known = [word.lstrip("▁") for word in self.words[3:]]
+        accented = [word for word in known if not unicodedata.is_normalized("NFD", word)]
+        return [words[n] for words in (known, accented) for n in random.permutation(len(words))[:50]] + ["Zyzzyva"]
+
     def invent(self, random: np.random.Generator, rows: int) -> dict[str, Array]:
-        words, space = [*self.words[3:], "Zyzzyva"], "" if self.tokenizer == "char" else " "
+        words, space = self.some_words(random), "" if self.tokenizer == "char" else " "
         return {self.column: np.array([space.join(random.choice(words, row % 9)) for row in range(rows)], object)}
 
 
@@ -150,6 +157,10 @@ class PromptEncoder(TextEncoder):
     def tokenize(self, texts: tf.Tensor) -> tf.RaggedTensor:
         texts = tf.strings.lower(texts, "utf-8") if self.lowercase else texts
         return tokens.split(texts, self.tokenizer, reversible=True)
+
+    def encode_texts(self, texts: tf.Tensor) -> tf.Tensor:
+        """Spaces at the end are dropped, unless each is a token: the next word brings its own."""
+        return super().encode_texts(texts if self.tokenizer == "char" else tf.strings.regex_replace(texts, " +$", ""))
 
     def truncate(self, ids: tf.RaggedTensor) -> tf.Tensor:
         return ids[:, -self.max_length :].to_tensor()

@@ -57,9 +57,11 @@ class TreeEncoder(TextEncoder):
         return self.embedding(config, f"{name}_embedding")(ids[..., :1])
 
     def invent(self, random: np.random.Generator, rows: int) -> dict[str, Array]:
+        words = self.some_words(random)
+
         def grow(depth: int) -> str:
             if depth == 0 or random.random() < 0.3:
-                return f"(_ {random.choice([*self.words[3:], 'Zyzzyva'])})"
+                return f"(_ {random.choice(words)})"
             return f"(_ {' '.join(grow(depth - 1) for _ in range(random.integers(1, 4)))})"
 
         return {self.column: np.array([grow(4) for _ in range(rows)], object)}

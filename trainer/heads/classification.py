@@ -10,9 +10,9 @@ from trainer.config.errors import InputError, suggest
 from trainer.config.settings import Config
 from trainer.data import labels
 from trainer.data.batches import Examples
+from trainer.data.readers.tables.spelling import truth
 from trainer.data.splits import Split
 from trainer.data.table import Array
-from trainer.encoders.categories import TRUE_WORDS
 from trainer.heads import losses, metrics
 from trainer.heads.base import Calibration, ExampleHead, Losses, Outputs, Review, Scores
 from trainer.heads.classes import MOST_CLASSES, Labels, by_class, check_unseen, probability_columns, weighted_counts
@@ -55,7 +55,7 @@ class Classification(ExampleHead[Labels]):
         """Of two classes, the one that F1 is about: a yes or a 1, else the rarer."""
         if len(self.labels) != 2:
             return None
-        affirmative = [label.lower() in TRUE_WORDS for label in self.labels]
+        affirmative = [bool(truth(label)) for label in self.labels]
         return int(np.argmax(affirmative) if any(affirmative) else np.argmin(self.target.counts))
 
     @property

@@ -3,7 +3,7 @@
 import datetime
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -77,8 +77,8 @@ class _Column(RawColumn):
             self._sample = [cell for cell in cells if cell not in NOT_A_VALUE]
         return self._sample
 
-    def strings(self) -> Distinct:
-        return _distinct(self._values)
+    def strings(self, tidy: Callable[[str], str]) -> Distinct:
+        return _distinct(self._values, tidy)
 
     def plain_values(self, kind: str, style: str | None) -> tuple[Array, Distinct]:
         values = self._values
@@ -88,7 +88,7 @@ class _Column(RawColumn):
         if None not in found:
             return np.array(found, np.float64), Distinct(_NO_LEVELS, np.full(len(found), -1, np.int32))
         rest = [value if plain is None else "" for value, plain in zip(values, found, strict=True)]
-        return np.array(found, np.float64), _distinct(rest)
+        return np.array(found, np.float64), _distinct(rest, clean)
 
 
 def _plain_array(values: Array, kind: str) -> Array | None:
@@ -115,10 +115,10 @@ def _plain_value(value: Any, kind: str) -> float | None:
     return float(value) if is_fraction else None
 
 
-def _distinct(values: Values) -> Distinct:
+def _distinct(values: Values, tidy: Callable[[str], str]) -> Distinct:
     if isinstance(values, np.ndarray) and values.dtype.kind in "biufMm":
         found, codes = np.unique(values, return_inverse=True)
         return Distinct.of(list(map(spell, found)), codes)
     index: dict[str, int] = {}
     codes = np.array([index.setdefault(it if type(it) is str else spell(it), len(index)) for it in values])
-    return Distinct.of(list(map(clean, index)), codes)
+    return Distinct.of(list(map(tidy, index)), codes)

@@ -5,9 +5,8 @@ from typing import Any
 
 from trainer.config.errors import InputError
 from trainer.data.readers import arrays, frames, named_columns
-from trainer.data.readers.memory import Categorical
-from trainer.data.readers.sequences.rows import text_column
-from trainer.data.table import ReadOptions, Source, Table
+from trainer.data.readers.memory import Categorical, type_columns
+from trainer.data.table import ReadOptions, Source
 
 SOURCE = "the data"
 
@@ -25,5 +24,5 @@ def read(data: Any, options: ReadOptions) -> Source:
         names = dict.fromkeys(name for row in items for name in row)
         return Source(named_columns.read(SOURCE, {name: [row.get(name) for row in items] for name in names}, options))
     if (name := options.spec and options.spec.one_text) and all(isinstance(text, str | None) for text in items):
-        return Source(Table("the texts", {name: text_column([text or "" for text in items])}))
+        return Source(type_columns("the texts", {name: items}, options))
     return arrays.read_arrays(items, options, SOURCE)

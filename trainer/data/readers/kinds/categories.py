@@ -3,9 +3,11 @@
 import logging
 import re
 import unicodedata
+from dataclasses import dataclass
+from typing import Self
 
 from trainer.data.readers.kinds.raw import Context, Distinct, RawColumn
-from trainer.data.readers.tables.spelling import MISSING, is_number, join_tokens, without_zero_fraction
+from trainer.data.readers.tables.spelling import MISSING, is_number, join_tokens, normalize, without_zero_fraction
 from trainer.data.spec import CellFormat
 from trainer.data.storage import stored
 from trainer.data.table import Column
@@ -15,6 +17,23 @@ logger = logging.getLogger(__name__)
 FEW_LEVELS = 1000
 _MISSING_BUT_NA = MISSING - {"NA"}
 _REGIONS = re.compile("emea|apac|apj|latam|mena|anz|eu|euw|eur|europe|asia|oce|oceania", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Respelling:
+    """What is done to a column's cells once they are clean. An exported model does the same."""
+
+    missing: frozenset[str]
+    lists: bool  # whether a list becomes the text of its items
+    decimal: str | None  # the mark by which 3.0 is 3, unless the two differ
+
+    @classmethod
+    def of(cls, format: CellFormat, task: str | None, decimal: str | None = None) -> Self:
+        return cls(
+            _MISSING_BUT_NA if format.keep_na else MISSING,
+            format.tokens or task == "tagging",
+            None if format.keep_zeros else decimal or format.decimal or "point",
+        )
 
 
 def parse(raw: RawColumn, context: Context) -> Column:
@@ -33,12 +52,13 @@ def levels(raw: RawColumn, context: Context, tokens: bool = False) -> tuple[Dist
     """The cells without the missing ones, each spelt one way. With `tokens`, training takes lists for sentences."""
     trained = context.options.column(raw.name)
     format = trained.format if trained.kind else _format(raw, context, tokens)
-    missing = _MISSING_BUT_NA if format.keep_na else MISSING
-    cells = raw.distinct.only(level not in missing for level in raw.distinct.levels)
-    if format.tokens or context.options.known_task == "tagging":
+    if context.options.spec and context.options.spec.is_prompt(raw.name):
+        return raw.strings(normalize), format
+    rules = Respelling.of(format, context.options.known_task, context.options.decimal)
+    cells = raw.distinct.only(level not in rules.missing for level in raw.distinct.levels)
+    if rules.lists:
         cells = cells.mapped(join_tokens)
-    if not format.keep_zeros:
-        decimal = context.options.decimal or format.decimal or "point"
+    if decimal := rules.decimal:
         cells = cells.mapped(lambda level: without_zero_fraction(level, decimal))
     return cells, format
 

@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 from trainer.config.errors import InputError
+from trainer.data.readers.tables.spelling import clean
 from trainer.data.table import Array, ReadOptions
 
 SAMPLE_ROWS = 1000
@@ -65,8 +66,8 @@ class RawColumn(ABC):
         """Cells from all over the column, without the missing ones."""
 
     @abstractmethod
-    def strings(self) -> Distinct:
-        """All cells, cleaned."""
+    def strings(self, tidy: Callable[[str], str]) -> Distinct:
+        """What `tidy` makes of each cell."""
 
     @abstractmethod
     def plain_values(self, kind: str, style: str | None) -> tuple[Array, Distinct]:
@@ -77,7 +78,7 @@ class RawColumn(ABC):
 
     @functools.cached_property
     def distinct(self) -> Distinct:
-        return self.strings()
+        return self.strings(clean)
 
     def quote(self, cells: Distinct, among: Array | list[bool]) -> str:
         """The place and the content of the first cell whose level is one of those marked."""

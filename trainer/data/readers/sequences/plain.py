@@ -2,6 +2,7 @@
 
 import re
 
+from trainer.data.readers.memory import type_columns
 from trainer.data.readers.sequences import rows
 from trainer.data.spec import TableSpec
 from trainer.data.table import ReadOptions, Table
@@ -45,4 +46,4 @@ def read_lines(source: str, lines: rows.Lines, options: ReadOptions) -> Table:
     """A blank line is an empty text, so that answers line up with lines."""
     assert options.spec
     [name] = options.spec.readings
-    return Table(source, {name: rows.text_column([line for _, line in lines])})
+    return type_columns(source, {name: [line for _, line in lines]}, options)

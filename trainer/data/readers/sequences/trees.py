@@ -7,6 +7,7 @@ import numpy as np
 from trainer.config.errors import InputError
 from trainer.data.readers import columns
 from trainer.data.readers.sequences import rows
+from trainer.data.readers.tables.spelling import clean
 from trainer.data.table import ReadOptions, Table
 
 NO_LABEL = ("", "_", "?")
@@ -43,6 +44,8 @@ def read(source: str, lines: rows.Lines, options: ReadOptions) -> Table:
             found[-1][1].extend(words)
             unclosed += line.count("(") - line.count(")")
     trees = [re.sub(r"\( (?=[^(])", "(", " ".join(words)) for _, words in found]
+    if options.spec and options.spec.one_text:  # trees to predict are cleaned alike, wherever they come from
+        trees = list(map(clean, trees))
     for (place, _), tree in zip(found, trees, strict=True):
         if problem := fault(tree):
             raise InputError(

@@ -170,7 +170,7 @@ class Cells:
         values[failed] = np.nan
         return values, self.distinct(name, f"abs({sql}) BETWEEN {EXACT_INTEGERS} AND 'inf'")
 
-    def distinct(self, name: str, condition: str = "true") -> Distinct:
+    def distinct(self, name: str, condition: str = "true", tidy: Callable[[str], str] = clean) -> Distinct:
         """A column's cleaned cells, in the rows that meet the condition."""
         if name in self._parsed:
             self._load_text()
@@ -197,7 +197,7 @@ class Cells:
             raise InputError(
                 f"{self.place(row, name)}: a cell has {longest:,} characters; the limit is {limits.CELL_CHARACTERS:,}."
             )
-        return cells.mapped(clean)
+        return cells.mapped(tidy)
 
     def _load_text(self) -> None:
         self.fetch("DROP TABLE cells")
@@ -222,8 +222,8 @@ class _Column(RawColumn):
     def sample(self) -> list[str]:
         return self._sample
 
-    def strings(self) -> Distinct:
-        return self._cells.distinct(self.name)
+    def strings(self, tidy: Callable[[str], str]) -> Distinct:
+        return self._cells.distinct(self.name, tidy=tidy)
 
     def plain_values(self, kind: str, style: str | None) -> tuple[Array, Distinct]:
         if kind == "date":

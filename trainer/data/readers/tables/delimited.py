@@ -48,7 +48,8 @@ def _open(cells: Cells, text: TextFile, options: ReadOptions) -> "_Body":
     skipped = head[heading.start][0] - 1 if first_rows else start.count("\n") + 1
     found = FileFormat(header=heading.header, delimiter=delimiter, encoding=text.encoding)
     part = Part(path, names, unnamed, range(0), found, spreadsheet=True)
-    regular = delimiter not in (" ", NO_DELIMITER) and '  "' not in start  # DuckDB allows one space before a quote
+    padded = '  "' in start and re.search(f'(?m)(^|{re.escape(delimiter)})  +"', start)  # DuckDB allows one such space
+    regular = delimiter not in (" ", NO_DELIMITER) and not padded
     return _Body(part, file, dialect, skipped, first_rows, regular, len(start) < _SMALL_CHARACTERS)
 
 

@@ -25,10 +25,13 @@ NOT_A_VALUE = MISSING | _in_any_case(
     *SPREADSHEET_ERRORS,
 )
 BOOLEANS = {"yes": True, "no": False, "true": True, "false": False}
-SHORT_BOOLEANS = {"y": True, "n": False, "t": True, "f": False, "1": True, "0": False}
+SHORT_BOOLEANS = {"y": True, "n": False, "t": True, "f": False, "on": True, "off": False, "1": True, "0": False}
+# In lower case. A column is inferred from the first kind alone, but may then hold any of these.
+TRUTHS = {word + end: value for word, value in (BOOLEANS | SHORT_BOOLEANS).items() for end in ("", ".0")}
 EXACT_INTEGERS = 2**53
 
 PADDING = " \t\r\n\u3000\u200b\0"
+NO_BREAK_SPACE = "\xa0"
 
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans("−’\u202f", "-' ")
 _CURRENCY = r"(?:(?:R|US|[AC])?\$|[€£¥￥₹₩₽₺])"
@@ -43,9 +46,9 @@ _NUMBER = {
 }
 _INFINITY = re.compile(r"[-+]?(?:inf|infinity|∞)", re.IGNORECASE)
 _INTEGER = re.compile(r"[-+]?[0-9]+")
-# Three zeros after the other mark are thousands.
-_WHOLE = {
-    mark: re.compile(rf"(0|-?[1-9][0-9]*)(?:[{point}]|[{other}](?!000$))0+")
+# Three zeros after the other mark are thousands. TensorFlow takes these patterns too, so they cannot look ahead.
+ZERO_FRACTION = {
+    mark: rf"(0|-?[1-9][0-9]*)(?:[{point}]0+|[{other}](?:00?|0000+))"
     for mark, point, other in [("point", ".", ","), ("comma", ",", ".")]
 }
 _UNIT = re.compile(rf"%|{_CURRENCY}")
@@ -53,11 +56,14 @@ _CLOCK = re.compile(r"(-?)(\d\d?|\d{3,4}(?=:..:)):([0-5]\d)(?::([0-5]\d(?:[.,]\d
 _UNGROUP = str.maketrans("", "", ",. '")
 
 
+def normalize(cell: str) -> str:
+    """With ordinary spaces for no-break ones, and with accents composed (NFC)."""
+    return unicodedata.normalize("NFC", cell.replace(NO_BREAK_SPACE, " "))
+
+
 def clean(cell: str) -> str:
-    """Trimmed, with ordinary spaces for no-break ones, and with accents composed (NFC)."""
-    if cell.isascii():
-        return cell.strip(PADDING)
-    return unicodedata.normalize("NFC", cell.replace("\xa0", " ").strip(PADDING))
+    """Normalized and trimmed."""
+    return (cell if cell.isascii() else normalize(cell)).strip(PADDING)
 
 
 def spell(value: Any) -> str:
@@ -86,8 +92,7 @@ def _as_json(item: Any) -> Any:
 
 
 def truth(cell: str) -> bool | None:
-    cell = cell.lower().removesuffix(".0")
-    return BOOLEANS.get(cell, SHORT_BOOLEANS.get(cell))
+    return TRUTHS.get(cell.lower())
 
 
 def parse_list(cell: str) -> list[Any] | None:
@@ -108,7 +113,7 @@ def parse_list(cell: str) -> list[Any] | None:
 def spaced(tokens: Sequence[str]) -> str:
     """A space inside a token becomes a no-break space, at which nothing splits a tagger's text."""
     text = " ".join(tokens)
-    return text if text.count(" ") < len(tokens) else " ".join(token.replace(" ", "\xa0") for token in tokens)
+    return text if text.count(" ") < len(tokens) else " ".join(token.replace(" ", NO_BREAK_SPACE) for token in tokens)
 
 
 def join_tokens(cell: str) -> str:
@@ -160,7 +165,7 @@ def is_code(cell: str) -> bool:
 
 def without_zero_fraction(cell: str, decimal: str) -> str:
     """As a category, 3.0 and 3.00 are 3. All else keeps its spelling, so 1.1 and 1.10 differ."""
-    match = cell.endswith("0") and _WHOLE[decimal].fullmatch(cell)
+    match = cell.endswith("0") and re.fullmatch(ZERO_FRACTION[decimal], cell)
     return match[1] if match else cell
 
 
