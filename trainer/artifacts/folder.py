@@ -14,6 +14,7 @@ from trainer.artifacts import files, migration
 from trainer.artifacts.checkpoints import Checkpoint, Checkpoints
 from trainer.config.errors import SetupError, some
 from trainer.config.request import settings_from
+from trainer.config.scores import for_json
 from trainer.config.settings import PLANNED, Config, Plan
 from trainer.data.spec import TableSpec
 
@@ -206,4 +207,4 @@ class RunFolder(Folder):
             return None
 
     def write_results(self, results: Mapping[str, Any]) -> None:
-        files.write_sealed(self.path / RESULTS, results, indent=2)
+        files.write_sealed(self.path / RESULTS, for_json(results), indent=2)

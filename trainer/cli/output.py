@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from trainer.config.scores import for_json
 from trainer.config.spaces import label
 
 SHARES = ("accuracy", "exact_match")
@@ -12,7 +13,7 @@ SHARES = ("accuracy", "exact_match")
 
 def print_json(value: Any) -> None:
     """Other scripts stay readable, and what a terminal might obey is escaped."""
-    text = json.dumps(value, indent=2, ensure_ascii=False)
+    text = json.dumps(for_json(value), indent=2, ensure_ascii=False)
     print(re.sub(r"[^\n -~]", lambda match: match[0] if match[0].isprintable() else json.dumps(match[0])[1:-1], text))
 
 
@@ -27,7 +28,7 @@ def number(name: str, value: Any) -> str:
         return "" if value is None else f"{value:,}" if type(value) is int else str(value)
     if name in SHARES:
         return f"{value:.2%}"
-    return f"{value:,.0f}" if abs(value) >= 10_000 else f"{value:#.4g}".rstrip(".")
+    return f"{value:,.0f}" if 10_000 <= abs(value) < 1e15 else f"{value:#.4g}".rstrip(".")
 
 
 def setting(name: str, value: Any) -> str:

@@ -1,4 +1,8 @@
-"""Which way each score is better."""
+"""Which way each score is better, and how scores are written as JSON."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
 
 LESS_IS_BETTER = ("loss", "rmse", "mae", "perplexity")
 
@@ -6,3 +10,12 @@ LESS_IS_BETTER = ("loss", "rmse", "mae", "perplexity")
 def merit(metric: str, score: float) -> float:
     """The score, signed so that more is better."""
     return -score if metric in LESS_IS_BETTER else score
+
+
+def for_json(value: Any) -> Any:
+    """JSON has neither NaN nor infinity, so each becomes null."""
+    if isinstance(value, Mapping):
+        return {key: for_json(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(for_json, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -11,7 +11,7 @@ import numpy as np
 from trainer.config.errors import InputError
 from trainer.config.settings import ReadingSettings, Settings, settings_of
 from trainer.config.tasks import TASKS
-from trainer.data import inputs, labelling, readers, roles, storage
+from trainer.data import inputs, labelling, marks, readers, roles, storage
 from trainer.data.inputs import Inputs
 from trainer.data.roles import Roles
 from trainer.data.spec import Role, Splitter, TableSpec
@@ -105,6 +105,7 @@ def held_out_table(source: Source, wanted: str = "test") -> Table:
 
 def scored_rows(table: Table, spec: TableSpec, rows: Array | None = None) -> Split:
     """The rows of a table that a run with this spec can score, with their weights."""
+    table = marks.blanked(table, marks.stored(spec))
     return labelling.labelled(table, spec.named("target"), next(iter(spec.named("weight")), None), rows)
 
 
@@ -114,6 +115,9 @@ def load(config: Settings, source: Source, stored: TableSpec | None = None, earl
     named = roles.named_by(config, source)
     task = config.task or roles.infer_task(table, named.target)
     roles.check_target(table, named.target, task)
+    extents = marks.stored(stored) if stored else marks.fit(table, named.targets, config.task)
+    source = marks.blanked_source(source, extents)
+    table = source.train
     if earlier:
         named = named.following(earlier.spec, table)
     if stored:
@@ -139,6 +143,7 @@ def load(config: Settings, source: Source, stored: TableSpec | None = None, earl
         chosen = inputs.choose(config, drawn["train"], named.target, task, choice.left_out)
         chosen = replace(chosen, left_out={n: why for n, why in chosen.left_out.items() if n not in named.targets})
         spec = _spec(table, named, task, chosen, replace(choice.splitter, unlabelled=unlabelled))
+        spec = marks.recorded(spec, extents)
 
     options = replace(read_options(config, spec, keep_gaps=True), column_types={})
     for name, path in paths.items():

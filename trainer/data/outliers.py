@@ -35,12 +35,15 @@ class Extent(NamedTuple):
         most = few(len(known)) if most_outliers is None else most_outliers
         suspect = _could_be_mark(known)
         distinct, counts = np.unique(known[~suspect].astype(np.float64), return_counts=True)
-        if len(distinct) < 3 or np.abs(distinct[len(distinct) // 2]) > HUGE**0.5:
+        if len(distinct) < 2 or np.abs(distinct[len(distinct) // 2]) > HUGE**0.5:
             return cls(*usual_range(known, most))
         low, high = _usual_range(distinct, counts, most)
         distance = MARK_DISTANCE * (high - low)
-        below = max(low - distance, -50.0) if low >= 0 else low - distance
-        above = high + distance if len(distinct) >= LEAST_DISTINCT else high + 30 * distance
+        below, above = low - distance, high + distance
+        if len(distinct) < LEAST_DISTINCT:  # which may be tiers, such as prices of 9, 49 and 999
+            above = high + 30 * distance
+        elif low >= 0:  # a quantity that is otherwise never negative has no use for -200, however wide its range
+            below = max(below, -1.0)
         extent = cls(low, high, below, above) if max(-low, high) < HUGE / 1e4 else cls(low, high)
         if (real := ~extent.is_mark(known))[suspect].any():
             return cls(*usual_range(known[real], most), extent.marks_below, extent.marks_above)

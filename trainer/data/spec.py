@@ -37,6 +37,7 @@ class ColumnSpec:
     format: CellFormat = field(default_factory=CellFormat)
     shape: tuple[int, ...] = ()  # of one image or array
     range: tuple[float, float] | None = None  # of an array's values
+    extent: tuple[float, ...] = ()  # of a numeric target: an `Extent`, which tells the marks that stand for gaps
 
 
 @dataclass(frozen=True)

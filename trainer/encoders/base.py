@@ -97,6 +97,10 @@ class Encoder(ABC):
         """What an addition holds, for the log."""
         raise NotImplementedError
 
+    def for_log_output(self) -> Self:
+        """As it suits a model whose output is the log of its answer."""
+        return self
+
     def pictures(self, encoded: Array) -> Array | None:
         """Encoded examples as pixels for TensorBoard, if they are pictures."""
         return None

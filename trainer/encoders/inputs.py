@@ -66,6 +66,9 @@ class Encoders:
                 encoders |= {name: encoder.merged(addition)} if encoder.grows else {f"more {name}": addition}
         return self.of(encoders.values())
 
+    def for_log_output(self) -> Self:
+        return self.of(encoder.for_log_output() for encoder in self.by_input.values())
+
     @functools.cached_property
     def _merged(self) -> dict[str, Encoder]:
         """One encoder for each column: the first, merged with its additions."""

@@ -54,6 +54,7 @@ class Number:
     part: str = "value"
     extent: Sequence[float] = extents.UNKNOWN  # in the column's units
     reach: Sequence[float] = (0.0, 0.0)  # how far below the first edge and above the last a trend is followed
+    damped: bool = False  # whether it is followed by the log of the distance
 
     @classmethod
     def fit(cls, train: Split, column: str, bins: int, part: str = "value") -> Self:
@@ -135,6 +136,10 @@ class Numbers(Encoder):
     def merged(self, addition: Self) -> Self:
         return type(self)(self.columns, self.numbers + addition.numbers)
 
+    def for_log_output(self) -> Self:
+        """A straight trend in the log of the answer would be exponential growth."""
+        return replace(self, numbers=[replace(number, damped=True) for number in self.numbers])
+
     def contents(self) -> str:
         return f"the range and gaps of {some(self.columns, 10)}"
 
@@ -208,17 +213,22 @@ class Bins(Widening):
         self._means = np.concatenate([n.means for n in numbers]).astype(np.float32)
         self._ends = np.array([(n.edges[0], n.edges[-1]) for n in numbers], np.float32).T
         self._reach = np.array([n.reach for n in numbers], np.float32).T
-        self._paces = np.concatenate([_paces(n.edges) for n in numbers], 1).astype(np.float32)
+        self._halves = np.array([_halves(n.edges) if n.means else (1, 1) for n in numbers], np.float32).T
+        self._damped = np.array([n.damped for n in numbers])
+        sides = [(np.arange(len(n.means)), len(n.edges) // 2) for n in numbers]
+        lower = np.concatenate([bins < half for bins, half in sides]).astype(np.float32)
+        upper = np.concatenate([bins[::-1] < half for bins, half in sides]).astype(np.float32)
+        self._moving = (-lower, upper)
 
     def call(self, numbers: tf.Tensor) -> tf.Tensor:
         x = tf.gather(numbers, self._sources, axis=1)
         progress = tf.clip_by_value((x - self._starts) * self._slopes, 0, 1) - self._means
         progress = tf.where(tf.math.is_nan(x), 0.0, progress)
-        for distance, reach, paces in zip(
-            (self._ends[0] - numbers, numbers - self._ends[1]), self._reach, self._paces, strict=True
-        ):
-            followed = tf.where((distance > 0) & (distance <= reach), distance, 0.0)
-            progress += tf.gather(followed, self._sources, axis=1) * paces
+        for side, distance in enumerate((self._ends[0] - numbers, numbers - self._ends[1])):
+            beyond = tf.where((distance > 0) & (distance <= self._reach[side]), distance, 0.0) / self._halves[side]
+            if self._damped.any():
+                beyond = tf.where(self._damped, tf.math.log(1 + beyond), beyond)
+            progress += tf.gather(beyond, self._sources, axis=1) * self._moving[side]
         if not len(self._gappy):
             return progress
         return tf.concat([progress, tf.cast(tf.math.is_nan(tf.gather(numbers, self._gappy, axis=1)), tf.float32)], 1)
@@ -228,12 +238,3 @@ def _halves(edges: Sequence[float]) -> tuple[float, float]:
     """The lengths of the lower and the upper half of the bins. A middle bin is in both."""
     half = len(edges) // 2
     return edges[half] - edges[0], edges[-1] - edges[-1 - half]
-
-
-def _paces(edges: Sequence[float]) -> Array:
-    """[2, bins]: each bin's progress for a unit of distance below the first edge, and above the last."""
-    paces, half = np.zeros((2, len(edges) - 1)), len(edges) // 2
-    if half:
-        lower, upper = _halves(edges)
-        paces[0, :half], paces[1, -half:] = -1 / lower, 1 / upper
-    return paces

@@ -87,7 +87,12 @@ class Head(ABC, Generic[T]):
 
     @classmethod
     def fit(cls, config: Config, dataset: Dataset) -> Self:
-        return cls(config, Encoders.fit(config, dataset), cls.fit_target(config, dataset.train, dataset.target))
+        target = cls.fit_target(config, dataset.train, dataset.target)
+        return cls(config, Encoders.fit(config, dataset), target).tuned(dataset.train)
+
+    def tuned(self, train: Split) -> Self:
+        """With what it chooses from the inputs and the target together, such as its loss."""
+        return self
 
     @classmethod
     def from_json(cls, config: Config, encoders: list[dict[str, Any]], target: Mapping[str, Any]) -> Self:
