@@ -54,13 +54,14 @@ def test_fresh_rows_bear_out_the_score_where_a_random_split_flatters(scenario):
     assert abs(gap("auto")) < 3 < gap("random")
 
 
-@pytest.mark.parametrize("extra", ["nothing", "row number", "new ids", "copied ids"])
+@pytest.mark.parametrize("extra", ["nothing", "row number", "timestamps", "new ids", "copied ids"])
 def test_copies_stay_together_and_are_counted(load, extra):
     random = np.random.default_rng(0)
     original = random.permutation(np.append(np.arange(300), np.repeat(np.arange(30), 9)))
     columns = reordered(measurements(random, 300) | {"y": np.where(np.arange(300) < 30, "yes", "no")}, original)
     ids = {
-        "row number": np.arange(5000, 5570),
+        "row number": np.arange(5000, 5570) * 7919 % 10007,
+        "timestamps": days(np.arange(570)),
         "new ids": words("t", np.arange(570)),
         "copied ids": words("t", original),
     }
@@ -154,6 +155,7 @@ def with_date_as(name, values):
         as_parts(walk(), {"Jahr": "year", "Monat": "month", "Tag": "day"}),
         with_date_as("created_at", 1_600_000_000 + np.random.default_rng(0).integers(1, 999, 500).cumsum()),
         with_date_as("step", np.arange(500)),
+        with_date_as("Tag", np.char.replace(days(np.arange(500)).astype(str), "-", "")),
     ],
 )
 def test_a_log_is_split_by_time_in_any_order(load, columns, order):
@@ -169,6 +171,20 @@ def test_a_steady_trend_is_a_log_but_a_date_of_birth_is_not_even_when_sorted(loa
     rest = measurements(random, 400, 1) | {"y": offsets + random.normal(0, 500, 400)}
     assert load({"sold": days(offsets)} | rest).split == "time"
     assert load({"date_of_birth": days(offsets)} | rest).split == "random"
+
+
+@pytest.mark.parametrize("effect", [np.is_busday, lambda dates: dates.astype("M8[M]").astype(int) % 12 < 6])
+def test_a_date_that_matters_by_its_weekday_or_season_is_an_attribute(load, effect):
+    random = np.random.default_rng(0)
+    joined = days(random.integers(0, 2000, 900))
+    assert load({"joined": joined, "y": 3 * effect(joined) + random.normal(0, 0.3, 900)}).split == "random"
+
+
+def test_shops_of_very_different_sizes_are_a_log_and_not_entities(load):
+    shop, day = np.divmod(np.arange(2000), 50)
+    sales = 500 * shop + np.random.default_rng(0).normal(size=(40, 50)).cumsum(axis=1).ravel()
+    assert load({"shop_id": shop, "date": days(day), "y": sales}).split == "time"
+    assert load({"shop_id": shop, "m": sales % 1, "y": sales}).split == "group"
 
 
 def test_classes_that_were_collected_one_after_another_are_not_split_by_time(load):

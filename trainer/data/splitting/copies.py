@@ -53,6 +53,15 @@ class EqualRows:
         firsts[self.positions[small]] = self.positions[first[small]]
         return firsts
 
+    def distinct(self) -> Split:
+        """The split with one row of each set. It is drawn at random, because first rows would be the earlier ones."""
+        order = np.random.default_rng(0).permutation(len(self.positions))
+        first = draws.firsts(self.keys[order])
+        is_spare = (first != np.arange(len(first))) & (np.bincount(first)[first] <= self._largest)
+        kept = np.ones(len(self.split), bool)
+        kept[self.positions[order[is_spare]]] = False
+        return self.split.where(kept)
+
     @property
     def small_sizes(self) -> Array:
         """Of the sets that may be copies."""
@@ -62,25 +71,35 @@ class EqualRows:
     def _largest(self) -> float:
         return max(20, LARGEST_SHARE * len(self.split))
 
+    def some_sets(self) -> Array:
+        """A mask of the positions that chooses a sample of whole sets."""
+        chosen: Array = self.keys <= max(self.keys.min(), self.keys.max() // max(1, len(self.keys) // 20_000))
+        return chosen
+
     def _share(self, target: str) -> bool:
         """Whether equal rows nearly always have equal targets."""
-        some = self.keys <= self.keys.max() // max(1, len(self.keys) // 20_000)  # whole sets
-        some |= self.keys == self.keys.min()
+        some = self.some_sets()
         values = hashes.of_cells(self.split.table.columns[target], self.split.rows[self.positions[some]])
         first, second = likeness.neighbours(self.keys[some])
         return bool(np.mean(values[first] == values[second]) >= 0.95)
 
 
 def find(split: Split, names: Sequence[str], target: str) -> EqualRows | None:
-    """The copies among the rows, if there are any. One text or image that recurs with its target is a copy even
-    where its other columns differ, as when several people labelled it."""
+    """The copies among the rows, if there are any. Rows that recur with their target may differ in some columns: a
+    text or an image in all its others, as when several people labelled it, and any row in its timestamp."""
     names = example_columns(split, names)
     distinctive = [name for name in names if _is_distinctive(split, name)]
-    if 0 < len(distinctive) < len(names):
-        equal = equal_rows(split, distinctive)
-        truth = hashes.of_cells(split.table.columns[target], split.rows[equal.positions])
-        if equal.are_copies(target) and likeness.likeness(truth, likeness.neighbours(equal.keys), numeric=False) >= 0.3:
+    stamps = [name for name in names if split.table.columns[name].kind == "date" and _never_repeats(split, name)]
+    fewer = distinctive or [name for name in names if name not in stamps]
+    if 0 < len(fewer) < len(names) and (equal := _copies(split, fewer, target)):
+        some = equal.some_sets()
+        truth = hashes.of_cells(split.table.columns[target], split.rows[equal.positions[some]])
+        if likeness.likeness(truth, likeness.neighbours(equal.keys[some]), numeric=False) >= 0.3:
             return equal
+    return _copies(split, names, target)
+
+
+def _copies(split: Split, names: Sequence[str], target: str) -> EqualRows | None:
     if len(split) > 10 * _SAMPLE:  # a sample shows that a table is coarse, which spares hashing all of it
         equal = equal_rows(split.sample(4 * _SAMPLE), names)
         if equal.small_sizes.sum() > _SAMPLE / 10 and not equal.are_copies(target):
@@ -173,12 +192,9 @@ def _numbers_rows(split: Split, name: str) -> bool:
     if column.levels is not None:
         is_id = column.kind == "category" and len(column.levels) > 0.95 * len(split.table)
         return is_id or roles.is_file_name(split.table, name)
-    if column.kind != "number" or not _are_distinct_whole_numbers(split.values(name, 200)):
-        return False
-    values = split.values(name, _SAMPLE)
-    counts_up = np.ptp(values) < 2 * len(split.table) or (np.diff(values) > 0).all()
-    return _are_distinct_whole_numbers(values) and bool(counts_up or roles.ID_NAME.search(name))
+    return column.kind == "number" and not (split.values(name, 200) % 1 > 0).any() and _never_repeats(split, name)
 
 
-def _are_distinct_whole_numbers(values: Array) -> bool:
-    return bool((np.floor(values) == values).all()) and len(np.unique(values)) >= 0.99 * len(values)
+def _never_repeats(split: Split, name: str) -> bool:
+    samples = (split.values(name, size) for size in (200, _SAMPLE))
+    return all(len(np.unique(values)) == len(values) for values in samples)

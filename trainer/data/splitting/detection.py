@@ -54,15 +54,17 @@ def _choose(asked: str, whole: Split, named: Roles, names: list[str], task: str)
 
     if named.group and asked != "time":
         return by_group(named.group, "as asked")
-    evidence = _rows_by_target(distinct, named.targets, task)
-    for target, rows, numeric in evidence if asked != "time" and len(names) > 1 else ():
-        if found := entities.find(rows, names, target, numeric):
-            return by_group(found[0], f"its rows share their values of {target}; {_OVERRIDE}", *found[1:])
-    for target, rows, numeric in evidence if asked != "group" else ():
-        time = times.find(rows, [*filter(None, [named.group]), *names], target, numeric)
-        if time and (numeric or asked == "time" or _past_knows_classes(rows, time, target)):
-            reason = f"rows near in time have like values of {target}; {_OVERRIDE}"
-            return Choice(Splitter("time", time=time, reason=reason), at_random.left_out)
+    for target, rows, numeric in _rows_by_target(distinct, named.targets, task):
+        found = entities.find(rows, names, target, numeric) if asked != "time" and len(names) > 1 else []
+        # Shops whose sales differ by far more than they change from day to day are still a log.
+        if asked != "group" and not (found and found[0].exact):
+            time = times.find(rows, [*filter(None, [named.group]), *names], target, numeric)
+            if time and (numeric or asked == "time" or _past_knows_classes(rows, time, target)):
+                reason = f"rows near in time have like values of {target}; {_OVERRIDE}"
+                return Choice(Splitter("time", time=time, reason=reason), at_random.left_out)
+        if found:
+            [column, *others] = [entity.column for entity in found]
+            return by_group(column, f"its rows share their values of {target}; {_OVERRIDE}", *others)
 
     if asked == "time" and len(dates := times.candidates(whole, names)) == 1:
         return Choice(Splitter("time", time=dates[0], reason="as asked"), at_random.left_out)
@@ -79,12 +81,11 @@ def _with_copies(whole: Split, names: list[str], target: str) -> tuple[Choice, S
     splitter = Splitter(reason="no sign of entities or of a time order")
     if not (equal := copies.find(whole, names, target)):
         return Choice(splitter), whole
-    originals = equal.firsts()
-    distinct = whole.where(originals == np.arange(len(whole)))
+    distinct = equal.distinct()
     useless = roles.useless_columns(distinct, list(equal.names)) if len(equal.names) > 1 else {}
     identifiers = {name: why for name, why in useless.items() if why == "identifier"}  # copied with their rows
     splitter = replace(splitter, copies=tuple(equal.names), copy_count=len(whole) - len(distinct))
-    return Choice(splitter, identifiers, originals), distinct
+    return Choice(splitter, identifiers, equal.firsts()), distinct
 
 
 def _rows_by_target(split: Split, targets: tuple[str, ...], task: str) -> list[tuple[str, Split, bool]]:

@@ -1,71 +1,82 @@
-"""Finds a column that names entities, such as patients, whose rows share their target."""
+"""Finds a column that names entities, such as patients, whose rows share their target.
+
+A plain category can decide the target too, but new rows will have its values again. So an entity must show a sign: a
+name such as `patient_id`, many values with few rows each, or measurements by which its rows can be recognized.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from trainer.data import roles
 from trainer.data.splits import Split
 from trainer.data.splitting import likeness
-from trainer.data.splitting.likeness import neighbours
+from trainer.data.splitting.likeness import Pairs
+from trainer.data.table import Array
 
-LEAST_ENTITIES = 20  # a column with fewer values is a plain category
-MOST_OTHERS_TRIED = 20
+LEAST_ENTITIES = 8
+MANY_ENTITIES = 20  # fewer must show two signs
+EXACT = 0.9  # the likeness of rows whose targets are equal, but for a few slips
+CLOSE_CLASSES, CLOSE_NUMBERS = 0.6, 0.98  # enough where there is an id's name, or both other signs
+MOST_MEASUREMENTS_TRIED = 20
 
 
-def find(split: Split, names: Sequence[str], target: str, numeric: bool) -> list[str]:
+@dataclass(frozen=True)
+class Entity:
+    column: str
+    count: int
+    exact: bool  # whether its rows have equal targets, and not just close ones
+
+
+def find(split: Split, names: Sequence[str], target: str, numeric: bool) -> list[Entity]:
     """The column to split by, then any others that name the same entities or their parts."""
     sample = split.sample(likeness.sample_size(len(split)))
-    found = {
-        name: count
-        for name in names
-        if _shares_target(sample, name, target, numeric) and (count := _count_entities(split, sample, name, names))
-    }
+    found = [entity for name in names if (entity := _judge(split, sample, name, names, target, numeric))]
 
-    def is_name(name: str) -> bool:  # and not a quantity that is constant for each entity, such as an income
-        return bool(roles.ID_NAME.search(name)) or split.table.columns[name].kind == "category"
+    def is_name(entity: Entity) -> bool:  # and not a quantity that is constant for each entity, such as an income
+        return bool(roles.ID_NAME.search(entity.column)) or split.table.columns[entity.column].kind == "category"
 
-    ranked = sorted(found, key=lambda name: (not roles.ID_NAME.search(name), not is_name(name), found[name]))
-    return ranked[:1] + [name for name in ranked[1:] if is_name(name) and found[name] >= found[ranked[0]]]
+    found.sort(key=lambda it: (not it.exact, not roles.ID_NAME.search(it.column), not is_name(it), it.count))
+    return found[:1] + [entity for entity in found[1:] if is_name(entity) and entity.count >= found[0].count]
 
 
-def _shares_target(sample: Split, name: str, target: str, numeric: bool) -> bool:
-    column = sample.table.columns[name]
-    if column.kind not in ("category", "number") or (sample.values(name, 200) % 1 > 0).any():
-        return False
-    if column.levels is not None and len(column.levels) < LEAST_ENTITIES:
-        return False
-    keys, truth = sample.numbers(name), sample.values(target)
+def _judge(split: Split, sample: Split, name: str, names: Sequence[str], target: str, numeric: bool) -> Entity | None:
+    kind = split.table.columns[name].kind
+    if kind not in ("category", "number") or (sample.values(name, 200) % 1 > 0).any():
+        return None
+    keys = sample.numbers(name)
     if len(np.unique(keys)) < LEAST_ENTITIES:
-        return False
-    pairs = neighbours(keys)
-    equal = likeness.likeness(truth, pairs, numeric=False)
-    if roles.ID_NAME.search(name):  # the name is evidence, so a few rows may differ
-        return equal >= 0.6 or (numeric and likeness.likeness(likeness.ranks(truth), pairs, numeric=True) >= 0.95)
-    if equal < 0.9 or column.kind == "category":
-        return equal >= 0.9
-    # Where near values have like targets too, the number is a quantity that the target follows.
+        return None
+    within, truth = likeness.neighbours(keys), sample.values(target)
+    comparable = likeness.ranks(truth) if numeric else truth
+    equal = likeness.likeness(truth, within, numeric=False)
+    if equal < CLOSE_CLASSES and not (numeric and likeness.likeness(comparable, within, numeric) >= CLOSE_NUMBERS):
+        return None
+
+    known = split.numbers(name)
+    known = known[~np.isnan(known)]
+    count = len(np.unique(known))
+    if len(known) < len(split) / 2 or count > 0.95 * len(known):
+        return None
     first = np.unique(keys, return_index=True)[1]
-    return not likeness.likeness(likeness.ranks(truth) if numeric else truth, (first[:-1], first[1:]), numeric)
+    adjacent = (first[:-1], first[1:]) if kind == "number" else (first[:0], first[:0])  # rows of successive values
+    is_named = bool(roles.ID_NAME.search(name))
+    recognizable = _is_recognizable(sample, [other for other in names if other != name], within, adjacent)
+    signs = is_named + (count >= 3 * len(known) / count) + recognizable
+    if signs < (1 if count >= MANY_ENTITIES and (equal >= EXACT or is_named) else 2):
+        return None
+    if not (is_named or recognizable) and likeness.likeness(comparable, adjacent, numeric):
+        return None  # a quantity that the target follows
+    return Entity(name, count, equal >= EXACT)
 
 
-def _count_entities(split: Split, sample: Split, name: str, names: Sequence[str]) -> int:
-    """0 for a plain category that decides the target, as a shop may. New rows will have its values, not new ones."""
-    keys = split.numbers(name)
-    keys = keys[~np.isnan(keys)]
-    count = len(np.unique(keys))
-    if len(keys) < len(split) / 2 or count > 0.95 * len(keys):
-        return 0
-    many_and_small = count >= 3 * len(keys) / count
-    return count if roles.ID_NAME.search(name) or many_and_small or _is_recognizable(sample, name, names) else 0
+def _is_recognizable(sample: Split, others: list[str], within: Pairs, adjacent: Pairs) -> bool:
+    """Whether two measurements vary within an entity, but far less than between entities."""
 
+    def shows(ranks: Array) -> bool:
+        alike = likeness.likeness(ranks, within, numeric=True)
+        return 0.5 <= alike < 1 and not likeness.likeness(ranks, adjacent, numeric=True)
 
-def _is_recognizable(sample: Split, name: str, names: Sequence[str]) -> bool:
-    """Whether several measurements vary within an entity, but far less than between entities."""
-    pairs = neighbours(sample.numbers(name))
-    others = [other for other in names if other != name and sample.table.columns[other].kind == "number"]
-    alike = [
-        likeness.likeness(likeness.ranks(sample.values(other)), pairs, numeric=True)
-        for other in others[:MOST_OTHERS_TRIED]
-    ]
-    return sum(0.5 <= value < 1 for value in alike) >= 2
+    numbers = [name for name in others if sample.table.columns[name].kind == "number"][:MOST_MEASUREMENTS_TRIED]
+    return sum(shows(likeness.ranks(sample.values(name))) for name in numbers) >= 2

@@ -10,13 +10,14 @@ from trainer.data.splitting import likeness
 from trainer.data.splitting.likeness import Pairs
 from trainer.data.table import Array
 
-LEAST_LIKENESS = 0.2
+LEAST_LIKENESS = 0.15
 LEAST_MOMENTS = 10
 MOST_SERIES_COLUMNS = 6
 _SAMPLE = 4000
+_CYCLES = (7 * 86_400, 365.2425 * 86_400)  # seconds
 _BIRTH = re.compile(r"birth|\bborn\b|\bdob\b")
 _STAMP = re.compile(r"time|date|\b(ts|epoch|at)\b")
-_STEP = re.compile(r"\b(t|time|step|timestep|tick|period|year|quarter|month|week|day|hour|minute|second)s?\b")
+_STEP = re.compile(r"\b(t|time|step|timestep|tick|period|year|quarter|month|week|day|hour)\b")
 _PARTS = {r"year|\byr\b": (1800, 2200), r"month|\b(mon?|mnth)\b": (1, 12), r"\bday\b": (1, 31), r"hour|\bhr\b": (0, 24)}
 
 
@@ -34,7 +35,7 @@ def candidates(split: Split, names: Sequence[str]) -> list[tuple[str, ...]]:
     columns = split.table.columns
     numbers = [name for name in names if columns[name].kind == "number"]
     dates = [name for name in names if columns[name].kind == "date"]
-    stamps = [name for name in numbers if _STAMP.search(_words(name)) and _lies_in(split, name, 1e7, np.inf)]
+    stamps = [name for name in numbers if _is_stamp(split, name)]
     return [*((name,) for name in dates + stamps), *_dates_in_parts(split, numbers)]
 
 
@@ -56,6 +57,18 @@ def _words(name: str) -> str:
 def _lies_in(split: Split, name: str, least: float, most: float) -> bool:
     values = split.values(name, 200)
     return bool(np.mean((least <= values) & (values <= most)) > 0.9)
+
+
+def _is_stamp(split: Split, name: str) -> bool:
+    """Whether the numbers are Unix times, or dates such as 20240131. Without a telling name, their digits must show."""
+    if not _lies_in(split, name, 1e7, np.inf):
+        return False
+    values = split.values(name, 200)
+    are_dates = (
+        (values // 10_000 < 2200) & (values // 10_000 > 1800) & (values // 100 % 100 <= 12) & (values % 100 <= 31)
+    )
+    are_minutes = (values > 3e8) & (values % 60 == 0)
+    return bool(_STAMP.search(_words(name)) or are_dates.all() or are_minutes.all())
 
 
 def _dates_in_parts(split: Split, numbers: list[str]) -> Iterator[tuple[str, ...]]:
@@ -104,12 +117,15 @@ def _is_log(view: Split, time: Sequence[str], others: list[str], target: str, nu
     values = likeness.ranks(truth) if numeric else truth
     for series in _series(view, times, others):
         pairs = likeness.neighbours(series, by=times)
-        if likeness.likeness(values, pairs, numeric, within=series) >= LEAST_LIKENESS and (
-            _is_steady(times, pairs)
-            or (is_date and _is_in_order(times, series))
-            or (is_date and distinct >= 100 and _wanders(truth, series, times, numeric))
-        ):
+        if (alike := likeness.likeness(values, pairs, numeric, within=series)) < LEAST_LIKENESS:
+            continue
+        if _is_steady(times, pairs) or (is_date and _is_in_order(times, series)):
             return True
+        if is_date and distinct >= 30 and _wanders(truth, series, times, numeric):
+            # The calendar may explain that: then dates a whole number of weeks or years apart are as alike.
+            phases = (likeness.neighbours(series, by=times % cycle) for cycle in _CYCLES if np.ptp(times) > 2 * cycle)
+            if all(likeness.likeness(values, pairs, numeric, within=series) < 0.7 * alike for pairs in phases):
+                return True
     return False
 
 
@@ -133,10 +149,12 @@ def _series(view: Split, times: Array, others: list[str]) -> Iterator[Array]:
 
 
 def _is_steady(times: Array, pairs: Pairs) -> bool:
-    """One row for each tick of a clock. Months differ in length, and weekends may be missing."""
+    """As many rows at each tick of a clock. Months differ in length, and weekends may be missing."""
     gaps = times[pairs[1]] - times[pairs[0]]
-    usual = np.median(gaps)
-    return bool(np.mean(gaps > 0) > 0.95 and np.mean(np.abs(gaps - usual) < 0.15 * usual) > 0.7)
+    if len(ticks := np.flatnonzero(gaps)) < 2:
+        return False
+    rows, usual = np.diff(ticks), np.median(gaps[ticks])
+    return bool(np.mean(rows == np.median(rows)) > 0.95 and np.mean(np.abs(gaps[ticks] - usual) < 0.15 * usual) > 0.7)
 
 
 def _is_in_order(times: Array, series: Array) -> bool:
