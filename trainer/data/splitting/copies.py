@@ -34,7 +34,7 @@ class EqualRows:
             return False
         if any(_is_distinctive(self.split, name) for name in self.names):
             return True
-        share_target = self._share(target)
+        share_target = self.agreement(target) >= 0.95
         if distinct < rows / 10 and not share_target:
             return False  # many measurements of each of a few cases
         if [self.split.table.columns[name].kind for name in self.names] == [
@@ -71,17 +71,12 @@ class EqualRows:
     def _largest(self) -> float:
         return max(20, LARGEST_SHARE * len(self.split))
 
-    def some_sets(self) -> Array:
-        """A mask of the positions that chooses a sample of whole sets."""
-        chosen: Array = self.keys <= max(self.keys.min(), self.keys.max() // max(1, len(self.keys) // 20_000))
-        return chosen
-
-    def _share(self, target: str) -> bool:
-        """Whether equal rows nearly always have equal targets."""
-        some = self.some_sets()
+    def agreement(self, target: str) -> float:
+        """How often equal rows have equal targets, in a sample of whole sets."""
+        some = self.keys <= max(self.keys.min(), self.keys.max() // max(1, len(self.keys) // 20_000))
         values = hashes.of_cells(self.split.table.columns[target], self.split.rows[self.positions[some]])
         first, second = likeness.neighbours(self.keys[some])
-        return bool(np.mean(values[first] == values[second]) >= 0.95)
+        return float(np.mean(values[first] == values[second]))
 
 
 def find(split: Split, names: Sequence[str], target: str) -> EqualRows | None:
@@ -92,9 +87,8 @@ def find(split: Split, names: Sequence[str], target: str) -> EqualRows | None:
     stamps = [name for name in names if split.table.columns[name].kind == "date" and _never_repeats(split, name)]
     fewer = distinctive or [name for name in names if name not in stamps]
     if 0 < len(fewer) < len(names) and (equal := _copies(split, fewer, target)):
-        some = equal.some_sets()
-        truth = hashes.of_cells(split.table.columns[target], split.rows[equal.positions[some]])
-        if likeness.likeness(truth, likeness.neighbours(equal.keys[some]), numeric=False) >= 0.3:
+        by_chance = chance_of_equality(split, [target])
+        if equal.agreement(target) - by_chance >= 0.3 * (1 - by_chance):
             return equal
     return _copies(split, names, target)
 
