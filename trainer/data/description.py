@@ -76,7 +76,8 @@ def describe_split(data: Dataset) -> str:
 
 def describe_column(column: Column) -> dict[str, Any]:
     if column.values.ndim > 1:
-        return {"type": column.kind, "missing": 0, "shape": list(column.values.shape[1:])}
+        missing = np.isnan(column.values).all(1).sum() if column.values.ndim == 2 else 0
+        return {"type": column.kind, "missing": int(missing), "shape": list(column.values.shape[1:])}
     known = column.values[present(column)]
     first = list(dict.fromkeys(known[:1000].tolist()))[:3]
     known.sort()

@@ -62,7 +62,10 @@ class ArrayEncoder(Encoder):
         return extents.joined(self.channel_extents or [])
 
     def _tamed(self, values: Any) -> Any:
-        return extents.tamed(values, self._extent, self.mean)
+        """An array or a tensor, with the mean in place of NaN."""
+        library = np if isinstance(values, np.ndarray) else tf
+        filled = library.where(values != values, np.array(self.mean, np.float32), values)
+        return extents.tamed(filled, self._extent, self.mean) if self.channel_extents else filled
 
     def check(self, table: Table, new: bool) -> None:
         super().check(table, new)
@@ -76,13 +79,14 @@ class ArrayEncoder(Encoder):
         return self.shape
 
     def encode(self, raw: Raw) -> tf.Tensor:
-        return self._tamed(raw[self.columns[0]]) if self.channel_extents else raw[self.columns[0]]
+        return self._tamed(raw[self.columns[0]]) if self.dtype == "float32" else raw[self.columns[0]]
 
     def encode_table(self, table: Table) -> Array:
         """The table's own array, unless a value has to change."""
         values = table.columns[self.columns[0]].values
         changes = ((self._tamed(values[rows]) != values[rows]).any() for rows in storage.chunks(values))
-        return storage.map_rows(values, np.float32, self._tamed) if self.channel_extents and any(changes) else values
+        changed = self.dtype == "float32" and any(changes)
+        return storage.map_rows(values, np.float32, self._tamed) if changed else values
 
     def build(self, config: Config, name: str) -> Encoded:
         raw = keras.Input(self.shape, dtype=self.dtype, name=name)

@@ -17,6 +17,7 @@ from trainer.data.spec import FileFormat
 from trainer.data.table import Array, ReadOptions, Table
 
 Values = Array | list[Any]
+_SAMPLE_LISTS = 100  # which take long to spell
 _NO_LEVELS = np.empty(0, object)
 _SECOND = np.timedelta64(1, "s")
 
@@ -72,7 +73,8 @@ class _Column(RawColumn):
     def sample(self) -> list[str]:
         if self._sample is None:
             count = len(self._values)
-            rows = np.sort(np.random.default_rng(0).choice(count, min(count, SAMPLE_ROWS), replace=False))
+            most = SAMPLE_ROWS if np.isscalar(self._values[0]) else _SAMPLE_LISTS
+            rows = np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
             cells = (clean(spell(self._values[row])) for row in rows.tolist())
             self._sample = [cell for cell in cells if cell not in NOT_A_VALUE]
         return self._sample
@@ -80,9 +82,17 @@ class _Column(RawColumn):
     def strings(self, tidy: Callable[[str], str]) -> Distinct:
         return _distinct(self._values, tidy)
 
+    def matrix(self) -> Array | None:
+        is_nested = isinstance(self._values, np.ndarray) and self._values.dtype == object
+        try:
+            array = np.asarray(list(self._values) if is_nested else self._values)
+        except ValueError:
+            return None
+        return array if array.ndim == 2 and array.dtype.kind in "biuf" else None
+
     def plain_values(self, kind: str, style: str | None) -> tuple[Array, Distinct]:
         values = self._values
-        if isinstance(values, np.ndarray) and (plain := _plain_array(values, kind)) is not None:
+        if isinstance(values, np.ndarray) and values.ndim == 1 and (plain := _plain_array(values, kind)) is not None:
             return plain, Distinct(_NO_LEVELS, np.full(len(plain), -1, np.int32))
         found = [None if type(value) is str else _plain_value(value, kind) for value in values]
         if None not in found:
@@ -116,7 +126,7 @@ def _plain_value(value: Any, kind: str) -> float | None:
 
 
 def _distinct(values: Values, tidy: Callable[[str], str]) -> Distinct:
-    if isinstance(values, np.ndarray) and values.dtype.kind in "biufMm":
+    if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "biufMm":
         found, codes = np.unique(values, return_inverse=True)
         return Distinct.of(list(map(spell, found)), codes)
     index: dict[str, int] = {}

@@ -86,14 +86,15 @@ def conform(source: str, values: Array, trained: ColumnSpec) -> Column:
         )
     if trained.kind == "image":
         return Column("image", pixels.resize(pixels.as_bytes(source, rows), trained.shape), format=trained.format)
-    return Column("array", _floats(source, _scaled_like(source, rows, trained)), format=trained.format)
+    values = _floats(source, _scaled_like(source, rows, trained) if trained.range else rows)
+    return Column(trained.kind or "array", values, format=trained.format)
 
 
 def _reshape(values: Array, trained: ColumnSpec) -> Array | None:
     """`values` as [rows, *shape], if they differ only by axes of length 1, or are flat, or one example."""
     axes = [size for size in trained.shape if size != 1]
     forms = [axes]
-    if trained.kind == "array" or trained.shape[2] == 1:  # flat colour could be RGBRGB... or RR...GG...BB...
+    if trained.kind != "image" or trained.shape[2] == 1:  # flat colour could be RGBRGB... or RR...GG...BB...
         forms.append([math.prod(axes)])
     for example in (values.shape[1:], values.shape):
         if [size for size in example if size != 1] in forms:

@@ -76,6 +76,10 @@ class RawColumn(ABC):
         With no `style`, only cells that mean the same in every style are plain.
         """
 
+    def matrix(self) -> Array | None:
+        """The cells as [rows, width], if they are held as lists of numbers of one length."""
+        return None
+
     @functools.cached_property
     def distinct(self) -> Distinct:
         return self.strings(clean)

@@ -96,7 +96,7 @@ def _restore_column(shards: Shards, split: manifest.SplitInfo, name: str, new: s
     feature, written, wanted = shards.features.get(name), split.spec.columns[name], columns.wanted_kind(new, options)
     mismatch = InputError(f"{shards.source} no longer matches {manifest.NAME}, in {name}. Delete that file.")
     assert written.kind
-    if written.kind in tensors.NAMES:
+    if written.shape:
         shape = shaping.stated_shape(shards, name)
         if feature is None or shape is None or feature.length != np.prod(shape):
             raise mismatch
@@ -105,7 +105,11 @@ def _restore_column(shards: Shards, split: manifest.SplitInfo, name: str, new: s
                 f"{shards.source}: {name} was converted with other 16-bit levels or another background than the "
                 "training images. Give the image files, or convert all the splits in one command."
             )
-        column = tensors.named_tensor(shards.source, new, feature.values.reshape(-1, *shape), options)
+        values = feature.values.reshape(-1, *shape)
+        if written.kind in tensors.NAMES or options.column(new).shape not in ((), written.shape):
+            column = tensors.named_tensor(shards.source, new, values, options)
+        else:
+            column = Column(written.kind, values)
     elif feature and (feature.kind == "bytes_list") != (written.kind in columns.NAMING_KINDS):
         raise mismatch
     elif wanted not in (None, written.kind):
