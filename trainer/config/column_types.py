@@ -3,6 +3,7 @@
 # Each kind's module in trainer.data.readers.kinds. A column gets the first kind whose module's `infer` accepts it.
 COLUMN_TYPES = {
     "labels": "label_sets",
+    "vector": "vectors",
     "number": "numbers",
     "date": "dates",
     "boolean": "booleans",

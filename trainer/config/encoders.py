@@ -19,6 +19,7 @@ ENCODERS = {
     "boolean": EncoderEntry("categories:Categories", joint=True),
     "image": EncoderEntry("arrays:ImageEncoder"),
     "array": EncoderEntry("arrays:ArrayEncoder"),
+    "vector": EncoderEntry("arrays:ArrayEncoder"),
     "text": EncoderEntry("text:TextEncoder", "text", text=True),
     "labels": EncoderEntry("text:TextEncoder", "text", text=True),
     "series": EncoderEntry("series:SeriesEncoder", "series", joint=True),
