@@ -80,6 +80,7 @@ class Predictor:
             reduced = self.answers(head.encoders.examples(table), columns)
         inputs = head.encoders.columns
         echoed = [name for name in (*self.run.identifiers, "file") if name not in inputs]
+        echoed += [name for name in inputs if table.columns[name].paths is not None]
         echoed = [name for name in echoed + inputs * head.echoes_inputs if name in table.columns]
         result: dict[str, list[Any]] = {n: labels.spell_rows(table.columns[n]) for n in echoed if n not in reduced}
         for name, values in reduced.items():

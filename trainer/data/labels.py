@@ -42,5 +42,7 @@ def encode(column: Column, classes: list[str]) -> Array:
 
 def spell_rows(column: Column) -> list[str]:
     """Each row's value as text."""
+    if column.paths is not None:
+        return list(column.paths)
     labels, codes = as_labels(column)
     return list(np.array([*labels, ""], object)[codes])

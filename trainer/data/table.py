@@ -32,6 +32,7 @@ class Column:
     values: Array
     levels: Array | None = None  # the distinct strings, sorted and trimmed, spelt as in the file
     format: CellFormat = field(default_factory=CellFormat)
+    paths: Array | None = None  # the file that each row's value was read from, which predictions repeat
 
     def spec(self, role: Role = "unused") -> ColumnSpec:
         span = (float(self.values.min()), float(self.values.max())) if self.kind == "array" else None
