@@ -7,6 +7,7 @@ COLUMN_TYPES = {
     "number": "numbers",
     "date": "dates",
     "boolean": "booleans",
+    "image": "image_paths",
     "text": "texts",
     "category": "categories",
 }

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from trainer.config.encoders import ENCODERS
 
-Kind = str  # a key of `COLUMN_TYPES`, or "image" or "array"
+Kind = str  # a key of `COLUMN_TYPES`, or "array"
 # An `identifier` only names its row. `weight`, `group`, `time` and `split` serve training, and are no inputs.
 Role = Literal["input", "target", "weight", "group", "time", "split", "identifier", "unused"]
 REPEATED: tuple[Role, ...] = ("identifier", "group", "time")  # beside predictions

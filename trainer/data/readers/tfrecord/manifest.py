@@ -37,9 +37,7 @@ class SplitInfo:
 
     def __post_init__(self) -> None:
         faults = [
-            f"{kind!r} is not a type of column"
-            for kind in self.kinds.values()
-            if kind not in (*COLUMN_TYPES, "image", "array")
+            f"{kind!r} is not a type of column" for kind in self.kinds.values() if kind not in (*COLUMN_TYPES, "array")
         ]
         faults += [f"{count!r} is not a count" for count in self.shards.values() if not isinstance(count, int)]
         if faults:
