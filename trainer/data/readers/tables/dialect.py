@@ -114,8 +114,8 @@ def find_delimiter(path: Path, text: str, trained: FileFormat) -> str:
         return NO_DELIMITER  # one column, whose cells may be 1,5 or 1 234
     best, *others = sniff(text)
     share, _ = evenness(best, text)
-    separating_comma = re.search(r"[^\d\s],\S|,[^\d\s]", text)
-    if best in ";|" and others == [","] and separating_comma and evenness(",", text)[0] == 1:
+    tie = best in ";|" and others == [","] and evenness(",", text)[0] == 1
+    if tie and re.search(r"[^\d\s],\S|,[^\d\s]", text):  # a comma in neither a number nor a phrase
         raise InputError(f"{path}: both {best!r} and ',' cut every row alike. Say which it is, with --delimiter.")
     return " " if share < 0.5 and _is_spaced(path, text) else best if share else NO_DELIMITER
 
