@@ -113,6 +113,33 @@ def test_small_shards_load_in_one_query_and_lose_their_own_totals(shards, cells,
     assert len(appends) == 2  # the first shard, which gives the names, and all the others
 
 
+def test_parquet_and_json_shards_load_together_and_keep_their_places(tmp_path, cells, parquet):
+    def shards(contents):
+        paths = [tmp_path / f"k={number}" / "part" for number in range(len(contents))]
+        for path, content in zip(paths, contents, strict=True):
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(content)
+        return cells(read_table(paths, ReadOptions(), tmp_path))
+
+    def as_json(values):
+        return "".join(f'{{"x": {value}}}\n' for value in values).encode().replace(b"inf", b"Infinity") + b"\n"
+
+    def as_parquet(values):
+        kind = "INTEGER" if values == [4] else "DOUBLE"
+        return parquet(f"SELECT unnest({list(map(str, values))}::{kind}[]) AS x")
+
+    for write in (as_json, as_parquet):
+        groups = [[1], [2.5, 3], [4], [5.5], [6, 7]]
+        assert shards(list(map(write, groups))) == {
+            "x": [1, 2.5, 3, 4, 5.5, 6, 7],
+            "k": [0, 1, 1, 2, 3, 4, 4],
+        }
+        with pytest.raises(InputError, match=r"k=2/part, (line|row) 2, column 'x'"):
+            shards(list(map(write, [[1], [2, 3], [5, np.inf], [6]])))
+        with pytest.raises(InputError, match="k=2/part"):
+            shards([write([1]), write([2]), write([3])[:-3], write([5])])
+
+
 def test_a_whole_number_is_the_same_category_in_every_format(read, cells, parquet, workbook):
     for content in [
         "x\n3.0\n25.00\n",

@@ -47,7 +47,7 @@ def _open(cells: Cells, text: TextFile, options: ReadOptions) -> "_Body":
     names, unnamed = name_columns(path, _fit_names(heading.names, first_rows, dialect), options)
     skipped = head[heading.start][0] - 1 if first_rows else start.count("\n") + 1
     found = FileFormat(header=heading.header, delimiter=delimiter, encoding=text.encoding)
-    part = Part(path, names, unnamed, range(0), found, spreadsheet=True)
+    part = Part(path, names, unnamed, file=found, spreadsheet=True)
     padded = '  "' in start and re.search(f'(?m)(^|{re.escape(delimiter)})  +"', start)  # DuckDB allows one such space
     regular = delimiter not in (" ", NO_DELIMITER) and not padded
     return _Body(part, file, dialect, skipped, first_rows, regular, len(start) < _SMALL_CHARACTERS)

@@ -20,6 +20,7 @@ from trainer.data.spec import FileFormat
 
 HEAD_ROWS = 200
 NO_DELIMITER = "\x1f"  # for a single column
+_PREFERRED = "\t;|,"  # on a tie, as commas also occur within numbers and phrases
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "none": NO_DELIMITER}
 
 
@@ -68,7 +69,11 @@ def usual_width(rows: Iterable[list[str]]) -> int:
 
 def evenness(delimiter: str, text: str) -> tuple[float, int]:
     """The share of rows that the delimiter cuts into the same number of cells, and that number. 0 for one column."""
-    head = [row for _, row in Dialect(delimiter, quoted=delimiter != "\t").head(text)]
+    dialects = [Dialect(delimiter), Dialect(delimiter, quoted=False)] if delimiter == "\t" else [Dialect(delimiter)]
+    return max(_evenness([row for _, row in dialect.head(text)]) for dialect in dialects)
+
+
+def _evenness(head: list[list[str]]) -> tuple[float, int]:
     rows = [row for row in head if not row[0].startswith("#")] or head
     cut = [row for row in rows if len(row) > 1]
     if not cut or (len(rows[0]) == 1 and len(cut) <= len(rows) / 2):
@@ -95,13 +100,13 @@ def _sniff(sample: str) -> str:
 def sniff(text: str) -> list[str]:
     """The delimiters that DuckDB finds in the first lines, the most even first.
 
-    Commas also occur within numbers and phrases, so it looks without them too, and they lose a tie.
+    It may take the commas of 1,5 or the bars of red|gold, so each is hidden in turn and it is asked again.
     """
-    sample = "".join(itertools.islice(_lines(text), HEAD_ROWS))
-    found = dict.fromkeys([_sniff(sample.replace(",", "_")), _sniff(sample)])
-    if all(evenness(mark, text)[0] < 1 for mark in found):  # DuckDB may have taken the | of cells such as red|gold
-        found |= dict.fromkeys(mark for mark in "\t;," if mark in sample)
-    return sorted(found, key=lambda delimiter: -evenness(delimiter, text)[0])
+    sample, found = "".join(itertools.islice(_lines(text), HEAD_ROWS)), []
+    while any(mark in sample for mark in _PREFERRED) and (mark := _sniff(sample)) in sample:
+        found.append(mark)
+        sample = sample.replace(mark, "_")
+    return sorted(found, key=lambda mark: (-evenness(mark, text)[0], _PREFERRED.find(mark))) or [","]
 
 
 def find_delimiter(path: Path, text: str, trained: FileFormat) -> str:
@@ -114,9 +119,9 @@ def find_delimiter(path: Path, text: str, trained: FileFormat) -> str:
         return NO_DELIMITER  # one column, whose cells may be 1,5 or 1 234
     best, *others = sniff(text)
     share, _ = evenness(best, text)
-    tie = best in ";|" and others == [","] and evenness(",", text)[0] == 1
-    if tie and re.search(r"[^\d\s],\S|,[^\d\s]", text):  # a comma in neither a number nor a phrase
-        raise InputError(f"{path}: both {best!r} and ',' cut every row alike. Say which it is, with --delimiter.")
+    rivals = [mark for mark in others if best != "\t" and evenness(mark, text)[0] == 1]
+    if rivals and (rivals != [","] or re.search(r"[^\d\s],\S|,[^\d\s]", text)):  # unlike those of 1,5 and "a, b"
+        raise InputError(f"{path}: both {best!r} and {rivals[0]!r} cut every row alike. Choose one with --delimiter.")
     return " " if share < 0.5 and _is_spaced(path, text) else best if share else NO_DELIMITER
 
 

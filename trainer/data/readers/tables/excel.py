@@ -3,6 +3,7 @@
 import datetime
 import logging
 import zipfile
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,12 @@ _DAY_ZERO = datetime.datetime(1899, 12, 31)
 _Range = tuple[tuple[int, int], tuple[int, int]]  # its first and last cell, each as (row, column)
 
 
-def load_excel(cells: Cells, path: Path, options: ReadOptions) -> Part:
+def load_excel(cells: Cells, paths: Iterable[Path], options: ReadOptions) -> Iterator[Part]:
+    for path in paths:
+        yield from append_rows(cells, [_read_sheet(path, options)])
+
+
+def _read_sheet(path: Path, options: ReadOptions) -> Rows:
     try:
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
@@ -43,8 +49,9 @@ def load_excel(cells: Cells, path: Path, options: ReadOptions) -> Part:
     _fill_merged(grid[heading.start :], merged, top + heading.start, left)
     dated = [(options.column(name).kind or options.column_types.get(name)) == "date" for name in names]
     numbered = enumerate((list(map(_spell, row, dated)) for row in grid[heading.start :]), top + heading.start + 1)
-    part = Part(path, names, unnamed, range(0), FileFormat(header=heading.header, sheet=sheet.name), spreadsheet=True)
-    return append_rows(cells, [Rows(part, f"{path}, sheet {sheet.name!r}, row", numbered)])[0]
+    found = FileFormat(header=heading.header, sheet=sheet.name)
+    part = Part(path, names, unnamed, file=found, spreadsheet=True)
+    return Rows(part, f"{path}, sheet {sheet.name!r}, row", numbered)
 
 
 def _spell(value: Any, dated: bool = False) -> str:

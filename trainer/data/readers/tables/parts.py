@@ -1,8 +1,10 @@
 """The part of a table that one file holds, and the SQL that loads its rows."""
 
+import bisect
 import csv
+import itertools
 from array import array
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -20,7 +22,7 @@ class Part:
     path: Path
     names: list[str]
     unnamed: set[str]  # columns that are known by position only, and are dropped if empty
-    rows: range
+    rows: range = range(0)  # its rows' numbers among the cells, once it is loaded
     file: FileFormat = field(default_factory=FileFormat)
     spreadsheet: bool = False  # it may have empty rows and a row of totals
     sparse: bool = False  # it names only the columns that it has values for
@@ -45,24 +47,34 @@ def name_columns(source: object, given: Sequence[str], options: ReadOptions) -> 
     return names, {name for name, own in zip(names, given, strict=True) if not own and name not in known}
 
 
+def append_parts(
+    cells: Cells, query: str, parts: Sequence[Part], counts: Sequence[int], place: Callable[[int, int], str]
+) -> list[Part]:
+    """Loads several files by one query. `place` names a row, given its part's position and its own in that part."""
+    starts = [0, *itertools.accumulate(counts)]
+
+    def find(row: int) -> str:
+        index = bisect.bisect_right(starts, row) - 1
+        return place(index, row - starts[index])
+
+    rows = cells.append(parts[0].names, query, find)
+    return [replace(part, rows=rows[starts[index] : starts[index + 1]]) for index, part in enumerate(parts)]
+
+
 def append_rows(cells: Cells, files: Iterable[Rows]) -> list[Part]:
-    """Loads files that have the same columns, in one query."""
-    scratch, numbers, places, parts = cells.scratch_file(), array("q"), [], []
+    """Loads files that have the same columns."""
+    scratch, parts, places, numbers = cells.scratch_file(), [], [], []
     with scratch.open("w", encoding="utf-8", newline="") as stream:
         writer = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL)
         for file in files:
-            start = len(numbers)
+            parts.append(file.part)
+            places.append(file.place)
+            numbers.append(array("q"))
             for number, row in file.numbered:
                 writer.writerow(row)
-                numbers.append(number)
-            parts.append(replace(file.part, rows=range(start, len(numbers))))
-            places.append(file.place)
-
-    def place(row: int) -> str:
-        return next(f"{it} {numbers[row]}" for it, part in zip(places, parts, strict=True) if row in part.rows)
-
-    rows = cells.append(parts[0].names, csv_query(scratch, parts[0].names, Dialect(",")), place)
-    return [replace(part, rows=rows[part.rows.start : part.rows.stop]) for part in parts]
+                numbers[-1].append(number)
+    query, counts = csv_query(scratch, parts[0].names, Dialect(",")), list(map(len, numbers))
+    return append_parts(cells, query, parts, counts, lambda index, row: f"{places[index]} {numbers[index][row]}")
 
 
 def csv_query(

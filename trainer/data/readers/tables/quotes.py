@@ -31,9 +31,10 @@ def settle_quotes(path: Path, file: Path, start: str, delimiter: str) -> Dialect
     suspects = [(first, len(widths)) for first, widths in spanning if set(widths) == {width}]
     if suspects:
         first, count = max(suspects, key=lambda suspect: suspect[1])
-        problem = f"{path}, line {first}: quotes join {count:,} lines into one row, though each looks like a row."
+        problem = f"{path}, line {first}: quotes join {count:,} lines that each look like a row."
         stray = len(suspects) == len(spanning) and width > 1  # as no cell clearly has line breaks of its own
         if stray and optional:
+            logger.warning("%s Reading all quotes as ordinary text.", problem)
             return unquoted
         if stray and count >= _MANY_LINES:
             raise InputError(f'{problem} If a quote is part of a cell, quote that cell and write " as "".')

@@ -23,7 +23,7 @@ from trainer.data.readers.tables.filler import drop_filler
 from trainer.data.readers.tables.partitions import partition_values
 from trainer.data.readers.tables.parts import Part
 from trainer.data.readers.tables.structured import load_json, load_parquet
-from trainer.data.spec import ColumnSpec, TableSpec
+from trainer.data.spec import TableSpec
 from trainer.data.table import ReadOptions, Table, is_empty
 
 Loader = Callable[[Cells, Iterable[Path], ReadOptions], Iterator[Part]]
@@ -73,7 +73,8 @@ def _load_shards(cells: Cells, paths: Sequence[Path], options: ReadOptions) -> l
     # A distributed job leaves a file of no bytes for each partition that has no rows.
     paths = [path for path in paths if not path.is_file() or path.stat().st_size] or paths
     [first] = parts = list(_load(cells, paths[:1], options))
-    spec = TableSpec(dict.fromkeys(first.names, ColumnSpec(None)), replace(first.file, names=tuple(first.names)))
+    file = replace(first.file, names=tuple(first.names), encoding=options.file.encoding)
+    spec = TableSpec({name: options.column(name) for name in first.names}, file, options.known_task)
     for part in _load(cells, terminal.tracked("files", paths[1:]), replace(options, spec=spec, keep_gaps=True)):
         parts.append(part)
         differing = (set(first.names) ^ set(part.names)) - first.unnamed - part.unnamed
@@ -101,20 +102,8 @@ def _loader(path: Path, options: ReadOptions) -> Loader:
     except (OSError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from error
     if start.startswith(b"PAR1") and b"\0" in start:
-        return _parquet
+        return load_parquet
     if start.startswith(b"\xd0\xcf\x11\xe0") or _WORKBOOK_MEMBERS.intersection(members):
-        return _excel
+        return load_excel
     is_json = re.match(r'\s*(\[\s*)?\{\s*["}]', text.open_text(path, options).head())
-    return _json if is_json or suffix_of(path) in (".json", ".jsonl", ".ndjson") else load_delimited
-
-
-def _parquet(cells: Cells, paths: Iterable[Path], options: ReadOptions) -> Iterator[Part]:
-    return (load_parquet(cells, path, options) for path in paths)
-
-
-def _excel(cells: Cells, paths: Iterable[Path], options: ReadOptions) -> Iterator[Part]:
-    return (load_excel(cells, path, options) for path in paths)
-
-
-def _json(cells: Cells, paths: Iterable[Path], options: ReadOptions) -> Iterator[Part]:
-    return (load_json(cells, text.open_text(path, options), options) for path in paths)
+    return load_json if is_json or suffix_of(path) in (".json", ".jsonl", ".ndjson") else load_delimited

@@ -2,16 +2,17 @@
 
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import duckdb
 
 from trainer.config.errors import InputError
+from trainer.data.readers.files import source_of
 from trainer.data.readers.tables import limits
 from trainer.data.readers.tables.cells import Cells, file_literal, literal
-from trainer.data.readers.tables.parts import Part, name_columns
-from trainer.data.readers.tables.text import TextFile
+from trainer.data.readers.tables.parts import Part, append_parts, name_columns
+from trainer.data.readers.tables.text import TextFile, open_text
 from trainer.data.spec import FileFormat
 from trainer.data.table import ReadOptions
 
@@ -33,61 +34,80 @@ def _reads_lists(name: str, options: ReadOptions) -> bool:
     return trained.kind not in ("text", "category") or trained.format.tokens or options.known_task == "tagging"
 
 
-def load_parquet(cells: Cells, path: Path, options: ReadOptions) -> Part:
-    file = f"read_parquet({file_literal(path)}, hive_partitioning = false)"
+def _listed(files: Iterable[Path]) -> str:
+    return f"[{', '.join(map(file_literal, files))}]"
+
+
+def load_parquet(cells: Cells, paths: Iterable[Path], options: ReadOptions) -> Iterator[Part]:
+    """Neighbouring shards that have one schema are loaded together."""
+    paths = list(paths)
     try:
-        schema = [row[:2] for row in cells.fetch(f"DESCRIBE FROM {file}")]
-        kept = [index for index, (name, _) in enumerate(schema) if not name.startswith("__index_level_")]
-        names, unnamed = name_columns(path, [schema[index][0] for index in kept], options)
-        types = {name: (f"#{index + 1}", schema[index][1]) for name, index in zip(names, kept, strict=True)}
-        columns = ", ".join(_as_text(*types[name], _reads_lists(name, options)) for name in names)
-        cells.strings |= {name for name in names if types[name][1] == "VARCHAR"}
         cells.fetch("SET TimeZone = 'UTC'")
-        rows = cells.append(names, f"SELECT {columns} FROM {file}", lambda row: f"{path}, row {row + 1}")
+        shards = cells.fetch(
+            f"""SELECT [(it.name, it.duckdb_type, it.num_children) FOR it IN parquet_schema]::VARCHAR,
+            parquet_file_metadata[1].num_rows FROM parquet_full_metadata({_listed(paths)})"""
+        )
+        for _, group in itertools.groupby(zip(paths, shards, strict=True), lambda shard: shard[1][0]):
+            yield from _load_alike(cells, {path: count for path, (_, count) in group}, options)
     except duckdb.OutOfMemoryException:
         raise
     except duckdb.Error as error:
-        raise InputError(f"{path} is not a sound Parquet file: {str(error).splitlines()[0]}") from error
-    return Part(path, names, unnamed, rows)
+        raise InputError(f"{source_of(paths)} is not a sound Parquet file: {str(error).splitlines()[0]}") from error
 
 
-def load_json(cells: Cells, text: TextFile, options: ReadOptions) -> Part:
-    """One object per line, or one array of objects."""
-    path, file = text.path, text.as_file(cells.scratch_file())
-    is_array = text.start.lstrip().startswith("[")
+def _load_alike(cells: Cells, counts: dict[Path, int], options: ReadOptions) -> list[Part]:
+    paths, files = list(counts), f"read_parquet({_listed(counts)}, hive_partitioning = false)"
+    schema = [row[:2] for row in cells.fetch(f"DESCRIBE FROM {files}")]
+    kept = [index for index, (name, _) in enumerate(schema) if not name.startswith("__index_level_")]
+    names, unnamed = name_columns(paths[0], [schema[index][0] for index in kept], options)
+    types = {name: (f"#{index + 1}", schema[index][1]) for name, index in zip(names, kept, strict=True)}
+    columns = ", ".join(_as_text(*types[name], _reads_lists(name, options)) for name in names)
+    cells.strings |= {name for name in names if types[name][1] == "VARCHAR"}
+    query, parts = f"SELECT {columns} FROM {files}", [Part(path, names, unnamed) for path in paths]
+    return append_parts(cells, query, parts, list(counts.values()), lambda index, row: f"{paths[index]}, row {row + 1}")
 
-    def lines() -> Iterator[tuple[int, str]]:
-        with file.open(encoding="utf-8") as stream:
-            yield from ((number, line) for number, line in enumerate(stream, 1) if line.strip())
 
-    def place(row: int) -> str:
+def load_json(cells: Cells, paths: Iterable[Path], options: ReadOptions) -> Iterator[Part]:
+    """One object per line, or one array of objects. Neighbouring shards of one form are loaded together."""
+    texts = (open_text(path, options) for path in paths)
+    for is_array, group in itertools.groupby(texts, lambda text: text.head().lstrip().startswith("[")):
+        yield from _load_objects(cells, list(group), is_array, options)
+
+
+def _load_objects(cells: Cells, texts: list[TextFile], is_array: bool, options: ReadOptions) -> list[Part]:
+    def pieces(text: TextFile) -> Iterable[tuple[int, str]]:
+        lines = ((number, line) for number, line in enumerate(text.lines(), 1) if line.strip())
+        return [(1, "".join(text.blocks()))] if is_array else lines
+
+    def place(index: int, row: int) -> str:
         if is_array:
-            return f"{path}, record {row + 1}"
-        return f"{path}, line {next(itertools.islice(lines(), row, None))[0]}"
+            return f"{texts[index].path}, record {row + 1}"
+        return f"{texts[index].path}, line {next(itertools.islice(pieces(texts[index]), row, None))[0]}"
 
-    form = "array" if is_array else "newline_delimited"
-    objects = f"""read_json_objects({file_literal(file)}, hive_partitioning = false,
-        format = '{form}', maximum_object_size = {limits.LINE_BYTES})"""
+    files = _listed(text.as_file(cells.scratch_file()) for text in texts)
+    objects = f"""read_json_objects({files}, hive_partitioning = false,
+        format = '{"array" if is_array else "newline_delimited"}', maximum_object_size = {limits.LINE_BYTES})"""
     try:
         shapes = cells.fetch(
-            f"""SELECT json_keys(json), json_type(json), min(row) - 1 AS first
-            FROM (SELECT json, row_number() OVER () AS row FROM {objects}) GROUP BY ALL ORDER BY first"""
+            f"""SELECT file_index, json_keys(json), json_type(json), count(*), min(row) - 1 AS first
+            FROM (SELECT file_index, json, row_number() OVER () AS row FROM {objects}) GROUP BY ALL ORDER BY first"""
         )
     except duckdb.InvalidInputException as error:
-        pieces = [(1, file.read_text("utf-8"))] if is_array else lines()
-        where = next(filter(None, itertools.starmap(_fault, pieces)), ": this is not valid JSON")
-        raise InputError(f"{path}{where}. Write one object per line, or one array of objects.") from error
-    for _, kind, row in shapes:
+        faults = (f"{text.path}{fault}" for text in texts for piece in pieces(text) if (fault := _fault(*piece)))
+        where = next(faults, f"{source_of([text.path for text in texts])}: this is not valid JSON")
+        raise InputError(f"{where}. Write one object per line, or one array of objects.") from error
+    counts = [0] * len(texts)
+    for index, _, kind, count, row in shapes:
         if kind != "OBJECT":
-            raise InputError(f'{place(row)}: expected an object, such as {{"name": "value"}}.')
-    keys = list(dict.fromkeys(key for shape, _, _ in shapes for key in shape))
-    names, unnamed = name_columns(path, keys, options)
+            raise InputError(f'{place(index, row - sum(counts[:index]))}: expected an object, such as {{"a": 1}}.')
+        counts[index] += count
+    keys = list(dict.fromkeys(key for _, shape, *_ in shapes for key in shape))
+    names, unnamed = name_columns(texts[0].path, keys, options)
     pointers = ", ".join(literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in keys)
     columns = ", ".join(f"found[{index}]" for index in range(1, len(keys) + 1))
     query = f"SELECT {columns} FROM (SELECT json_extract_string(json, [{pointers}]) AS found FROM {objects})"
-    return Part(
-        path, names, unnamed, cells.append(names, query, place), FileFormat(encoding=text.encoding), sparse=True
-    )
+    parts = [Part(text.path, names, unnamed, file=FileFormat(encoding=text.encoding), sparse=True) for text in texts]
+    return append_parts(cells, query, parts, counts, place)
 
 
 def _fault(first_line: int, piece: str) -> str | None:
