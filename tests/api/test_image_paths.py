@@ -43,6 +43,7 @@ def test_a_missing_image_is_named_by_its_row(listing, cell, message):
     listing.write_text(listing.read_text().replace("scans/3.png", cell))
     with pytest.raises(trainer.InputError, match=f"line 5, column 'photo'{message}"):
         read(listing, ReadOptions())
+    assert read(listing, ReadOptions(ignore_columns=("photo",))).train.columns["photo"].kind == "category"
 
 
 def test_train_predict_and_export(train, listing, tmp_path):

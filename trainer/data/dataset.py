@@ -89,7 +89,9 @@ class Dataset:
 
 
 def read_options(config: Settings, spec: TableSpec | None = None, keep_gaps: bool = False) -> ReadOptions:
-    given = {name: getattr(config, name) for name in (*settings_of(ReadingSettings), "task", "target")}
+    given = {
+        name: getattr(config, name) for name in (*settings_of(ReadingSettings), "task", "target", "ignore_columns")
+    }
     return ReadOptions(
         **{name: value for name, value in given.items() if value is not None}, spec=spec, keep_gaps=keep_gaps
     )

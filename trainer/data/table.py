@@ -79,6 +79,7 @@ class ReadOptions:
     image_size: tuple[int, int] | None = None  # height, width
     task: str | None = None  # with `target`, tells plain text and CoNLL from tables
     target: str | None = None  # by name, or by position from 1
+    ignore_columns: tuple[str, ...] = ()
     spec: TableSpec | None = None  # what training settled
     keep_gaps: bool = False  # whether blank rows stay, as in files to score or predict, whose rows keep their positions
 

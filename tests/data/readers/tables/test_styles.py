@@ -67,6 +67,7 @@ def test_a_column_has_one_unit(read, words, named):
     with pytest.raises(InputError, match=f"line 4, column 'x': '{named}' is not in"):
         read(table(",", x=words, n=[1] * 3))
     assert read(table(",", x=words, n=[1] * 3), column_types={"x": "number"}).columns["x"].kind == "number"
+    assert len(read(table(",", x=words, n=[1] * 3), ignore_columns=("x",))) == 3
     spec = read(table(",", x=words[:2], n=[1] * 2)).spec()
     with pytest.raises(InputError, match=f"'{named}' is not in .*, as the column was in training"):
         read(table(",", x=[named], n=[1]), spec=spec)

@@ -49,7 +49,8 @@ def type_table(
     source: str, raws: Sequence[RawColumn], rows: int, options: ReadOptions, file: FileFormat, folder: Path = Path()
 ) -> Table:
     """`options` have been through `with_names`. Relative paths in cells lead from `folder`."""
-    targets = _targets([raw.name for raw in raws], options)
+    names = [raw.name for raw in raws]
+    targets, ignored = _targets(names, options), {find_name(name, names) for name in options.ignore_columns}
     if not (options.task or options.spec) and _holds_tags(raws, targets):
         options, file = replace(options, task="tagging"), replace(file, task="tagging")
     context = Context(source, options, file.delimiter, folder, targets)
@@ -57,7 +58,7 @@ def type_table(
     with terminal.progress("reading", len(raws)) if large else nullcontext(lambda *_: None) as update:
         for done, raw in enumerate(raws):
             update(done, "columns")
-            columns[raw.name] = _column(raw, context)
+            columns[raw.name] = _column(raw, context, raw.name in ignored)
             vars(raw).pop("distinct", None)  # a large table's codes would add up
     for style, check in context.checks:
         if style in context.styles:
@@ -83,18 +84,18 @@ def _holds_tags(raws: Sequence[RawColumn], targets: Collection[str]) -> bool:
     return any(lengths(tags) == lengths(raw) for tags, _ in lists if tags.name in targets for raw in words)
 
 
-def _column(raw: RawColumn, context: Context) -> Column:
+def _column(raw: RawColumn, context: Context, ignored: bool) -> Column:
     options, trained = context.options, context.options.column(raw.name)
     if kind := trained.kind or (not options.spec and options.column_types.get(raw.name)):
         if kind not in COLUMN_TYPES:
             raise InputError(f"{context.source}: column {raw.name!r} holds single values, not {kind}s as in training.")
         return _parser(kind).parse(raw, context)
-    if not options.spec:
+    if not (options.spec or ignored):
         return _inferred(raw, context)
     # The model does not read this column, so it is never refused. Predictions may repeat it as it is spelt.
     if trained.role != "identifier" and not options.keep_gaps:
         with suppress(InputError):
-            return _inferred(raw, replace(context, styles=set(), checks=[]))
+            return _inferred(raw, replace(context, unused=True, styles=set(), checks=[]))
     return stored("text", raw.distinct.codes, raw.distinct.levels)
 
 

@@ -39,7 +39,7 @@ def parse(raw: RawColumn, context: Context) -> Column:
 def infer(raw: RawColumn, context: Context) -> Column | None:
     sample = spread(raw.sample())
     named = [cell for cell in sample if f".{cell.rpartition('.')[2].lower()}" in pixels.SUFFIXES]
-    if len(named) <= len(sample) / 2 or raw.name in context.targets or context.options.spec:
+    if len(named) <= len(sample) / 2 or raw.name in context.targets or context.unused:
         return None
     if np.mean([os.path.isfile(_file(context, cell)) for cell in named]) > 0.5:  # noqa: PTH113
         return parse(raw, context)

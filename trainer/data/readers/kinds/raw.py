@@ -99,6 +99,7 @@ class Context:
     delimiter: str | None = None
     folder: Path = Path()  # from which its relative paths lead
     targets: frozenset[str] = frozenset()
+    unused: bool = False  # whether the column in hand is one that the model does not read
     # Decimal marks and date orders that some column plainly has, and checks to run if a certain one is among them.
     styles: set[str] = field(default_factory=set)
     checks: list[tuple[str, Callable[[], None]]] = field(default_factory=list)
