@@ -1,6 +1,7 @@
 """The part of training that needs TensorFlow: builds the model, opens the folder and runs the loop."""
 
 import logging
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -8,20 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from trainer.api import agreement, refit, warm_start
+from trainer.api import agreement, pilot, refit, warm_start
 from trainer.api.settings import ONE_OFF, as_stored, code_checksum
 from trainer.artifacts import seen
 from trainer.artifacts.checkpoints import Checkpoint
 from trainer.artifacts.folder import LOG, Fitted, Record, RunFolder
 from trainer.config.cluster import Cluster
 from trainer.config.errors import TrainerError
+from trainer.config.models import is_code
 from trainer.config.request import Request, spell
 from trainer.config.settings import Config, Plan
 from trainer.data.dataset import Dataset
 from trainer.engine import recording
-from trainer.engine.building import build_network
+from trainer.engine.building import blueprint, build_network
 from trainer.engine.callbacks import Callbacks
-from trainer.engine.hardware import devices, planning
+from trainer.engine.hardware import devices, machine, memory, planning
 from trainer.engine.hardware.context import DistributedContext
 from trainer.engine.learner import Learner
 from trainer.engine.loop import Loop
@@ -42,6 +44,7 @@ class Launch:
     fingerprints: dict[str, str]
     folder: RunFolder | None
     record: Record | None  # of the run that is resumed
+    with_length: Callable[[int], Config] | None  # derives the config for a number of steps, if a pilot is to choose it
 
     def run(
         self, held: ExitStack, transcript: Transcript, callbacks: Callbacks, cluster: Cluster | None
@@ -54,6 +57,10 @@ class Launch:
         held.enter_context(devices.using(context, config.batch_size))
         agreement.agree(context, config, self.fingerprints)
         start, fitted = context.from_chief(self._resumed)
+        if self.with_length:
+            with custom.blamed(config.model):
+                steps = pilot.choose_length(config, self.data, lambda data: replace(self, data=data)._learner(context))
+            config = self.config = config if steps == config.max_steps else self.with_length(steps)
         learner = self._learner(context, start, fitted)
         with custom.blamed(config.model):
             learner.stepper.single(0)
@@ -85,13 +92,18 @@ class Launch:
             return self.folder.checkpoints.whole[-1], self.folder.fitted()
         return None, None
 
-    def _learner(self, context: DistributedContext, start: Checkpoint | None, fitted: Fitted | None) -> Learner:
+    def _learner(
+        self, context: DistributedContext, start: Checkpoint | None = None, fitted: Fitted | None = None
+    ) -> Learner:
         config, kind = self.config, head_of(self.config)
         head = kind.from_json(config, fitted.encoders, fitted.target) if fitted else kind.fit(config, self.data)
         earlier = RunFolder(config.init_from) if config.init_from and not start else None
         if earlier:
             head = warm_start.inherit(head, earlier, self.data.train)
-        examples, network = head.examples(self.data.splits), build_network(head, context)
+        examples = head.examples(self.data.splits)
+        if not is_code(config.model):
+            memory.check(config, blueprint(head), examples["train"], context, machine.memory())
+        network = build_network(head, context)
         if config.trainable_scopes:
             scopes.freeze_outside(network, config.trainable_scopes)
         if config.embeddings and not start:

@@ -15,7 +15,7 @@ from trainer.api.settings import ONE_OFF, check_code, conflict, continuing, gath
 from trainer.artifacts.checkpoints import best
 from trainer.artifacts.folder import Record, RunFolder
 from trainer.config.cluster import Cluster
-from trainer.config.defaults import derive
+from trainer.config.defaults import derive, may_overfit
 from trainer.config.errors import InputError
 from trainer.config.request import Request, settings_from
 from trainer.config.settings import Config, Settings, TextSettings, settings_of
@@ -26,6 +26,8 @@ from trainer.engine import runtime
 from trainer.engine.callbacks import Callbacks
 
 log = logging.getLogger(__name__)
+
+HUGE_BATCH = 100_000  # examples; a smaller batch may repeat a small table's rows as often as it likes
 
 CANDIDATE = Callbacks(final=False)
 
@@ -69,7 +71,8 @@ def run(
         wanted = replace(wanted, task=data.task, target=wanted.target or data.target)
         if wanted.embeddings and not wanted.embedding_size:
             wanted = replace(wanted, embedding_size=vectors.width(wanted.embeddings))
-        derived = request.checked(derive(request.checked(wanted), shape.of(wanted, data)))
+        asked, data_shape = request.checked(wanted), shape.of(wanted, data)
+        derived = request.checked(derive(asked, data_shape))
         _check_needs(derived, request.typed, data, resuming=bool(folder and folder.checkpoints.whole))
         fingerprints = data.fingerprints()
         if folder and record:
@@ -85,7 +88,12 @@ def run(
         runtime.load()
         from trainer.api.launch import Launch
 
-        return Launch(request, derived, data, fingerprints, folder, record).run(held, transcript, callbacks, cluster)
+        def with_length(steps: int) -> Config:
+            return request.checked(derive(replace(asked, max_steps=max(steps, asked.warmup_steps or 0)), data_shape))
+
+        piloted = not record and may_overfit(asked, derived, data_shape)
+        launch = Launch(request, derived, data, fingerprints, folder, record, with_length if piloted else None)
+        return launch.run(held, transcript, callbacks, cluster)
 
 
 def _cluster(config: Settings) -> Cluster | None:
@@ -111,6 +119,11 @@ def _check_needs(config: Config, typed: frozenset[str], data: dataset.Dataset, r
         )
     if config.embeddings and not resuming and (width := vectors.width(config.embeddings)) != config.embedding_size:
         raise InputError(f"--embedding_size={config.embedding_size}, but the vectors have {width} numbers. Remove it.")
+    if not resuming and config.batch_size > max(HUGE_BATCH, 10 * len(data.train)):
+        raise InputError(
+            f"--batch_size={config.batch_size} would hold each of the {len(data.train):,} training examples "
+            f"{config.batch_size // len(data.train):,} times, which only takes memory. Lower it, or remove it."
+        )
     if config.patience and "validation" not in data.splits:
         raise InputError("--patience needs validation data. Raise --validation_fraction, or remove it.")
     if config.test_every and "test" not in data.splits:

@@ -13,6 +13,7 @@ from trainer.data.splits import Split
 from trainer.data.table import Array
 from trainer.data.tokens import UNKNOWN
 from trainer.encoders.inputs import Encoders
+from trainer.engine.building import blueprint
 from trainer.engine.learner import chosen_weights
 from trainer.heads import Head
 from trainer.models.network import Network
@@ -84,7 +85,7 @@ def _shapes_before_additions(head: Head[Any], earlier: RunFolder) -> dict[str, t
     encoders = Encoders.from_json(fitted.encoders)
     target = head.target_type(**fitted.target) if earlier.record().config.task == config.task else head.target
     alike = encoders.raw_specs() == head.encoders.raw_specs()
-    model = Network(type(head)(config, encoders if alike else head.encoders, target).build, config.seed)
+    model = blueprint(type(head)(config, encoders if alike else head.encoders, target))
     return {name: tuple(weight.shape) for name, weight in model.weights.items()}
 
 

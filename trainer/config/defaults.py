@@ -12,6 +12,9 @@ from trainer.config.tasks import TASKS
 
 S = TypeVar("S", bound=Settings)
 MOST_EPOCHS = 200
+SAFE_EPOCHS = 6  # up to this many, the last checkpoint is about as good as the best
+EXAMPLES_PER_CLASS, MOST_EPOCHS_FOR_CLASSES = 1000, 20  # a run shows each class this often, within that many epochs
+BATCH_PIXELS, BATCH_TOKENS = 1 << 20, 1 << 15  # the most in a default batch, which then takes under 1 GB
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,8 @@ class DataShape:
     validated: bool
     words: float | None = None  # in an input text, on average; None where there is no text
     target_words: float = math.nan
+    classes: float = 0.0  # how many there are, where rare ones count less: the perplexity of the training labels
+    longest: int = 0  # the tokens of the longest text, input or target
 
 
 def _fill(config: S, **values: Any) -> S:
@@ -54,6 +59,16 @@ def derive(settings: Settings, data: DataShape) -> Config:
     config = _text(_model(config, data, problem, recipe), data, problem, recipe)
     config = _length(config, data, recipe)
     return _schedule(_optimizer(config, data, recipe))
+
+
+def may_overfit(asked: Settings, config: Config, data: DataShape) -> bool:
+    """Whether the length was derived, and is so long that it relies on a best checkpoint which the run cannot pick."""
+    return asked.epochs is None and asked.max_steps is None and not data.validated and config.epochs > SAFE_EPOCHS
+
+
+def largest_batch(pixels: int, tokens: int) -> int:
+    """The most examples of that size to take at once by default."""
+    return _power_of_two(min(BATCH_PIXELS / max(pixels, 1), BATCH_TOKENS / max(tokens, 1)))
 
 
 def _text(config: Config, data: DataShape, problem: Problem, recipe: Recipe) -> Config:
@@ -94,11 +109,14 @@ def _length(config: Config, data: DataShape, recipe: Recipe) -> Config:
     # A power of two that gives an epoch at least 8 steps, and grows once an epoch has 2,000.
     grown = _power_of_two(data.examples / 1000) if data.words is None else 1
     batch_size = min(recipe.batch_size, max(16, _power_of_two(data.examples / 8)), data.examples)
-    config = _fill(config, batch_size=min(max(batch_size, grown), 1024))
+    steps = data.sides[0] if data.sides and model_of(config).family.recurrent else 0  # each costs as much as a token
+    largest = largest_batch(math.prod(data.sides), max(steps, min(data.longest, config.max_length)))
+    config = _fill(config, batch_size=min(max(batch_size, grown), largest, 1024))
     epoch = math.ceil(data.examples / config.batch_size)
     if config.max_steps is None:
         stretch = 1 if OPTIMIZERS[config.optimizer].moves_rare_tokens else recipe.without_adam
-        epochs = min(stretch * max(recipe.epochs, math.ceil(recipe.least_steps / epoch)), MOST_EPOCHS)
+        for_classes = min(round(EXAMPLES_PER_CLASS * data.classes / data.examples), MOST_EPOCHS_FOR_CLASSES)
+        epochs = min(stretch * max(recipe.epochs, math.ceil(recipe.least_steps / epoch), for_classes), MOST_EPOCHS)
         config = _fill(config, epochs=float(epochs))
         config = _fill(config, max_steps=math.ceil(round(config.epochs * epoch, 6)))
     config = _fill(config, eval_every=epoch * math.ceil(50 / epoch), best_metric=recipe.best_metric)

@@ -31,8 +31,19 @@ def _running_tokens(train: Split, name: str, tokenizer: str) -> int:
     )
 
 
+def _longest(train: Split, name: str, tokenizer: str | None) -> int:
+    levels = train.table.columns[name].levels
+    return 0 if levels is None else count(max(levels.tolist(), key=len, default=""), tokenizer or "word")
+
+
+def _classes(train: Split, name: str) -> float:
+    counts = np.unique(train.values(name, most=200_000), return_counts=True)[1]
+    shares = counts / counts.sum()
+    return math.exp(-float(shares @ np.log(shares)))
+
+
 def of(config: Settings, data: Dataset) -> DataShape:
-    train, readings = data.train, data.inputs.readings
+    train, readings, task = data.train, data.inputs.readings, TASKS[data.task]
     texts = [name for name, reading in readings.items() if ENCODERS[reading].text]
     words = max((_mean_words(train, name) for name in texts), default=None)
     tensors = [values for name in readings if (values := train.table.columns[name].values).ndim > 2]
@@ -45,7 +56,11 @@ def of(config: Settings, data: Dataset) -> DataShape:
     elif words is not None and len(texts) < len(readings) and words < LONG_TEXT:
         modality = "table"
     size = len(train)
-    if TASKS[data.task].causal:
+    if task.causal:
         size = _running_tokens(train, data.target, config.tokenizer or "char")
-    target_words = _mean_words(train, data.target) if TASKS[data.task].tokenizes_target else math.nan
-    return DataShape(modality, sides, size, "validation" in data.splits, words, target_words)
+    target_words = _mean_words(train, data.target) if task.tokenizes_target else math.nan
+    classes = _classes(train, data.target) if task.classes else 0.0
+    lengths = [_longest(train, name, config.tokenizer) for name in texts if not task.causal]
+    lengths += [_longest(train, data.target, config.target_tokenizer)] if task.tokenizes_target else []
+    validated = "validation" in data.splits
+    return DataShape(modality, sides, size, validated, words, target_words, classes, max(lengths, default=0))

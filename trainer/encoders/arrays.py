@@ -34,7 +34,8 @@ class ArrayEncoder(Encoder):
         shape = list(values.shape[1:])
         if not config.standardize:
             return cls(columns, shape, [0.0], [cls.unit])
-        sample = train.values(columns[0], max(1000, 2_000_000 // values[0].size))
+        size = values[0].size  # large examples get a smaller sample, to bound its memory
+        sample = train.values(columns[0], max(2_000_000 // size, min(1000, 1 + 16_000_000 // size)))
         return cls(columns, shape, *cls._fit_channels(sample.reshape(-1, shape[-1])))
 
     @staticmethod

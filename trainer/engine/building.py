@@ -4,11 +4,19 @@ from typing import Any
 
 import keras
 
+from trainer.config.models import model_of
 from trainer.engine.hardware import placement
 from trainer.engine.hardware.context import DistributedContext
 from trainer.heads import Head
 from trainer.models.network import Network
 from trainer.models.recurrent import Direction
+
+
+def blueprint(head: Head[Any]) -> Network:
+    """The network's layers and shapes. No weight is allocated, except by a user's own code, which may need them."""
+    if model_of(head.config).own_code:
+        return Network(head.build, head.config.seed)
+    return Network(head.build, head.config.seed, lambda: keras.StatelessScope(initialize_variables=False))
 
 
 def build_network(head: Head[Any], context: DistributedContext) -> Network:

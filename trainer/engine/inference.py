@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import math
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from trainer.config.defaults import largest_batch
 from trainer.config.models import model_of
 from trainer.data import storage
 from trainer.data.batches import Examples
@@ -88,10 +90,11 @@ class Inference:
                 batch = {name: tf.constant(array) for name, array in examples.take(examples.rows[positions]).items()}
                 return positions, reduce({name: output.numpy() for name, output in function(values, batch).items()})
 
-        stride = self._batch_size * context.size
-        starts = range(self._batch_size * context.rank, len(examples) + self._batch_size * context.rank, stride)
+        size = min(self._batch_size, _largest_batch(examples))
+        stride = size * context.size
+        starts = range(size * context.rank, len(examples) + size * context.rank, stride)
         outputs, own = _Outputs(len(examples)), []
-        for done, part in enumerate(self._map(infer, [order[start:][: self._batch_size] for start in starts]), 1):
+        for done, part in enumerate(self._map(infer, [order[start:][:size] for start in starts]), 1):
             if context.size == 1:
                 outputs.add(*part)
             else:
@@ -117,6 +120,11 @@ class Inference:
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
+
+
+def _largest_batch(examples: Examples) -> int:
+    sizes = {name: math.prod(array.shape[1:-1]) for name, array in examples.arrays.items()}
+    return largest_batch(max(sizes.values()), max((sizes[name] for name in examples.padded), default=0))
 
 
 class _Outputs:

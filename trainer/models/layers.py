@@ -21,7 +21,6 @@ from trainer.models.noise import Dropout
 from trainer.models.recurrent import Recurrent, default_initializers
 from trainer.models.sequences import Blank, Pool
 
-MOST_PARAMETERS = 1_000_000_000
 RISING = ("relu", "leaky_relu", "relu6", "elu", "selu", "softplus", "sigmoid", "tanh", "linear")
 
 
@@ -210,8 +209,6 @@ def stack(
         wanted = steps or any(LAYERS[later["type"]].reads_steps for _, later in layers[position:])
         place = Place(config, len(x.shape) - 2, wanted, token_mask if len(x.shape) == 3 else None)
         try:
-            if x.shape[-1] * parameters.get("units", 1) > MOST_PARAMETERS:
-                raise ValueError(f"it would have more than {MOST_PARAMETERS:,} weights")
             made.append(LAYERS[kind].build(place, **parameters))
             y = made[-1](x)
             if steps and len(y.shape) < 3:

@@ -1,6 +1,7 @@
 """What this machine can do. Needs no TensorFlow."""
 
 import os
+import resource
 import shutil
 import subprocess
 from contextlib import suppress
@@ -25,6 +26,20 @@ class Machine:
         with suppress(OSError):
             features = set(Path("/proc/cpuinfo").read_text().split())
         return cls(cores, bool(features & {"avx512_bf16", "amx_bf16"}), gpus)
+
+
+def memory() -> int:
+    """The most bytes that this process may take: the machine's, or a container's or `ulimit`'s if that is less."""
+    page = os.sysconf("SC_PAGE_SIZE")
+    limits = [os.sysconf("SC_PHYS_PAGES") * page]
+    for file in ("memory.max", "memory/memory.limit_in_bytes"):  # cgroup v2 and v1; "max" where there is no limit
+        with suppress(OSError, ValueError):
+            limits.append(int(Path("/sys/fs/cgroup", file).read_text()))
+    for kind, field in ((resource.RLIMIT_AS, 0), (resource.RLIMIT_DATA, 5)):  # these count what is only reserved, too
+        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            with suppress(OSError):
+                limits.append(limit - int(Path("/proc/self/statm").read_text().split()[field]) * page)
+    return min(limits)
 
 
 def why_no_gpu() -> str | None:
