@@ -71,6 +71,15 @@ def test_a_csv_file_comes_back(tmp_path):
     assert_same(round_trip(source, tmp_path / "out"), source)
 
 
+def test_vectors_and_label_sets_come_back(tmp_path):
+    (tmp_path / "a.csv").write_text('embedding,tags\n"[0.5, 2]",red|gold\n,gold\n"[-1, 0.1]",\n')
+    source = read(str(tmp_path / "a.csv"), ReadOptions(column_types={"embedding": "vector", "tags": "labels"}))
+    converted = round_trip(source, tmp_path / "out")
+    assert_same(converted, source)
+    assert converted.train.spec() == source.train.spec()
+    assert_same(read(str(tmp_path / "out"), ReadOptions(spec=source.train.spec())), source)
+
+
 @settings(derandomize=True, max_examples=40, deadline=None)
 @given(st.lists(st.tuples(st.floats(allow_infinity=False), st.text().map(str.strip)), min_size=1, max_size=5))
 def test_any_numbers_and_strings_come_back(tmp_path_factory, rows):
