@@ -30,6 +30,16 @@ def test_new_levels_are_learnt_run_after_run(train, tmp_path, capsys):
     assert trainer.export(run, tmp_path / "served")["difference"] < 1e-4
 
 
+def test_a_column_that_is_now_constant_stays_an_input(train, tmp_path):
+    x = np.random.default_rng(0).normal(size=400).round(3)
+    old = {"shop": ["a", "b"] * 200, "year": [2020.5, 2020.5, 2021.5, 2021.5] * 100, "x": x, "y": x > 0}
+    new = {"shop": ["c"] * 400, "year": [2030.5] * 400, "x": x, "y": x < 0}
+    settings = dict(target="y", max_steps=100, xla=False)
+    first = train(data=write_csv(tmp_path / "old.csv", old), **settings)
+    second = train(data=write_csv(tmp_path / "new.csv", new), init_from=first, **settings)
+    assert results(second)["test"]["accuracy"] > 0.9
+
+
 @pytest.mark.parametrize("change", ["range", "gaps"])
 def test_a_new_range_and_new_gaps_are_learnt(train, tmp_path, change):
     x = np.random.default_rng(0).random(1000).round(4)

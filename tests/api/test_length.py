@@ -61,7 +61,8 @@ def test_many_classes_train_longer_unless_most_are_rare(tmp_path):
 @pytest.mark.parametrize(("side", "batch_size"), [(64, 128), (224, 16), (2000, 1)])
 def test_large_images_get_a_small_batch(side, batch_size):
     images = DataShape("image", (side, side), 5000, True)
-    assert derive(settings_from({"task": "classification"}), images).batch_size == batch_size
+    config = derive(settings_from({"task": "classification"}), images)
+    assert (config.batch_size, config.epochs) == (batch_size, 15)
 
 
 def test_long_texts_get_a_small_batch_in_training_and_scoring(train, tmp_path, monkeypatch):

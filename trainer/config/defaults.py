@@ -109,14 +109,16 @@ def _length(config: Config, data: DataShape, recipe: Recipe) -> Config:
     # A power of two that gives an epoch at least 8 steps, and grows once an epoch has 2,000.
     grown = _power_of_two(data.examples / 1000) if data.words is None else 1
     batch_size = min(recipe.batch_size, max(16, _power_of_two(data.examples / 8)), data.examples)
+    usual = config.batch_size or min(max(batch_size, grown), 1024)
     steps = data.sides[0] if data.sides and model_of(config).family.recurrent else 0  # each costs as much as a token
     largest = largest_batch(math.prod(data.sides), max(steps, min(data.longest, config.max_length)))
-    config = _fill(config, batch_size=min(max(batch_size, grown), largest, 1024))
+    config = _fill(config, batch_size=min(usual, largest))  # which saves memory, and leaves the epochs as they are
     epoch = math.ceil(data.examples / config.batch_size)
     if config.max_steps is None:
         stretch = 1 if OPTIMIZERS[config.optimizer].moves_rare_tokens else recipe.without_adam
+        for_steps = math.ceil(recipe.least_steps / math.ceil(data.examples / usual))
         for_classes = min(round(EXAMPLES_PER_CLASS * data.classes / data.examples), MOST_EPOCHS_FOR_CLASSES)
-        epochs = min(stretch * max(recipe.epochs, math.ceil(recipe.least_steps / epoch), for_classes), MOST_EPOCHS)
+        epochs = min(stretch * max(recipe.epochs, for_steps, for_classes), MOST_EPOCHS)
         config = _fill(config, epochs=float(epochs))
         config = _fill(config, max_steps=math.ceil(round(config.epochs * epoch, 6)))
     config = _fill(config, eval_every=epoch * math.ceil(50 / epoch), best_metric=recipe.best_metric)

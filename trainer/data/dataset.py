@@ -142,7 +142,9 @@ def load(config: Settings, source: Source, stored: TableSpec | None = None, earl
     if stored:
         chosen, spec = inputs.stored(stored, table), stored
     else:
-        chosen = inputs.choose(config, drawn["train"], named.target, task, choice.left_out)
+        chosen = inputs.choose(
+            config, drawn["train"], named.target, task, choice.left_out, earlier.spec.readings if earlier else ()
+        )
         chosen = replace(chosen, left_out={n: why for n, why in chosen.left_out.items() if n not in named.targets})
         spec = _spec(table, named, task, chosen, replace(choice.splitter, unlabelled=unlabelled))
         spec = marks.recorded(spec, extents)

@@ -1,6 +1,6 @@
 """Chooses the columns that a model reads, and the encoder for each."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,15 +24,20 @@ class Inputs:
     identifiers: list[str]  # those of them that predictions repeat
 
 
-def choose(config: Settings, train: Split, target: str, task: str, taken: Mapping[str, str]) -> Inputs:
-    """`taken` are the columns that have another use, each with the reason."""
+def choose(
+    config: Settings, train: Split, target: str, task: str, taken: Mapping[str, str], inherited: Collection[str] = ()
+) -> Inputs:
+    """`taken` are the columns that have another use, each with the reason. `inherited` are the inputs of the run
+    in --init_from, whose weights need them even if they are constant here."""
     table = train.table
     ignored = [roles.find_column(table, name, "--ignore_columns") for name in config.ignore_columns]
     kept = [roles.find_column(table, name, "--column_types") for name in config.column_types or ()]
     possible = [table.file.input] if table.file.input else table.columns
     offered = [target] if TASKS[task].causal else [name for name in possible if name not in (target, *taken)]
     useless = {
-        name: why for name, why in roles.useless_columns(train, offered).items() if name not in kept or why == "empty"
+        name: why
+        for name, why in roles.useless_columns(train, [name for name in offered if name not in inherited]).items()
+        if name not in kept or why == "empty"
     }
     names = [name for name in offered if name not in ignored]
     identifiers = [name for name in offered if useless.get(name) == "identifier"]
