@@ -61,7 +61,7 @@ def choose_power(train: Split, target: str, high: float, inputs: Sequence[str]) 
     additive, multiplicative = np.empty_like(y), np.empty_like(y)
     first = np.random.default_rng(0).random(len(y)) < 0.5
     for held_out in (first, ~first):
-        additive[held_out] = x[held_out] @ _ridge(x[~held_out], y[~held_out], np.ones(np.sum(~held_out)))
+        additive[held_out] = x[held_out] @ _ridge(x[~held_out], y[~held_out], np.ones_like(y[~held_out]))
         multiplicative[held_out] = np.exp((x[held_out] @ _log_linear(x[~held_out], y[~held_out], power)).clip(-30, 30))
     least = np.quantile(y[y > 0], 0.05) * np.mean(y > 0)  # below this, a deviance says little but that a mean is near 0
     means = np.clip([additive, multiplicative], least, y.max())
