@@ -57,7 +57,7 @@ def numbers(source: str, name: str, values: Array, kind: Kind | None = None) -> 
         )
     if kind in NAMING_KINDS:
         return classes(values, kind)
-    if kind in ("image", "array"):
+    if kind not in (None, "number", "date"):
         raise InputError(f"{source}: column {name} holds single numbers, so its type cannot be {kind}.")
     return storage.stored(kind or "number", values)
 

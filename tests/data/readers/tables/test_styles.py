@@ -35,6 +35,13 @@ def test_semicolons_settle_a_column_that_agrees_with_them(read, cells):
     assert found == {"ratio": [value / 1000 for value in MILLIS], "count": [*MILLIS[1:], 850]}
 
 
+def test_a_file_with_semicolons_may_have_decimal_points(read, cells):
+    assert cells(read(table(";", x=marked("."), other=["0.5"] * 30)))["x"] == [value / 1000 for value in MILLIS]
+    for columns in [dict(x=marked("."), other=[1] * 30), dict(x=marked(","), other=["0.5"] * 30)]:
+        with pytest.raises(InputError, match=r"column 'x'.*--decimal"):
+            read(table(";", **columns))
+
+
 @pytest.mark.parametrize(
     ("delimiter", "column"),
     [(";", marked(".")), (";", [*marked(",")[1:], "850"]), ("\t", marked(",")), ("\t", [*marked(".")[1:], "850"])],

@@ -60,9 +60,8 @@ def type_table(
             update(done, "columns")
             columns[raw.name] = _column(raw, context, raw.name in ignored)
             vars(raw).pop("distinct", None)  # a large table's codes would add up
-    for style, check in context.checks:
-        if style in context.styles:
-            check()
+    for check in context.checks:
+        check()
     return Table(source, columns, file)
 
 

@@ -40,12 +40,13 @@ def _column(dates: Quantities, last_year: int) -> Column:
 
 @functools.cache
 def _notation(last_year: int) -> Notation:
-    return Notation("date", "date_order", ("dmy", "mdy"), functools.partial(parse_date, last_year=last_year), _settle)
+    parse_cell = functools.partial(parse_date, last_year=last_year)
+    return Notation("date", "date_order", ("dmy", "mdy"), parse_cell, _guess, "dmy")
 
 
-def _settle(twofold: Array, others: Array) -> str | None:
+def _guess(ambiguous: Array, others: Array) -> str | None:
     """01.02.2024 has the day first."""
-    return "dmy" if all(re.match(r"\D*\d\d?\.", cell) for cell in twofold) else None
+    return "dmy" if all(re.match(r"\D*\d\d?\.", cell) for cell in ambiguous) else None
 
 
 def _last_year(sample: list[str]) -> int:

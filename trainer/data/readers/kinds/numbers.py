@@ -53,14 +53,15 @@ def _read(raw: RawColumn, context: Context) -> Quantities:
 
 @functools.cache
 def _notation(delimiter: str | None, trained: bool) -> Notation:
-    def settle(twofold: Array, others: Array) -> str | None:
-        """The mark in 1.234 groups thousands if 850 stands beside it. That must agree with the delimiter."""
+    def guess(ambiguous: Array, others: Array) -> str | None:
+        """The mark in 1.234 groups thousands if 850 stands beside it."""
+        if trained or (delimiter != "," and len(ambiguous) < _LEAST_EVIDENCE):
+            return None
         grouped = ((np.abs(others) >= 100) & (np.abs(others) < 1000)).any()
-        style = "point" if ("." in twofold[0]) != grouped else "comma"
-        enough = delimiter == "," or len(twofold) >= _LEAST_EVIDENCE
-        return style if enough and not trained and style == ("comma" if delimiter == ";" else "point") else None
+        return "point" if ("." in ambiguous[0]) != grouped else "comma"
 
-    return Notation("number", "decimal", ("point", "comma"), parse_quantity, settle)
+    usual = "comma" if delimiter == ";" else "point"
+    return Notation("number", "decimal", ("point", "comma"), parse_quantity, guess, usual)
 
 
 def _are_codes(numbers: Quantities) -> bool:

@@ -21,9 +21,9 @@ class Notation:
     flag: str  # which chooses between the styles
     styles: tuple[str, str]
     parse: Callable[[str, str], float | None]  # a cell, in a style
-    # The style for a column that fits both, if there is no real doubt. It gets the cells with two values, and the
-    # values of the others.
-    settle: Callable[[Array, Array], str | None]
+    # The likely style of a column that fits both, if it has one, from its ambiguous cells and its other values.
+    guess: Callable[[Array, Array], str | None]
+    usual: str  # a guess of the other style holds only if another column plainly has it
 
     def other(self, style: str) -> str:
         return self.styles[style == self.styles[0]]
@@ -80,16 +80,18 @@ class Quantities:
         styles, expected = self.notation.styles, self.style
         self.values, self.cells = self.raw.plain_values(self.notation.kind, None)
         first, second = (self._parsed(self.cells, style) for style in styles)
-        twofold = (first != second) & ~np.isnan(first + second)
+        ambiguous = (first != second) & ~np.isnan(first + second)
         if not self.trained:
             lead = np.count_nonzero(np.isnan(second)) - np.count_nonzero(np.isnan(first))
             self.shown = self.style = styles[int(lead < 0)] if lead else None
         elif expected:
             self.shown, self.style = self.notation.other(expected), None
-        if twofold.any() and not self.style:
-            others = np.append(self.values, first[~twofold])
-            self.style = None if self.trained and expected else self.notation.settle(self.cells.levels[twofold], others)
-            self.doubt = None if self.style else self.raw.quote(self.cells, twofold)
+        if ambiguous.any() and not self.style:
+            others = np.append(self.values, first[~ambiguous])
+            self.style = (
+                None if self.trained and expected else self.notation.guess(self.cells.levels[ambiguous], others)
+            )
+            self.doubt = self.raw.quote(self.cells, ambiguous)
         own, other = (second, first) if self.style == styles[1] else (first, second)
         self._fill(np.where(np.isnan(own), other, own) if self.trained else own)
 
@@ -121,26 +123,35 @@ class Quantities:
         if any(self.strays):
             style = f" with --{notation.flag}={self.style}" if self._has_other_style() else ""
             raise self.context.misfit(raw.quote(self.cells, self.strays), raw.name, f"a {notation.kind}{style}")
-        self.refuse_doubt()
+        if self.doubt and not self.style:
+            raise _ambiguity(self.doubt, notation)
         if (infinite := np.isinf(self.values)).any():
             row = int(infinite.argmax())
             cell = self.cells.levels[code][:60] if (code := self.cells.codes[row]) >= 0 else str(self.values[row])
             raise InputError(f"{raw.place(row)}: {cell!r} is infinite. Fix the cell or leave it blank.")
         if self.shown:
             self.context.styles.add(self.shown)
+        elif self.style and self.doubt:
+            self.context.checks.append(functools.partial(_check_guess, self.doubt, notation, self.context, self.style))
         elif self.style and not self.flagged:
-            check = functools.partial(_check_assumption, raw, notation, self.context, self.style)
-            self.context.checks.append((notation.other(self.style), check))
+            self.context.checks.append(functools.partial(_check_assumption, raw, notation, self.context, self.style))
         return self.values
 
-    def refuse_doubt(self) -> None:
-        if self.doubt:
-            choices = " or ".join(f"--{self.notation.flag}={style}" for style in self.notation.styles)
-            raise InputError(f"{self.doubt} can be read in two ways. Pass {choices}.")
+
+def _check_guess(cell: str, notation: Notation, context: Context, style: str) -> None:
+    if notation.other(style) in context.styles or style not in {notation.usual, *context.styles}:
+        raise _ambiguity(cell, notation)
 
 
 def _check_assumption(raw: RawColumn, notation: Notation, context: Context, style: str) -> None:
-    """Another column has the other style, so this one's cells must leave no doubt."""
-    again = Quantities(raw, notation, context, style)
-    again.read_both_ways()
-    again.refuse_doubt()
+    """If another column has the other style, this one's own cells must point to the style that it was read in."""
+    if notation.other(style) in context.styles:
+        again = Quantities(raw, notation, context, style)
+        again.read_both_ways()
+        if again.doubt and again.style != style:
+            raise _ambiguity(again.doubt, notation)
+
+
+def _ambiguity(cell: str, notation: Notation) -> InputError:
+    choices = " or ".join(f"--{notation.flag}={style}" for style in notation.styles)
+    return InputError(f"{cell} can be read in two ways. Pass {choices}.")

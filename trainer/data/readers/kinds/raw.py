@@ -100,9 +100,9 @@ class Context:
     folder: Path = Path()  # from which its relative paths lead
     targets: frozenset[str] = frozenset()
     unused: bool = False  # whether the column in hand is one that the model does not read
-    # Decimal marks and date orders that some column plainly has, and checks to run if a certain one is among them.
+    # Decimal marks and date orders that some column plainly has, and the checks that wait until all are known.
     styles: set[str] = field(default_factory=set)
-    checks: list[tuple[str, Callable[[], None]]] = field(default_factory=list)
+    checks: list[Callable[[], None]] = field(default_factory=list)
 
     def is_trained(self, name: str) -> bool:
         """Whether training settled the column's kind and format."""
