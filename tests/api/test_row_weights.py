@@ -27,6 +27,7 @@ def table(rows=240):
         "three": np.array(["low", "middle", "high"])[np.digitize(noisy, [1, 2])],
         "words": np.array([" ".join(row) for row in words]),
         "tags": np.array([" ".join(random.choice(tags[word]) for word in row) for row in words]),
+        "set": np.array(["a", "a|b", "b|c", "c|a", "c", ""])[np.digitize(noisy, [0.5, 1, 1.5, 2, 2.5])],
         "w": random.integers(0, 4, rows),
     }
 
@@ -36,6 +37,8 @@ def table(rows=240):
     [
         (("x", "two"), {}),
         (("x", "three"), {}),
+        (("x", "set"), {"task": "multilabel"}),
+        (("x", "two", "three"), {}),
         (("words", "tags"), {"task": "tagging", "model": "rnn"}),
     ],
 )

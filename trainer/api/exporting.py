@@ -52,7 +52,8 @@ def export(
             from trainer.artifacts.serving import Servable
 
             require_extra(format, FORMATS[format].modules, f"--format={format}")
-            servable = Servable(model.head, model.network, model.calibration, run.spec)
+            left_out = model.head.joined_outputs if "string" in FORMATS[format].refuses else []
+            servable = Servable(model.head, model.network, model.calibration, run.spec, left_out)
             types = {spec.dtype.name for spec in servable.specs.values()} | (
                 {"string"} if TASKS[run.config.task].generates else set()
             )
@@ -69,7 +70,9 @@ def export(
             raw, expected = probes.answered(model)
             with _converting(format):
                 found = FORMATS[format].run(built, {name: raw[column] for name, column in servable.columns.items()})
-            difference = _compare(found, expected, model.head.unit, format)
+            units, margins = model.head.output_units(expected), model.head.margins(expected, model.calibration)
+            expected = {name: values for name, values in expected.items() if name not in left_out}
+            difference = _compare(found, expected, units, margins, format)
             _place(built, path)
         facts = {"path": str(path), "format": format, "step": model.step, "difference": difference}
         return facts | servable.description | {"outputs": list(expected)}
@@ -94,21 +97,26 @@ def _check_destination(output: Path, path: Path, overwrite: bool) -> None:
         raise InputError(f"{path} is not an exported model, so it is left alone. Name another path.")
 
 
-def _compare(found: Mapping[str, Array], expected: Mapping[str, Array], unit: float, format: str) -> float:
+def _compare(
+    found: Mapping[str, Array],
+    expected: Mapping[str, Array],
+    units: Mapping[str, float],
+    margins: Mapping[str, Array],
+    format: str,
+) -> float:
     """The largest difference in probability, or in the target's deviations."""
     difference = 0.0
     for name, wanted in expected.items():
         if name not in found or found[name].shape != wanted.shape:
             difference = np.inf
         elif wanted.dtype.kind == "f":
-            difference = float(np.maximum(difference, np.abs(found[name] - wanted).max() / unit))
+            difference = float(np.maximum(difference, np.abs(found[name] - wanted).max() / units[name]))
         else:
             texts = [
                 [x.decode() if isinstance(x, bytes) else x for x in array.tolist()] for array in (found[name], wanted)
             ]
             differs = np.not_equal(*(np.array(text, object) for text in texts))
-            if "probabilities" in expected:  # a near tie may fall either way
-                differs &= np.ptp(np.sort(expected["probabilities"])[:, -2:], axis=1) > 2 * TOLERANCE
+            differs &= margins.get(name, np.inf) > TOLERANCE  # a near tie may fall either way
             difference = np.inf if differs.any() else difference
     if not difference <= TOLERANCE:
         raise RunError(

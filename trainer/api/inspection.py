@@ -13,7 +13,8 @@ from trainer.config import files
 from trainer.config.errors import InputError
 from trainer.config.request import parse, resolve, why_inapplicable
 from trainer.config.settings import Settings
-from trainer.data import dataset, description, labels, readers, roles
+from trainer.config.tasks import TASKS
+from trainer.data import dataset, description, label_sets, labels, readers, roles
 from trainer.data.splits import Split
 from trainer.data.table import Source
 
@@ -55,16 +56,18 @@ def _uses(config: Settings, source: Source) -> dict[str, Any]:
         "target": data.target,
         "targets": list(data.targets),
         "task": data.task,
+        "tasks": data.tasks,
         "split": data.split,
         "split_description": description.describe_split(data),
         "copies": data.spec.splitter.copy_count,
         "overlap": {name: int(it.overlap.sum()) for name, it in data.splits.items() if it.overlap is not None},
         "splits": {name: len(split) for name, split in data.splits.items()},
-        "gives_target_away": description.giveaways(data),
+        "gives_target_away": list(description.giveaways(data)),
     }
-    if data.task == "classification":
+    if TASKS[data.task].probabilities:
         column = table.columns[data.target]
-        report["classes"] = labels.class_counts(column, np.arange(len(table)))
+        count = labels.class_counts if TASKS[data.task].classes else label_sets.counts
+        report["classes"] = count(column, np.arange(len(table)))
     return report
 
 

@@ -30,7 +30,7 @@ def choose_length(config: Config, data: Dataset, learner_for: Callable[[Dataset]
     shares, how = {"validation": HELD_OUT}, data.spec.splitter
     try:
         with terminal.reporting(shows=lambda line: False):
-            splits = splitter.draw(how, data.train, data.target, data.task, shares, config.split_seed)
+            splits = splitter.draw(how, data.train, data.target, data.tasks[data.target], shares, config.split_seed)
             learner = learner_for(replace(data, splits=splits))
     except InputError:  # the rows cannot be divided, or the real run is about to say what is wrong
         return config.max_steps

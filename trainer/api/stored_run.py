@@ -53,6 +53,7 @@ class StoredRun:
             read_best(self.folder)
         self.fitted = self.folder.fitted()
         self.spec = self.fitted.spec
+        self._tasks = self.spec.tasks or {self.fitted.target["column"]: self.config.task}
         check_code(self._given.get("model"), self.folder)
         if self._given.get("weights", self.config.weights) != self.config.weights and self.config.calibrate:
             log.info("The checkpoint and any calibration were chosen for the %s weights.", self.config.weights)
@@ -77,8 +78,9 @@ class StoredRun:
     def check_prediction(self, data: Any, probabilities: bool) -> None:
         if data is None:
             raise InputError("Say what to predict, with --data.")
-        if probabilities and not TASKS[self.config.task].classes:
-            raise InputError(f"--probabilities needs classes, but {self.folder} is {self.config.task}. Remove it.")
+        if probabilities and not any(TASKS[task].probabilities for task in self._tasks.values()):
+            tasks = " and ".join(dict.fromkeys(self._tasks.values()))
+            raise InputError(f"--probabilities needs classes, but {self.folder} is {tasks}. Remove it.")
 
     def check_generation(self) -> None:
         if not TASKS[self.config.task].causal:
@@ -93,7 +95,8 @@ class StoredRun:
         if data is None:
             return self._own_test_split()
         split = dataset.scored_rows(_read(data, self._to_score), self.spec)
-        labelling.check_no_placeholder(split, None, self.spec.named("target")[0], self.config.task)
+        labelling.check_weighs_something(split, "given")
+        labelling.check_no_placeholder(split, None, *next(iter(self._tasks.items())))
         return self._history.mark(split, f"rows of {split.table.source}")
 
     @functools.cached_property

@@ -55,7 +55,7 @@ def load(head: Head[Any], network: Network, earlier: RunFolder) -> None:
     theirs = [scope for layer in record.layers for scope in layer["scopes"]]
     check_scopes("checkpoint_exclude_scopes", excluded, [*variables, *(f"{scope}/" for scope in theirs)])
     last, fitted = network.layer_names()[-1], earlier.fitted().target
-    same = record.config.task == config.task and fitted.get("labels") == vars(head.target).get("labels")
+    same = record.config.task == config.task and head.target_type(**fitted).meaning == head.target.meaning
     if not same and not in_scope(f"{last}/", excluded):
         raise InputError(
             f"{earlier} predicts something other than these {head.describe()}. "

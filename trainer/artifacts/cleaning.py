@@ -40,15 +40,15 @@ def _respelt(cells: tf.Tensor, rules: Respelling) -> tf.Tensor:
     cells = _replace(_replace(cells, f"^(?:{_any_of(PADDING)})+", ""), f"(?:{_any_of(PADDING)})+$", "")
     cells = tf.where(tf.strings.regex_full_match(cells, _any_of(rules.missing)), "", cells)
     if rules.lists:
-        cells = tf.where(tf.strings.regex_full_match(cells, _LIST), _joined_tokens(cells), cells)
+        cells = tf.where(tf.strings.regex_full_match(cells, _LIST), _joined_items(cells, rules.separator), cells)
     return _replace(cells, f"^{ZERO_FRACTION[rules.decimal]}$", r"\1") if rules.decimal else cells
 
 
-def _joined_tokens(lists: tf.Tensor) -> tf.Tensor:
-    """As `spelling.join_tokens`."""
+def _joined_items(lists: tf.Tensor, separator: str | None) -> tf.Tensor:
+    """Without a `separator`, as `spelling.join_tokens`."""
     items = _replace(_replace(lists, r"^\[\s*|\]$", ""), rf"{_ITEM}\s*,?\s*", "\\1\\2\\3\x1f")
-    items = _replace(_unescaped(_replace(items, "\x1f$", "")), " ", NO_BREAK_SPACE)
-    return _replace(items, "\x1f", " ")
+    items = _unescaped(_replace(items, "\x1f$", ""))
+    return _replace(items if separator else _replace(items, " ", NO_BREAK_SPACE), "\x1f", separator or " ")
 
 
 def _unescaped(texts: tf.Tensor) -> tf.Tensor:

@@ -11,6 +11,7 @@ from typing import Any
 from trainer.artifacts import files
 from trainer.artifacts.folder import FITTED, LOCK, RECORD, RESULTS, LaterFormatError, Record, RunFolder
 from trainer.config.errors import InputError
+from trainer.config.scores import flattened
 
 PRUNED = "pruned"  # an empty file, which tells a trial that its sweep gave up from one that a signal stopped
 
@@ -26,7 +27,11 @@ class RunStatus:
 
 def numbers(scores: Mapping[str, Any]) -> dict[str, float]:
     """The scores that are single numbers."""
-    return {name: value for name, value in scores.items() if isinstance(value, int | float) and math.isfinite(value)}
+    return {
+        name: value
+        for name, value in flattened(scores).items()
+        if isinstance(value, int | float) and math.isfinite(value)
+    }
 
 
 def find(top: Path, seen: set[str]) -> Iterator[Path]:

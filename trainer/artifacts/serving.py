@@ -2,7 +2,7 @@
 
 import keyword
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -27,7 +27,14 @@ def _identifiers(columns: Iterable[str]) -> dict[str, str]:
 
 
 class Servable:
-    def __init__(self, head: Head[Any], network: Network, calibration: Calibration, table: TableSpec) -> None:
+    def __init__(
+        self,
+        head: Head[Any],
+        network: Network,
+        calibration: Calibration,
+        table: TableSpec,
+        left_out: Sequence[str] = (),
+    ) -> None:
         self._task, self._network, self._calibration = head, network, calibration
         self._table = table.for_prediction()
         specs = head.encoders.raw_specs()
@@ -38,11 +45,13 @@ class Servable:
             | ({"unit": "seconds since 1970, UTC"} if table.columns[self.columns[name]].kind == "date" else {})
             for name, spec in self.specs.items()
         }
-        self.description = {"inputs": inputs} | ({"labels": head.labels} if head.labels else {})
+        self.description = {"inputs": inputs} | head.description(calibration)
+        self._left_out = left_out  # of the head's outputs
 
     def _serve(self, *raw: tf.Tensor) -> dict[str, tf.Tensor]:
         batch = self._task.encoders.encode(cleaned(dict(zip(self.columns.values(), raw, strict=True)), self._table))
-        return self._task.answer(self._task.infer(self._network, {}, batch), self._calibration)
+        answer = self._task.answer(self._task.infer(self._network, {}, batch), self._calibration)
+        return {name: values for name, values in answer.items() if name not in self._left_out}
 
     def module(self, batch: int | None = None) -> Any:
         """Has the function as `serve`, and holds the variables and lookup tables that it uses."""

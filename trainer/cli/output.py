@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from trainer.config.scores import for_json
+from trainer.config.scores import flattened, for_json
 from trainer.config.spaces import label
 
 SHARES = ("accuracy", "exact_match")
+MOST_TARGETS_IN_HEADLINE = 3
 
 
 def print_json(value: Any) -> None:
@@ -23,10 +24,14 @@ def printable(text: str, most: int = 60) -> str:
     return text if len(text) <= most else text[: most - 3] + "..."
 
 
+def is_share(name: str) -> bool:
+    return name.rpartition("/")[2] in SHARES
+
+
 def number(name: str, value: Any) -> str:
     if not isinstance(value, float):
         return "" if value is None else f"{value:,}" if type(value) is int else str(value)
-    if name in SHARES:
+    if is_share(name):
         return f"{value:.2%}"
     return f"{value:,.0f}" if 10_000 <= abs(value) < 1e15 else f"{value:#.4g}".rstrip(".")
 
@@ -44,8 +49,11 @@ def setting(name: str, value: Any) -> str:
 
 def headline(metric: str, scores: Iterable[Mapping[str, Any]]) -> list[str]:
     """The scores that a table of many runs has room for: the one that ranks them, and each task's plainest."""
-    plainest = ("accuracy", "bleu", "rmse", "perplexity")
-    names = {next((name for name in plainest if name in row), metric) for row in scores}
+    plainest, names = ("accuracy", "bleu", "rmse", "perplexity", "f1"), set()
+    for row in map(flattened, scores):
+        targets = list(dict.fromkeys(name[: name.rfind("/") + 1] for name in row if "/" in name))
+        for prefix in targets[:MOST_TARGETS_IN_HEADLINE] or [""]:
+            names.add(next((prefix + name for name in plainest if prefix + name in row), metric))
     return [metric, *sorted(names - {metric})]
 
 
@@ -66,6 +74,21 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]], text_columns: in
 
 
 def scores(by_split: Mapping[str, Mapping[str, Any]]) -> str:
+    """A table, and one more for each of several targets."""
+    targets = dict.fromkeys(name for row in by_split.values() for name in row.get("targets", ()))
+    return "\n\n".join([_scores(by_split), *(_scores(_of_target(by_split, name), name) for name in targets)])
+
+
+def _of_target(by_split: Mapping[str, Mapping[str, Any]], name: str) -> dict[str, Mapping[str, Any]]:
+    rows = {}
+    for split, row in by_split.items():
+        if own := row["targets"].get(name):
+            rest = row.get("without_overlap", {}).get("targets", {}).get(name)
+            rows[split] = own | ({"without_overlap": rest} if rest else {})
+    return rows
+
+
+def _scores(by_split: Mapping[str, Mapping[str, Any]], title: str = "") -> str:
     """One row per split, one more for a split with overlap, and what a constant answer scores on the last."""
     names = list(dict.fromkeys(n for s in by_split.values() for n, v in s.items() if isinstance(v, int | float)))
     rows: dict[str, Mapping[str, Any]] = {}
@@ -75,7 +98,7 @@ def scores(by_split: Mapping[str, Mapping[str, Any]]) -> str:
         )
     baseline = list(by_split.values())[-1].get("baseline")
     rows |= {"baseline": baseline} if baseline else {}
-    return table(["", *names], [[split, *map(row.get, names)] for split, row in rows.items()])
+    return table([title, *names], [[split, *map(row.get, names)] for split, row in rows.items()])
 
 
 def results(values: Mapping[str, Any]) -> str:

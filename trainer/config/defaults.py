@@ -134,7 +134,7 @@ def _optimizer(config: Config, data: DataShape, recipe: Recipe) -> Config:
     rate = recipe.pace * model.pace * getattr(rule.rates, model.family.name)
     summed = config.batch_size if config.loss_reduction == "sum" else 1
     # Smoothing leaves probabilities under-confident, so a classifier gets it only where calibration undoes that.
-    smoothed = "label_smoothing" in task.settings and (not task.classes or (config.calibrate and data.validated))
+    smoothed = "label_smoothing" in task.settings and (not task.per_example or (config.calibrate and data.validated))
     return _fill(
         config,
         learning_rate=float(f"{rate if rule.scale_free else rate / summed:.3g}"),

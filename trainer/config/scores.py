@@ -1,4 +1,4 @@
-"""Which way each score is better, and how scores are written as JSON."""
+"""Which way each score is better, and how scores are written."""
 
 import math
 from collections.abc import Mapping
@@ -19,3 +19,9 @@ def for_json(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return list(map(for_json, value))
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def flattened(scores: Mapping[str, Any]) -> dict[str, Any]:
+    """With those of each target as TARGET/SCORE."""
+    targets = scores.get("targets", {})
+    return {**scores, **{f"{target}/{name}": value for target, own in targets.items() for name, value in own.items()}}

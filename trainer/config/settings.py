@@ -85,7 +85,7 @@ class DataSettings:
     split_column: str | None = setting(None, TEXT, "A column that holds train, validation or test.")
     weight_column: str | None = setting(None, TEXT, "A column that weighs each row in the loss and the scores.")
     split_seed: int = setting(0, SEED, "Draws the splits, and nothing else.")
-    target: str = setting(AUTO, TEXT, "The column to predict: its name, or its position from 1.")
+    target: str = setting(AUTO, TEXT, "The column to predict, by name or by position from 1; a,b for several.")
     task: str = setting(AUTO, choice(TASKS), "The kind of problem.")
     ignore_columns: tuple[str, ...] = setting((), several(TEXT), "Columns to leave out.")
     standardize: bool = setting(True, BOOLEAN, "Give pixels mean 0 and deviation 1; else they lie in [0, 1].")
@@ -185,7 +185,7 @@ class OptimizerSettings:
         task=tasks_with("class_weight"),
     )
     calibrate: bool = setting(
-        True, BOOLEAN, "Fit the probabilities' temperature on validation data.", task=tasks_with("calibrate")
+        True, BOOLEAN, "Fit temperatures and label thresholds on validation data.", task=tasks_with("calibrate")
     )
     momentum: float = setting(0.9, SHARE, "The share of the last step kept.", optimizer=("momentum",))
     nesterov: bool = setting(False, BOOLEAN, "Use Nesterov's momentum.", optimizer=("momentum",))

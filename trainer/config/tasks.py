@@ -13,7 +13,8 @@ class TaskEntry:
     target_kinds: tuple[str, ...]  # the kinds of column that it can predict
     settings: tuple[str, ...] = ()  # those that apply to it and not to every task
     per_example: bool = False  # whether it answers from one vector that sums up the example
-    classes: bool = False  # whether it gives each example a probability for each class
+    classes: bool = False  # whether each example has one of some classes
+    probabilities: bool = False  # whether it gives each example a probability for each label
     encoder: str | None = None  # if it reads one column of text and nothing else, the encoder for that
     aligned: bool = False  # whether the target has a label for each token of the input
     generates: bool = False  # whether it writes text, which takes a model that can decode
@@ -34,8 +35,17 @@ TASKS = {
         ("label_smoothing", "class_weight", "calibrate"),
         per_example=True,
         classes=True,
+        probabilities=True,
     ),
     "regression": TaskEntry("regression:Regression", ("loss", "rmse", "mae", "r2"), ("number",), per_example=True),
+    "multilabel": TaskEntry(
+        "multilabel:Multilabel",
+        ("loss", "f1", "micro_f1", "auc"),
+        ("labels",),
+        ("calibrate",),
+        per_example=True,
+        probabilities=True,
+    ),
     "tagging": TaskEntry(
         "tagging:Tagging",
         ("loss", "accuracy", "f1"),
@@ -64,6 +74,15 @@ TASKS = {
         scored_on=("tokenizer", "lowercase", *VOCABULARY),
     ),
 }
+# The task of a run with several targets. Each of them has a task of its own, which answers from one vector.
+MULTITARGET = "multitarget"
+TASKS[MULTITARGET] = TaskEntry(
+    "multitarget:Multitarget",
+    ("loss",),
+    (),
+    tuple(dict.fromkeys(setting for task in TASKS.values() if task.per_example for setting in task.settings)),
+    per_example=True,
+)
 METRICS = tuple(dict.fromkeys(metric for task in TASKS.values() for metric in task.metrics))
 
 

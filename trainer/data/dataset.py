@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self, cast
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from trainer.config.errors import InputError
 from trainer.config.settings import ReadingSettings, Settings, settings_of
-from trainer.config.tasks import TASKS
+from trainer.config.tasks import MULTITARGET, TASKS
 from trainer.data import inputs, labelling, marks, readers, roles, storage
 from trainer.data.inputs import Inputs
 from trainer.data.roles import Roles
@@ -38,7 +38,7 @@ class Earlier:
 class Dataset:
     splits: dict[str, Split]  # train and, where there are any, validation and test
     targets: tuple[str, ...]  # every row of a split has at least one
-    task: str  # of the first target
+    task: str
     inputs: Inputs
     spec: TableSpec  # how to read further files for the model, and how this one was split
     drawn: tuple[str, ...]  # the held-out splits that were drawn, and not given
@@ -47,6 +47,11 @@ class Dataset:
     @property
     def target(self) -> str:
         return self.targets[0]
+
+    @property
+    def tasks(self) -> dict[str, str]:
+        """Each target's own."""
+        return self.spec.tasks or {self.target: self.task}
 
     @property
     def split(self) -> str:
@@ -115,9 +120,9 @@ def load(config: Settings, source: Source, stored: TableSpec | None = None, earl
     """With the `stored` spec of a run, neither its splitter nor its inputs are chosen again."""
     table = source.train
     named = roles.named_by(config, source)
-    task = config.task or roles.infer_task(table, named.target)
-    roles.check_target(table, named.target, task)
-    extents = marks.stored(stored) if stored else marks.fit(table, named.targets, config.task)
+    tasks = (stored and stored.tasks) or roles.tasks_of(table, named.targets, config.task)
+    task = tasks[named.target]  # the first target guides the draw
+    extents = marks.stored(stored) if stored else marks.fit(table, tasks)
     source = marks.blanked_source(source, extents)
     table = source.train
     if earlier:
@@ -134,7 +139,7 @@ def load(config: Settings, source: Source, stored: TableSpec | None = None, earl
     shares = {name: share for name, share in shares.items() if share}
 
     asked = config.split if shares else "auto"
-    choice = detection.Choice(stored.splitter) if stored else detection.choose(asked, whole, named, task)
+    choice = detection.Choice(stored.splitter) if stored else detection.choose(asked, whole, named, tasks)
     barred = overlap.among_any(trained, whole) if trained else None
     drawn = splitter.draw(
         choice.splitter, whole, named.target, task, shares, config.split_seed, barred, choice.originals
@@ -142,11 +147,10 @@ def load(config: Settings, source: Source, stored: TableSpec | None = None, earl
     if stored:
         chosen, spec = inputs.stored(stored, table), stored
     else:
-        chosen = inputs.choose(
-            config, drawn["train"], named.target, task, choice.left_out, earlier.spec.readings if earlier else ()
-        )
+        inherited = earlier.spec.readings if earlier else ()
+        chosen = inputs.choose(config, drawn["train"], named.target, _overall(tasks), choice.left_out, inherited)
         chosen = replace(chosen, left_out={n: why for n, why in chosen.left_out.items() if n not in named.targets})
-        spec = _spec(table, named, task, chosen, replace(choice.splitter, unlabelled=unlabelled))
+        spec = _spec(table, named, tasks, chosen, replace(choice.splitter, unlabelled=unlabelled))
         spec = marks.recorded(spec, extents)
 
     options = replace(read_options(config, spec, keep_gaps=True), column_types={})
@@ -162,10 +166,14 @@ def load(config: Settings, source: Source, stored: TableSpec | None = None, earl
         splits = overlap.marked(splits, spec, apart, trained)
     for column in table.columns.values():
         storage.release(column.values)
-    return Dataset(splits, named.targets, task, chosen, spec, tuple(shares), trained)
+    return Dataset(splits, named.targets, _overall(tasks), chosen, spec, tuple(shares), trained)
 
 
-def _spec(table: Table, named: Roles, task: str, chosen: Inputs, how: Splitter) -> TableSpec:
+def _overall(tasks: Mapping[str, str]) -> str:
+    return MULTITARGET if len(tasks) > 1 else next(iter(tasks.values()))
+
+
+def _spec(table: Table, named: Roles, tasks: dict[str, str], chosen: Inputs, how: Splitter) -> TableSpec:
     uses: dict[str, Role] = {name: "identifier" for name, why in chosen.left_out.items() if why == "identifier"}
     uses |= dict.fromkeys(chosen.identifiers, "identifier")
     # An identifier is read as it is spelt. One that the splitter reads must be read as it was the first time.
@@ -176,7 +184,7 @@ def _spec(table: Table, named: Roles, task: str, chosen: Inputs, how: Splitter) 
     columns = {name: column.spec(uses.get(name, "unused")) for name, column in table.columns.items()}
     untyped = {name: it for name, it in columns.items() if it.role not in ("input", "target", "weight")}
     columns |= {name: replace(column, kind=None) for name, column in untyped.items()}
-    return TableSpec(columns, table.file, task, chosen.readings, how)
+    return TableSpec(columns, table.file, _overall(tasks), chosen.readings, how, tasks if len(tasks) > 1 else {})
 
 
 def _digest(table: Table, names: list[str]) -> bytes:

@@ -21,9 +21,14 @@ log = logging.getLogger(__name__)
 MOST_COLUMNS_CHECKED = 500
 
 
-def giveaways(data: Dataset) -> list[str]:
+def giveaways(data: Dataset) -> dict[str, str]:
+    """The inputs that almost determine a target, each with that target."""
     names = data.inputs.readings if len(data.inputs.readings) <= MOST_COLUMNS_CHECKED else []
-    return [name for name in names if roles.gives_away(data.train, name, data.target, data.task)]
+    found: dict[str, str] = {}
+    for target, task in data.tasks.items():
+        rows = data.train.where(present(data.train.table.columns[target])[data.train.rows])
+        found |= {name: target for name in names if roles.gives_away(rows, name, target, task)}
+    return found
 
 
 def announce(data: Dataset, task_given: bool) -> None:
@@ -41,17 +46,19 @@ def announce(data: Dataset, task_given: bool) -> None:
     if left_out := [f"{n} ({why})" for n, why in data.inputs.left_out.items() if n != "file" and why != "not read"]:
         keep = "; --column_types keeps a column" if re.search("identifier|other names", "".join(left_out)) else ""
         log.info("left out   %s%s", some(left_out, 30), keep)
-    if not task_given and table.columns[data.target].kind == "number":
+    if len(data.tasks) > 1:
+        log.info("targets    %s", some((f"{name} ({task})" for name, task in data.tasks.items()), 30))
+    elif not task_given and table.columns[data.target].kind == "number":
         values = data.train.values(data.target, most=10_000)
         if (values % 1 == 0).all() and 2 < len(np.unique(values)) <= 1000:
             other = "regression" if data.task == "classification" else "classification"
             log.info("task       %s, going by the values of %s; else give --task=%s", data.task, data.target, other)
-    for name in giveaways(data):
+    for name, target in giveaways(data).items():
         log.warning(
             "%r alone almost determines %r. If it will not be known when you predict, leave it out "
             "with --ignore_columns.",
             name,
-            data.target,
+            target,
         )
 
 

@@ -18,12 +18,13 @@ LEAST_PLACEHOLDER_ROWS = 3
 USUAL_SHARE = 0.25  # of the training rows, assumed to have a value where they are not at hand
 
 
-def has_target(table: Table, targets: Sequence[str]) -> Array:
-    """Whether each row has at least one of the targets."""
+def has_target(table: Table, targets: Sequence[str], rows: Array | None = None) -> Array:
+    """Whether each row has at least one of the targets. No labels are a set too, unless none of `rows` has any."""
     found = np.zeros(len(table), bool)
     for name in targets:
-        if name in table.columns:
-            found |= present(table.columns[name])
+        if column := table.columns.get(name):
+            filled = present(column)
+            found |= (filled if rows is None else filled[rows]).any() if column.kind == "labels" else filled
     return found
 
 
@@ -36,7 +37,7 @@ def labelled(table: Table, targets: Sequence[str], weight: str | None = None, ro
                 "For data without labels, use `trainer predict`."
             )
     offered = Split.whole(table) if rows is None else Split(table, rows)
-    split, named = offered.where(has_target(table, targets)[offered.rows]), " or ".join(map(repr, targets))
+    split, named = offered.where(has_target(table, targets, rows)[offered.rows]), " or ".join(map(repr, targets))
     if not len(split):
         raise InputError(f"{table.source}: the target {named} is empty in every row.")
     if missing := len(offered) - len(split):

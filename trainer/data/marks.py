@@ -1,13 +1,13 @@
 """A numeric target's marks for gaps, such as -999. They are missing targets in every split and in every later file."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from trainer.config.errors import some
-from trainer.data import roles, storage
+from trainer.data import storage
 from trainer.data.outliers import NO_LIMIT, Extent
 from trainer.data.spec import TableSpec
 from trainer.data.splits import Split
@@ -20,13 +20,13 @@ SAMPLE_ROWS = 200_000
 Extents = Mapping[str, tuple[float, ...]]  # by target
 
 
-def fit(table: Table, targets: Sequence[str], task: str | None) -> Extents:
+def fit(table: Table, tasks: Mapping[str, str]) -> Extents:
     """Among classes, a code such as 999 may well be one of them, so only a negative number is a mark."""
     extents = {}
-    for name in targets:
+    for name, task in tasks.items():
         if table.columns[name].kind == "number":
             extent = Extent.fit(Split.whole(table).values(name, SAMPLE_ROWS))
-            is_quantity = (task or roles.infer_task(table, name)) == "regression"
+            is_quantity = task == "regression"
             extents[name] = tuple(extent if is_quantity else extent._replace(marks_above=NO_LIMIT))
     return extents
 

@@ -1,7 +1,7 @@
 """What each column is for: the target and its task, and the columns that are useless or give the target away."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from trainer.config.errors import InputError, some, suggest
 from trainer.config.settings import Settings
+from trainer.config.tasks import MULTITARGET, TASKS
 from trainer.data.spec import Role, TableSpec
 from trainer.data.splits import Split, present
 from trainer.data.table import Array, Source, Table, find_name, find_names
@@ -116,7 +117,7 @@ def infer_task(table: Table, target: str) -> str:
     if table.file.task:
         return table.file.task
     if column.kind != "number":
-        return "seq2seq" if column.kind == "text" else "classification"
+        return {"text": "seq2seq", "labels": "multilabel"}.get(column.kind, "classification")
     distinct, counts = np.unique(column.values[present(column)], return_counts=True)
     if len(distinct) <= 2:
         return "classification"
@@ -128,13 +129,26 @@ def infer_task(table: Table, target: str) -> str:
     return "classification" if numbered or len(distinct) <= MOST_INFERRED_CLASSES else "regression"
 
 
-def check_target(table: Table, target: str, task: str) -> None:
-    kind, strings = table.columns[target].kind, ("category", "boolean", "text")
-    if kind not in {"regression": ("number",), "classification": ("number", *strings)}.get(task, strings):
-        raise InputError(
-            f"{table.source}: the target {target!r} is of type {kind}, which does not suit "
-            f"{task}. Choose another --target or --task, or set its type with --column_types."
-        )
+def tasks_of(table: Table, targets: Sequence[str], asked: str | None) -> dict[str, str]:
+    """Each target's task. Among several targets, the task that was `asked` for goes to those that it suits."""
+    if len(targets) == 1 and asked == MULTITARGET:
+        raise InputError(f"--task={asked} needs several targets, as in --target=a,b. Name more, or remove --task.")
+    suited = [name for name in targets if asked and table.columns[name].kind in TASKS[asked].target_kinds]
+    if asked not in (None, MULTITARGET) and not suited:
+        suited = list(targets)
+    tasks = {name: str(asked) if name in suited else infer_task(table, name) for name in targets}
+    for name, task in tasks.items():
+        if (kind := table.columns[name].kind) not in TASKS[task].target_kinds:
+            raise InputError(
+                f"{table.source}: the target {name!r} is of type {kind}, which does not suit "
+                f"{task}. Choose another --target or --task, or set its type with --column_types."
+            )
+        if len(tasks) > 1 and not TASKS[task].per_example:
+            raise InputError(
+                f"{table.source}: the target {name!r} calls for {task}, which cannot be one of several targets. "
+                f"Train it in a run of its own or, if its values are classes, give --column_types={name}:category."
+            )
+    return tasks
 
 
 def renamings(split: Split, names: Iterable[str], target: str) -> list[str]:

@@ -78,6 +78,7 @@ class TableSpec:
     # Each input's entry in ENCODERS, in the model's order.
     readings: dict[str, str] = field(default_factory=dict)
     splitter: Splitter = field(default_factory=Splitter)
+    tasks: dict[str, str] = field(default_factory=dict)  # each target's own, where there are several
 
     @property
     def target(self) -> str | None:
@@ -115,7 +116,7 @@ class TableSpec:
             for name, column in values["columns"].items()
         }
         file, splitter = FileFormat(**_with_tuples(values["file"])), Splitter(**_with_tuples(values["splitter"]))
-        return cls(columns, file, values["task"], values["readings"], splitter)
+        return cls(columns, file, values["task"], values["readings"], splitter, values.get("tasks", {}))
 
 
 def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:

@@ -180,7 +180,7 @@ class Stepper:
             if self.config.loss_reduction == "mean":
                 objective *= 1 / (self._usual_count if self.head.tokens_weigh_alike else count)
             if forward.penalty is not None:
-                objective += forward.penalty * (batch["target"].shape[0] / self.config.batch_size)
+                objective += forward.penalty * (next(iter(batch.values())).shape[0] / self.config.batch_size)
             curves = tf.stack([losses.curves[name] for name in self.head.curves])
         names = list(self.network.trainable)
         # Unlike a tape, this keeps each layer's way back on that layer's device.

@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from trainer.config.settings import Config
@@ -29,6 +30,11 @@ class Target:
 
     column: str
 
+    @property
+    def meaning(self) -> Any:
+        """What the output layer's units stand for. Runs of one task can share that layer if this is equal."""
+        return None
+
 
 T = TypeVar("T", bound=Target)
 
@@ -49,6 +55,9 @@ class Review:
     truth: Array | None = None  # where there are classes, per example or token; negative for an unseen one
     predicted: Array | None = None
     probabilities: Array | None = None  # [examples, classes]
+    members: Array | None = None  # [examples, classes], where an example may be in any number of classes
+    labels: Sequence[str] = ()  # of the classes, if they are not the head's
+    targets: Mapping[str, "Review"] = field(default_factory=dict)  # where there are several
 
 
 class Head(ABC, Generic[T]):
@@ -154,6 +163,25 @@ class Head(ABC, Generic[T]):
     def columns(self, answer: Outputs, probabilities: bool = False) -> dict[str, Array]:
         """What `predict` writes. With `probabilities`, that of each label too, where the task has them."""
         return {"prediction": answer["prediction"]}
+
+    def description(self, calibration: Calibration) -> dict[str, Any]:
+        """What an exported model tells of its outputs."""
+        return {"labels": self.labels} if self.labels else {}
+
+    @property
+    def joined_outputs(self) -> list[str]:
+        """The outputs that only spell out others as text. A format that cannot join strings goes without them."""
+        return []
+
+    def output_units(self, answer: Outputs) -> dict[str, float]:
+        """For each output, what a difference in it is measured against."""
+        return dict.fromkeys(answer, self.unit)
+
+    def margins(self, answer: Outputs, calibration: Calibration) -> dict[str, Array]:
+        """For the outputs that are choices, by how much the probabilities must move to change each."""
+        if "probabilities" not in answer:
+            return {}
+        return {"prediction": np.ptp(np.sort(answer["probabilities"])[:, -2:], axis=1) / 2}
 
 
 class ExampleHead(Head[T]):

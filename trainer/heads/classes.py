@@ -25,6 +25,10 @@ class Labels(Target):
     weighted_counts: list[float] | None = None  # if its rows have weights
 
     @property
+    def meaning(self) -> list[str]:
+        return self.labels
+
+    @property
     def totals(self) -> Array:
         """How much each label weighs in the training split."""
         return np.array(self.weighted_counts or self.counts)

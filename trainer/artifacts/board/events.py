@@ -10,6 +10,7 @@ from typing import Any
 import tensorflow as tf
 
 from trainer.artifacts import files
+from trainer.config.scores import flattened
 
 Event, Summary, SessionLog = tf.compat.v1.Event, tf.compat.v1.Summary, tf.compat.v1.SessionLog
 
@@ -49,7 +50,9 @@ class Events:
     def add(self, split: str, step: int, scalars: Mapping[str, Any]) -> None:
         """Writes the floats among `scalars`."""
         self.show(
-            split, step, [Summary.Value(tag=tag, simple_value=x) for tag, x in scalars.items() if isinstance(x, float)]
+            split,
+            step,
+            [Summary.Value(tag=tag, simple_value=x) for tag, x in flattened(scalars).items() if isinstance(x, float)],
         )
 
     def show(self, key: str, step: int, values: Iterable[Any]) -> None:

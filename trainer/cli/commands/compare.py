@@ -48,7 +48,7 @@ def _score(row: Row, split: str, name: str) -> str:
     if (spread := row.get("spread", {}).get(split, {}).get(name)) is None:
         return text
     decimals = len(text.partition(".")[2])
-    return f"{text} ±{spread:.2%}" if name in output.SHARES else f"{text} ±{spread:,.{decimals}f}"
+    return f"{text} ±{spread:.2%}" if output.is_share(name) else f"{text} ±{spread:,.{decimals}f}"
 
 
 def _table(report: Mapping[str, Any]) -> str:

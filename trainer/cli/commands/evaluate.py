@@ -1,5 +1,6 @@
 """Scores a run on its test split, or on --data."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import trainer
@@ -17,9 +18,14 @@ def run(logdir: str = "", json: bool = False, **flags: Any) -> None:
         output.print_json(scores)
         return
     print(output.scores({"data" if "data" in flags else "test": scores}))
+    for target, own in scores.get("targets", {"class": scores}).items():
+        _print_classes(target, own)
+
+
+def _print_classes(title: str, scores: Mapping[str, Any]) -> None:
     if classes := scores.get("per_class"):
         names = list(next(iter(classes.values())))
-        print("\n" + output.table(["class", *names], [[label, *row.values()] for label, row in classes.items()]))
+        print("\n" + output.table([title, *names], [[label, *row.values()] for label, row in classes.items()]))
     if "confusion_matrix" in scores and classes and len(classes) <= MOST_CLASSES_SHOWN:
         rows = [[label, *row] for label, row in zip([*classes, "(unseen)"], scores["confusion_matrix"], strict=False)]
         print("\n" + output.table(["true \\ predicted", *classes], rows))

@@ -27,8 +27,7 @@ def run(json: bool = False, **flags: Any) -> None:
 def _data(report: dict[str, Any]) -> list[str]:
     uses = {name: f"left out: {why}" for name, why in report["left_out"].items()}
     uses |= dict.fromkeys(report.get("gives_target_away", ()), "gives the target away")
-    uses |= dict.fromkeys(report.get("targets", ()), "target")
-    uses |= {report["target"]: f"target: {report['task']}"} if "target" in report else {}
+    uses |= {name: f"target: {task}" for name, task in report.get("tasks", {}).items()}
     rows = [
         [
             name,
@@ -49,7 +48,7 @@ def _data(report: dict[str, Any]) -> list[str]:
         output.table(["column", "type", "use", "examples", "missing", "distinct"], rows, text_columns=4),
     ]
     if classes := report.get("classes"):
-        total = sum(classes.values())
+        total = report["rows"] if report["columns"][report["target"]]["type"] == "labels" else sum(classes.values())
         parts.append(output.table(["class", "rows", "share"], [[c, n, f"{n / total:.1%}"] for c, n in classes.items()]))
         parts += ["With a single class there is nothing to learn."] * (len(classes) == 1)
     return parts

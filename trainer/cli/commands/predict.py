@@ -27,7 +27,7 @@ def run(logdir: str = "", data: str | None = None, **flags: Any) -> None:
 
     columns = trainer.predict(logdir, data, **flags)
     if "output" in flags:
-        print(f"Wrote {len(columns['prediction']):,} predictions to {flags['output']}", file=sys.stderr)
+        print(f"Wrote {len(next(iter(columns.values()))):,} predictions to {flags['output']}", file=sys.stderr)
     else:
         with terminal.reporting():
             predictions.dump(columns, sys.stdout)

@@ -23,25 +23,25 @@ class Choice:
     originals: Array | None = None  # where the splitter keeps copies together: per row, the first one equal to it
 
 
-def choose(asked: str, whole: Split, named: Roles, task: str) -> Choice:
+def choose(asked: str, whole: Split, named: Roles, tasks: dict[str, str]) -> Choice:
     """`asked` is the value of --split. Only the columns that may be inputs have a say."""
     names = named.free(whole.table)
     left_out: dict[str, str] = {}
-    for target, rows, numeric in _rows_by_target(whole, named.targets, task):
+    for target, rows, numeric in _rows_by_target(whole, tasks):
         left_out |= dict.fromkeys(
             () if numeric else roles.renamings(rows, names, target), f"{target} under other names"
         )
-    choice = _choose(asked, whole, named, [name for name in names if name not in left_out], task)
+    choice = _choose(asked, whole, named, [name for name in names if name not in left_out], tasks)
     left_out = {name: why for name, why in (left_out | choice.left_out).items() if name not in named.kept}
     return replace(choice, left_out=left_out | {name: str(role) for name, role in named.taken().items()})
 
 
-def _choose(asked: str, whole: Split, named: Roles, names: list[str], task: str) -> Choice:
+def _choose(asked: str, whole: Split, named: Roles, names: list[str], tasks: dict[str, str]) -> Choice:
     if asked == "random":
         return Choice(Splitter(reason="as asked"))
     if named.time and asked != "group":
         return Choice(Splitter("time", time=named.time, reason="as asked"))
-    if TASKS[task].causal and asked == "auto" and not named.group:
+    if TASKS[tasks[named.target]].causal and asked == "auto" and not named.group:
         return Choice(Splitter(reason="the text stays in order"))
 
     at_random, distinct = _with_copies(whole, names, named.target)
@@ -54,7 +54,7 @@ def _choose(asked: str, whole: Split, named: Roles, names: list[str], task: str)
 
     if named.group and asked != "time":
         return by_group(named.group, "as asked")
-    for target, rows, numeric in _rows_by_target(distinct, named.targets, task):
+    for target, rows, numeric in _rows_by_target(distinct, tasks):
         found = entities.find(rows, names, target, numeric) if asked != "time" and len(names) > 1 else []
         # Shops whose sales differ by far more than they change from day to day are still a log.
         if asked != "group" and not (found and found[0].exact):
@@ -88,15 +88,14 @@ def _with_copies(whole: Split, names: list[str], target: str) -> tuple[Choice, S
     return Choice(splitter, identifiers, equal.firsts()), distinct
 
 
-def _rows_by_target(split: Split, targets: tuple[str, ...], task: str) -> list[tuple[str, Split, bool]]:
-    """Each target that is a class or a number, the rows that have it, and whether it is a number."""
+def _rows_by_target(split: Split, tasks: dict[str, str]) -> list[tuple[str, Split, bool]]:
+    """Each target that is no sequence, the rows that have it, and whether it is a number."""
     found = []
-    for target in targets:
-        column = split.table.columns[target]
-        its_task = task if target == targets[0] else roles.infer_task(split.table, target)
-        rows = split if len(targets) == 1 else split.where(present(column)[split.rows])
-        if its_task in ("classification", "regression") and len(rows):
-            found.append((target, rows, its_task == "regression"))
+    for target, task in tasks.items():
+        has_value = present(split.table.columns[target])[split.rows]
+        rows = split if has_value.all() else split.where(has_value)
+        if TASKS[task].per_example and len(rows):
+            found.append((target, rows, not TASKS[task].probabilities))
     return found
 
 

@@ -30,7 +30,7 @@ def splits(
         if getattr(config, f"{name}_data") or (stored and name in stored.unlabelled):
             continue
         place = f"The {name} part of " * (part.table is source.train) + part.table.source
-        if not labelling.has_target(part.table, named.targets)[part.rows].any():
+        if not labelling.has_target(part.table, named.targets, part.rows)[part.rows].any():
             log.info("%s has no labels, so it is not used as the %s split.", place, name)
         elif not stored and (value := labelling.placeholder(part, whole, named.target, task)):
             log.info("%s has no labels but the placeholder %s, so it is not the %s split.", place, value, name)

@@ -32,6 +32,7 @@ class PredictionSummaries:
         self.learner, self.data, self.events = learner, data, events
         alone = DistributedContext(learner.context.plan, learner.context.names)
         self.inference = Inference(learner.network, learner.head, alone, self._last_hidden)
+        self._suffixes = {name: f"_{name}" * (len(data.targets) > 1) for name in data.targets}  # of their columns
 
     def write(self, split: str, step: int, scored: Scored) -> None:
         head, examples = self.learner.head, self.learner.examples[split]
@@ -44,7 +45,9 @@ class PredictionSummaries:
             worst = np.argsort(-review.errors, kind="stable")[: min(SHOWN, np.count_nonzero(review.errors))]
             shown += self._examples("samples", split, scored, drawn[:SHOWN])
             shown += self._examples("mistakes", split, scored, worst) if len(worst) else []
-            shown += self._classes(review)
+            shown += _classes(review, head.labels)
+            for target, own in review.targets.items():
+                shown += _classes(own, list(own.labels), f"{target}/")
             clouds = self._features(split, scored, drawn) | clouds
         self.events.show(f"{split}/answers", step, shown)
         projector.write(self.events.folder / split, clouds)
@@ -56,7 +59,7 @@ class PredictionSummaries:
         answers = head.columns({name: tensor.numpy() for name, tensor in answer.items()})
         inputs = [name for name in self.data.inputs.readings if source.table.columns[name].values.ndim == 1]
         return {
-            "truth": _spelt(source, self.data.target, positions),
+            **{f"truth{suffix}": _spelt(source, name, positions) for name, suffix in self._suffixes.items()},
             **{
                 name: [f"{x:.4g}" if isinstance(x, float) else str(x) for x in predictions.plain(column)]
                 for name, column in answers.items()
@@ -76,31 +79,11 @@ class PredictionSummaries:
         shown = [values.table(f"{tag}/table", ["row", *map(str.strip, columns)], list(rows))]
         if (images := self._images(split, positions)) is not None:
             names = pictures.legible(self.learner.head.labels)
-            pairs = zip(columns["truth"], columns["prediction"], strict=True)
+            first = self._suffixes[self.data.target]
+            pairs = zip(columns[f"truth{first}"], columns[f"prediction{first}"], strict=True)
             captions = [f"is {names.get(a, a[:12])}\nsaid {names.get(b, b[:12])}" for a, b in pairs]
             shown.append(values.image(f"{tag}/images", pictures.sheet(images, captions)))
         return shown
-
-    def _classes(self, review: Review) -> Iterator[Any]:
-        """Of many classes, the commonest."""
-        if review.truth is None or review.predicted is None:
-            return
-        names, known = self.learner.head.labels, review.truth >= 0
-        commonest = np.argsort(-np.bincount(review.truth[known], minlength=len(names)), kind="stable")
-        kept = np.sort(commonest[:MOST_CLASSES])
-        places = np.full(len(names), len(kept))
-        places[kept] = range(len(kept))
-        counts = np.zeros((len(kept) + 1,) * 2, int)
-        np.add.at(counts, (places[review.truth[known]], places[review.predicted[known]]), 1)
-        drawn = [list(pictures.legible(names).values())[n] for n in kept] + ["others"] * (len(kept) < len(names))
-        yield values.image("confusion_matrix", pictures.confusion(counts[: len(drawn), : len(drawn)], drawn))
-        rows = [
-            [n + 1, names[n], row.sum(), row[place]] for place, (n, row) in enumerate(zip(kept, counts, strict=False))
-        ]
-        yield values.table("classes", ["#", "class", "examples", "right"], rows)
-        if (probabilities := review.probabilities) is not None:
-            for n in sorted(commonest[:MOST_CURVES]):
-                yield values.precision_recall(f"precision_recall/{names[n]}", review.truth == n, probabilities[:, n])
 
     def _last_hidden(self, weights: Values, batch: Values) -> dict[str, tf.Tensor]:
         """By its name, the last layer before the output that gives one vector per example, if there is one."""
@@ -131,6 +114,33 @@ class PredictionSummaries:
             kept = slice(1, 1 + projector.capacity(scored.weights[name].shape[1]))
             clouds[name] = projector.Cloud(scored.weights[name][kept].numpy(), {"token": layer.words()[kept]})
         return clouds
+
+
+def _classes(review: Review, names: list[str], prefix: str = "") -> Iterator[Any]:
+    """Of many classes, the commonest."""
+    members, truth = review.members, review.truth
+    if members is not None:
+        commonest = np.argsort(-members.sum(axis=0), kind="stable")
+    elif truth is not None and review.predicted is not None:
+        commonest = np.argsort(-np.bincount(truth[truth >= 0], minlength=len(names)), kind="stable")
+        yield from _confusions(truth, review.predicted, names, np.sort(commonest[:MOST_CLASSES]), prefix)
+    else:
+        return
+    if (probabilities := review.probabilities) is not None:
+        for n in sorted(commonest[:MOST_CURVES]):
+            positive = truth == n if members is None else members[:, n]
+            yield values.precision_recall(f"{prefix}precision_recall/{names[n]}", positive, probabilities[:, n])
+
+
+def _confusions(truth: Array, predicted: Array, names: list[str], kept: Array, prefix: str) -> Iterator[Any]:
+    places, known = np.full(len(names), len(kept)), truth >= 0
+    places[kept] = range(len(kept))
+    counts = np.zeros((len(kept) + 1,) * 2, int)
+    np.add.at(counts, (places[truth[known]], places[predicted[known]]), 1)
+    drawn = [list(pictures.legible(names).values())[n] for n in kept] + ["others"] * (len(kept) < len(names))
+    yield values.image(f"{prefix}confusion_matrix", pictures.confusion(counts[: len(drawn), : len(drawn)], drawn))
+    rows = [[n + 1, names[n], row.sum(), row[place]] for place, (n, row) in enumerate(zip(kept, counts, strict=False))]
+    yield values.table(f"{prefix}classes", ["#", "class", "examples", "right"], rows)
 
 
 def _spelt(split: Split, name: str, positions: Array) -> list[str]:

@@ -99,8 +99,8 @@ def _column(raw: RawColumn, context: Context, ignored: bool) -> Column:
 
 
 def _inferred(raw: RawColumn, context: Context) -> Column:
-    if raw.name in context.targets and context.options.task == "multilabel":
-        return _parser("labels").parse(raw, context)
     if raw.declared == "category":
-        return _parser("category").parse(raw, context)
+        return (context.options.task and _parser("labels").infer(raw, context)) or _parser("category").parse(
+            raw, context
+        )
     return next(filter(None, (_parser(kind).infer(raw, context) for kind in COLUMN_TYPES)))

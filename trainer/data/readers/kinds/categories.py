@@ -26,13 +26,15 @@ class Respelling:
     missing: frozenset[str]
     lists: bool  # whether a list becomes the text of its items
     decimal: str | None  # the mark by which 3.0 is 3, unless the two differ
+    separator: str | None  # that joins a list's items, if they are labels and not tokens
 
     @classmethod
     def of(cls, format: CellFormat, task: str | None, decimal: str | None = None) -> Self:
         return cls(
             _MISSING_BUT_NA if format.keep_na else MISSING,
-            format.tokens or task == "tagging",
+            format.tokens or task == "tagging" or format.separator is not None,
             None if format.keep_zeros else decimal or format.decimal or "point",
+            format.separator,
         )
 
 

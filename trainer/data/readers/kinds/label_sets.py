@@ -3,6 +3,7 @@
 import re
 
 from trainer.config.errors import InputError
+from trainer.config.tasks import TASKS
 from trainer.data.readers.kinds.raw import Context, Distinct, RawColumn
 from trainer.data.readers.tables.spelling import MISSING, clean, is_number, parse_list, spell
 from trainer.data.spec import CellFormat
@@ -18,15 +19,24 @@ def parse(raw: RawColumn, context: Context) -> Column:
     cells = _present(raw)
     separator = context.options.column(raw.name).format.separator or _separator(raw, cells)
     sets = cells.mapped(lambda cell: separator.join(dict.fromkeys(_labels(cell, separator))))
-    return stored("labels", sets.codes, sets.levels, CellFormat(separator=separator))
+    return stored("labels", sets.codes, sets.levels, CellFormat(keep_zeros=True, separator=separator))
 
 
 def infer(raw: RawColumn, context: Context) -> Column | None:
-    """Only a target is taken for sets of labels unasked, and only if no task is given."""
-    if raw.name not in context.targets or context.options.task:
+    """Only a target is taken for sets of labels unasked, and only if no given task claims it.
+
+    A task claims a lone target. Among several, it claims only the joined labels that it can predict.
+    """
+    task = context.options.task
+    kinds = TASKS[task].target_kinds if task else ()
+    if raw.name not in context.targets or "category" in kinds:
         return None
+    if task and len(context.targets) == 1:
+        return parse(raw, context) if "labels" in kinds else None
     if not any(re.search(rf"^\[|[{SEPARATORS}]", cell) for cell in raw.sample()):
         return None
+    if "labels" in kinds:
+        return parse(raw, context)
     cells = _present(raw)
     lists = [parse_list(cell) for cell in cells.levels]
     if None not in lists:
