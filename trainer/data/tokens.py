@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import tensorflow as tf
 
+from trainer import terminal
 from trainer.data.table import Array
 from trainer.data.words import set_apart
 
@@ -66,7 +67,7 @@ def count(texts: Array, times: Iterable[int], tokenize: Callable[[tf.Tensor], tf
     """How often each token occurs, where each text occurs `times`."""
     counts: Counter[str] = Counter()
     weights = np.fromiter(times, float)
-    for start in range(0, len(texts), CHUNK):
+    for start in terminal.tracked("vocabulary", range(0, len(texts), CHUNK)):
         tokens = tokenize(tf.constant(texts[start : start + CHUNK].tolist(), tf.string))
         distinct, positions = tf.unique(tf.reshape(tokens.flat_values, [-1]))
         each = np.repeat(weights[start : start + CHUNK], tokens.row_lengths() * int(np.prod(tokens.shape[2:])))

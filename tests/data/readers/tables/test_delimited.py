@@ -84,7 +84,7 @@ def test_a_code_page_is_refused_until_it_is_named(read, cells, encoding, words):
 def test_a_fault_is_placed_in_any_block(read, monkeypatch):
     monkeypatch.setattr(text, "_BLOCK_BYTES", 50)
     for fault in (b"\xe9", b"\0"):
-        with pytest.raises(InputError, match="line 302: this is not utf-8"):
+        with pytest.raises(InputError, match=r"line 302\b.*is not.* text"):
             read(b"a,b\r\n" + "é,1\r\n".encode() * 300 + fault + b",2\r\n")
 
 
@@ -159,6 +159,7 @@ def test_a_name_is_not_a_glob(read, cells):
         ('a,b\n1,x\n2,"y\n3,z\n', "line 3: a quote is not closed"),
         ('a,b\n1,"x\ny"\n\n-inf,z\n', "line 5, column 'a': '-inf' is infinite"),
         ("a,b\n1e999,2\n", "line 2, column 'a'.*infinite"),
+        ('a,b\n1,x\n2,"Hi" he said\n', "line 3: a quote is not closed, or text follows it"),
         ("a;b,1\nc;d,2\n", "both ';' and ','.*--delimiter"),
         ("x,1\n2,3\n4,5\n", "--header or --noheader"),
         (bytes(range(256)) * 9, "not utf-8 text"),

@@ -12,7 +12,14 @@ import duckdb
 from trainer.config.errors import InputError
 from trainer.data.readers.tables.cells import Cells, Shortcut
 from trainer.data.readers.tables.clean import clean_columns
-from trainer.data.readers.tables.dialect import NO_DELIMITER, Dialect, find_delimiter, given_delimiter, usual_width
+from trainer.data.readers.tables.dialect import (
+    NO_DELIMITER,
+    Dialect,
+    QuoteError,
+    find_delimiter,
+    given_delimiter,
+    usual_width,
+)
 from trainer.data.readers.tables.header import find_heading
 from trainer.data.readers.tables.parts import Part, Rows, append_rows, csv_query, name_columns
 from trainer.data.readers.tables.quotes import settle_quotes
@@ -97,13 +104,19 @@ class _Body:
     def _lines(self) -> Iterator[str]:
         return itertools.islice(TextFile(self.file, "utf_8").lines(), self.skipped, None)
 
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        try:
+            yield from self.dialect.rows(self._lines(), strict=True)
+        except QuoteError as error:
+            raise error.in_file(self.part.path, self.skipped) from error
+
     def _place(self, row: int) -> str:
-        line, _ = next(itertools.islice(self.dialect.rows(self._lines()), row, None))
+        line, _ = next(itertools.islice(self._rows(), row, None))
         return f"{self.part.path}, line {self.skipped + line}"
 
     def _even_rows(self) -> Iterator[tuple[int, list[str]]]:
         width, delimiter = len(self.part.names), self.dialect.delimiter
-        for line, row in self.dialect.rows(self._lines()):
+        for line, row in self._rows():
             if len(row) != width:
                 if any(row[width:] if len(row) > width else row):
                     raise InputError(

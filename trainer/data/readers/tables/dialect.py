@@ -28,6 +28,12 @@ class QuoteError(Exception):
     def __init__(self, line: int) -> None:
         self.line = line
 
+    def in_file(self, path: Path, skipped: int = 0) -> InputError:
+        return InputError(
+            f"{path}, line {skipped + self.line}: a quote is not closed, or text follows it. "
+            'Within a quoted cell, write " as "".'
+        )
+
 
 @dataclass(frozen=True)
 class Dialect:

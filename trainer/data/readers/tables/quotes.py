@@ -11,7 +11,8 @@ from trainer.data.readers.tables.dialect import NO_DELIMITER, Dialect, QuoteErro
 
 logger = logging.getLogger(__name__)
 
-_BLOCK_CHARACTERS = 1 << 18
+_BLOCK_BYTES = 1 << 18
+_OTHERS = bytes(set(range(256)) - set(b'"\n'))
 _MANY_LINES = 5  # fewer may look like rows by chance
 
 
@@ -19,14 +20,11 @@ def settle_quotes(path: Path, file: Path, start: str, delimiter: str) -> Dialect
     """Tab-separated files and single columns often hold quotes as ordinary text. Elsewhere a stray one is an error."""
     optional, unquoted = delimiter in ("\t", NO_DELIMITER), Dialect(delimiter, quoted=False)
     try:
-        spanning = list(_spanning_rows(file, delimiter))
+        spanning = list(_spanning_rows(file, delimiter)) if optional or _has_odd_quotes(file) else []
     except QuoteError as error:
         if optional:
             return unquoted
-        raise InputError(
-            f"{path}, line {error.line}: a quote is not closed, or text follows it. "
-            'Within a quoted cell, write " as "".'
-        ) from error
+        raise error.in_file(path) from error
     width = evenness(delimiter, start)[1] if spanning else 0
     suspects = [(first, len(widths)) for first, widths in spanning if set(widths) == {width}]
     if suspects:
@@ -43,16 +41,19 @@ def settle_quotes(path: Path, file: Path, start: str, delimiter: str) -> Dialect
     return Dialect(delimiter)
 
 
+def _has_odd_quotes(file: Path) -> bool:
+    """Whether any line has an odd number of quotes."""
+    with file.open("rb") as stream:
+        blocks = iter(lambda: stream.read(_BLOCK_BYTES) + stream.readline(), b"")
+        return any(b'"' in block and b'"' in block.translate(None, _OTHERS).replace(b'""', b"") for block in blocks)
+
+
 def _spanning_rows(file: Path, delimiter: str) -> Iterator[tuple[int, list[int]]]:
     """For each row that takes several lines: its first line, and how many cells each line would have alone."""
     mark = re.escape(delimiter)
     # A quote that starts a cell, and does not close at a cell's end on the same line.
     irregular = re.compile(rf'"(?<![^{mark}\n ]")(?![^"\n]*+(?:""[^"\n]*+)*+"(?![^{mark}\n]))')
     with file.open(encoding="utf-8") as stream:
-        blocks = iter(lambda: stream.read(_BLOCK_CHARACTERS) + stream.readline(), "")
-        if not any('"' in block and irregular.search(block) for block in blocks):
-            return
-        stream.seek(0)
         numbered = enumerate(stream, 1)
         for number, line in numbered:
             if '"' in line and irregular.search(line):

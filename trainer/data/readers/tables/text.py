@@ -37,30 +37,39 @@ class TextFile:
     def blocks(self) -> Iterator[str]:
         """The text, with plain line ends and no byte-order marks. Each block but the last ends a line."""
         decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(self.encoding)(), translate=True)
-        line, rest = 1, ""
+        done, rest = 0, ""
         for block in itertools.chain(_read_bytes(self.path), [b""]):
             try:
                 text = rest + decoder.decode(block, final=not block).replace("\ufeff", "")
             except UnicodeError as error:
                 before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
-                raise self._not_text(line + max(before.count(b"\n"), before.count(b"\r"))) from error
+                line = self._line_after(done) + max(before.count(b"\n"), before.count(b"\r"))
+                raise InputError(
+                    f"{self.path}, line {line}: this is not {codecs.lookup(self.encoding).name} text. Give the file's "
+                    "encoding, such as --encoding=cp1252 (Western European) or --encoding=gb18030 (Chinese)."
+                ) from error
             if "\0" in text:
-                raise self._not_text(line + text.partition("\0")[0].count("\n"))
+                line = self._line_after(done) + text.partition("\0")[0].count("\n")
+                raise InputError(
+                    f"{self.path}, line {line} has a NUL byte, so this is not text. Remove such bytes "
+                    "or, if it is UTF-16 with no byte-order mark, give --encoding=utf-16-le."
+                )
             end = text.rfind("\n") + 1 if block else len(text)
-            line, rest = line + text.count("\n"), text[end:]
-            if len(rest) > limits.LINE_BYTES:
-                raise InputError(f"{self.path}, line {line} is over the limit of {limits.LINE_BYTES:,} bytes.")
+            rest = text[end:]
             if end:
+                done += 1
                 yield text[:end]
+            elif len(rest) > limits.LINE_BYTES:
+                raise InputError(
+                    f"{self.path}, line {self._line_after(done)} is over {limits.LINE_BYTES:,} bytes long."
+                )
+
+    def _line_after(self, blocks: int) -> int:
+        """Counting takes time, so lines are counted only for a message."""
+        return 1 + sum(block.count("\n") for block in itertools.islice(self.blocks(), blocks))
 
     def lines(self) -> Iterator[str]:
         return itertools.chain.from_iterable(map(io.StringIO, self.blocks()))
-
-    def _not_text(self, line: int) -> InputError:
-        return InputError(
-            f"{self.path}, line {line}: this is not {codecs.lookup(self.encoding).name} text. If the file is text, "
-            "give its encoding, such as --encoding=cp1252 (Western European) or --encoding=gb18030 (Chinese)."
-        )
 
     def head(self) -> str:
         """Enough text to tell the format by. Bytes that do not decode are no error here."""
