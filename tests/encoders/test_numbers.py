@@ -122,3 +122,14 @@ def test_a_run_that_starts_from_another_is_not_held_to_its_limits(encoder):
     assert earlier.addition(Split.whole(old), config, 1) is None
     assert encoded(earlier, new).max() < 20
     assert encoded(earlier.merged(earlier.addition(Split.whole(new), config, 1)), new).min() > 80
+
+
+@pytest.mark.parametrize("name", ["numbers.onnx", "arrays.onnx", "arrays.tflite"])
+def test_other_formats_treat_gaps_and_marks_alike(train, tmp_path, name):
+    x = np.random.default_rng(0).normal(size=(300, 4, 3)).astype(np.float32)
+    y = np.exp(1.5 * x[:, 0, 0])
+    x[::9, 1] = -9999
+    np.savez(tmp_path / "t.npz", x=x, y=y)
+    write_csv(tmp_path / "t.csv", {"a": x[:, 0, 0], "b": x[:, 1, 0], "y": y})
+    run = train(data=tmp_path / ("t.npz" if "arrays" in name else "t.csv"), target="y", model="mlp", xla=False)
+    assert trainer.export(run, tmp_path / name)["difference"] < 1e-4

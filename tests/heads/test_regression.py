@@ -151,3 +151,10 @@ def test_rows_count_by_their_weights(train, tmp_path):
     assert np.mean(found - a) == pytest.approx(3, abs=0.3)
     expected = np.average((found - y) ** 2, weights=weights) ** 0.5
     assert trainer.evaluate(run, data)["rmse"] == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("odd", "expected"), [([4000], (1, 5)), ([-4000], (1, 5)), ([40], (1, 40)), ([4000] * 50, (1, 4000))]
+)
+def test_a_wild_target_is_found_among_few_distinct_values(odd, expected):
+    assert usual_range(np.array([1, 2, 3, 4, 5] * 100 + odd), few(500)) == expected

@@ -16,6 +16,7 @@ HUGE = 1e20  # from here on every value can be a mark: 1e20, 9.97e36 and 3.4e38 
 NO_LIMIT = sys.float_info.max  # JSON has no infinity
 MARK_DISTANCE = 3  # a mark lies at least this many times the usual range outside that range
 LEAST_DISTINCT = 10  # fewer values say too little about what is usual
+SPARSE_DISTANCE = 100  # among those, an outlier or a positive mark lies this many times their range away
 TAIL = 20  # the values that show how fast a tail grows
 
 
@@ -41,7 +42,7 @@ class Extent(NamedTuple):
         distance = MARK_DISTANCE * (high - low)
         below, above = low - distance, high + distance
         if len(distinct) < LEAST_DISTINCT:  # which may be tiers, such as prices of 9, 49 and 999
-            above = high + 30 * distance
+            above = high + SPARSE_DISTANCE * (high - low)
         elif low >= 0:  # a quantity that is otherwise never negative has no use for -200, however wide its range
             below = max(below, -1.0)
         extent = cls(low, high, below, above) if max(-low, high) < HUGE / 1e4 else cls(low, high)
@@ -76,8 +77,11 @@ def usual_range(values: Array, most_outliers: int) -> tuple[float, float]:
 
 
 def _usual_range(distinct: Array, counts: Array, most: int) -> tuple[float, float]:
-    if len(distinct) < LEAST_DISTINCT:
-        return float(distinct[0]), float(distinct[-1])
+    if len(distinct) < LEAST_DISTINCT:  # there is no tail to go by
+        gap = SPARSE_DISTANCE * (distinct[-2] - distinct[1]) if len(distinct) >= 5 else np.inf
+        below = int(counts[0] <= most and np.ptp(distinct[:2]) > gap)
+        above = int(counts[-1] <= most and np.ptp(distinct[-2:]) > gap)
+        return float(distinct[below]), float(distinct[-1 - above])
     middle = len(distinct) // 2
     body = distinct[-1 - len(distinct) // 4] - distinct[len(distinct) // 4]
     below = _outliers(distinct[middle] - distinct[:middle], counts, most, body)

@@ -73,7 +73,9 @@ class ArrayEncoder(Encoder):
         if self.channel_extents:
             values = table.columns[self.columns[0]].values
             chunks = (values[rows] for rows in storage.chunks(values))
-            extents.report(table.source, self.columns * self.shape[-1], chunks, self._extent, new)
+            extents.report(
+                table.source, self.columns * self.shape[-1], chunks, self._extent, new, extents.FAR_IN_ARRAYS
+            )
 
     @property
     def raw_shape(self) -> list[int]:
@@ -98,6 +100,7 @@ class ArrayEncoder(Encoder):
 
     def invent(self, random: np.random.Generator, rows: int) -> dict[str, Array]:
         values = random.normal(self.mean, self.deviation, (rows, *self.shape))
+        values[random.random(values.shape) < 0.01 * bool(self.channel_extents)] = -9999
         return {self.columns[0]: (values.clip(0, 255) if self.dtype == "uint8" else values).astype(self.dtype)}
 
 

@@ -15,6 +15,7 @@ from trainer.data.table import Array
 log = logging.getLogger(__name__)
 
 FAR = 0.25  # times the training range, outside that range
+FAR_IN_ARRAYS = 1.0  # among so many values, some pass the range of a sample by chance
 LIMIT = 2  # a standardized value is clipped at this many times the training range, outside that range
 OUTLIER_SHARE = 0.02  # the most cells at each end that standardizing leaves out
 UNKNOWN = Extent(-1e300, 1e300)  # where none was fitted: it has no marks, and nothing is far from it
@@ -46,12 +47,14 @@ def without_marks(values: Any, extent: Extent, gap: Any = np.nan) -> Any:
     return tf.where(is_mark, np.asarray(gap, kind), values)
 
 
-def report(source: str, names: Sequence[str], chunks: Iterable[Array], extent: Extent, new: bool) -> None:
-    """Counts the marks, and in `new` data the rows with a value far outside the training range.
+def report(
+    source: str, names: Sequence[str], chunks: Iterable[Array], extent: Extent, new: bool, far: float = FAR
+) -> None:
+    """Counts the marks, and in `new` data the rows with a value that is `far` ranges outside training's.
 
     Each chunk is some of the rows, and `names` has the column of each place on its last axis.
     """
-    low, high = extent.widened(FAR)
+    low, high = extent.widened(far)
     marks, far_columns, far_rows, rows = Counter[str](), set[str](), 0, 0
     for values in chunks:
         rows += len(values)
@@ -59,9 +62,9 @@ def report(source: str, names: Sequence[str], chunks: Iterable[Array], extent: E
         for place in _places(marked):
             found, counts = np.unique(values[..., place][marked[..., place]], return_counts=True)
             marks.update({f"{x:.8g} in {names[place]!r}": int(n) for x, n in zip(found, counts, strict=True)})
-        if new and (far := ((values < low) | (values > high)) & ~marked).any():
-            far_rows += int(far.reshape(len(far), -1).any(1).sum())
-            far_columns.update(names[place] for place in _places(far))
+        if new and (outside := ((values < low) | (values > high)) & ~marked).any():
+            far_rows += int(outside.reshape(len(values), -1).any(1).sum())
+            far_columns.update(names[place] for place in _places(outside))
     if marks:
         log.warning("%s: took marks for missing values in %s cells: %s.", source, f"{marks.total():,}", some(marks, 5))
     if far_rows:

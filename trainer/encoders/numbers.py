@@ -224,8 +224,8 @@ class Bins(Widening):
         x = tf.gather(numbers, self._sources, axis=1)
         progress = tf.clip_by_value((x - self._starts) * self._slopes, 0, 1) - self._means
         progress = tf.where(tf.math.is_nan(x), 0.0, progress)
-        # tf2onnx turns a `where` into products unless it tests for NaN, so no NaN may reach the next one.
-        known = tf.where(tf.math.is_nan(numbers), self._ends[0], numbers)
+        # tf2onnx turns a `where` into products unless it tests for NaN, so the next one must get finite values.
+        known = tf.clip_by_value(tf.where(tf.math.is_nan(numbers), self._ends[0], numbers), -1e37, 1e37)
         for side, distance in enumerate((self._ends[0] - known, known - self._ends[1])):
             beyond = tf.where((distance > 0) & (distance <= self._reach[side]), distance, 0.0) / self._halves[side]
             if self._damped.any():
