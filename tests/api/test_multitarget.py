@@ -140,6 +140,7 @@ def test_a_given_task_goes_to_the_targets_that_it_suits(cli, data, flags, tasks)
     [
         (["--target=a,sold", "--column_types=sold:text"], "cannot be one of several targets"),
         (["--target=a,sold", "--task=tagging"], "cannot be one of several targets"),
+        (["--target=size,sold", "--task=multilabel"], "suits none of the targets"),
         (["--target=a", "--task=multitarget"], "needs several targets"),
         (["--target=a,sold", "--best_metric=accuracy"], "Choose from: loss"),
         (["--target=size,sold", "--class_weight=maybe:2"], "no class 'maybe'"),

@@ -28,6 +28,7 @@ def table(rows=240):
         "words": np.array([" ".join(row) for row in words]),
         "tags": np.array([" ".join(random.choice(tags[word]) for word in row) for row in words]),
         "set": np.array(["a", "a|b", "b|c", "c|a", "c", ""])[np.digitize(noisy, [0.5, 1, 1.5, 2, 2.5])],
+        "tree": np.array([f"(no (yes {row[0]}) ({'yes' if len(row) > 2 else 'no'} {row[-1]}))" for row in words]),
         "w": random.integers(0, 4, rows),
     }
 
@@ -37,6 +38,7 @@ def table(rows=240):
     [
         (("x", "two"), {}),
         (("x", "three"), {}),
+        (("tree", "two"), {"model": "tree_lstm"}),
         (("x", "set"), {"task": "multilabel"}),
         (("x", "two", "three"), {}),
         (("words", "tags"), {"task": "tagging", "model": "rnn"}),

@@ -135,6 +135,8 @@ def tasks_of(table: Table, targets: Sequence[str], asked: str | None) -> dict[st
         raise InputError(f"--task={asked} needs several targets, as in --target=a,b. Name more, or remove --task.")
     suited = [name for name in targets if asked and table.columns[name].kind in TASKS[asked].target_kinds]
     if asked not in (None, MULTITARGET) and not suited:
+        if len(targets) > 1:
+            raise InputError(f"--task={asked} suits none of the targets. Remove it, and each gets its own task.")
         suited = list(targets)
     tasks = {name: str(asked) if name in suited else infer_task(table, name) for name in targets}
     for name, task in tasks.items():

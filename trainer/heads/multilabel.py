@@ -126,7 +126,7 @@ class Multilabel(ExampleHead[LabelSet]):
         return scores
 
     def _baseline(self, positives: Array, total: float, unseen: float) -> Scores:
-        """The best constant answer by each score: for `f1` every label, and for `micro_f1` the commonest few."""
+        """The best constant answer by each score: for `f1` each label that occurs, for `micro_f1` the commonest."""
 
         def answering(chosen: Array) -> metrics.Tally:
             return metrics.Tally(positives, total * chosen, positives * chosen)
@@ -135,7 +135,7 @@ class Multilabel(ExampleHead[LabelSet]):
         falling = np.sort(rates)[::-1]
         least = falling[np.argmax(falling.cumsum() / (rates.sum() + np.arange(1, len(rates) + 1)))]
         return {
-            "f1": answering(np.ones(self.units)).mean_f1,
+            "f1": answering(positives > 0).mean_f1,
             "micro_f1": _micro_f1(answering(rates >= least), unseen),
             "auc": 0.5,
         }
