@@ -20,7 +20,7 @@ _LOOKALIKE = re.compile(r"^[ -]*(?:\w+:)?([\t\xa0\u2000-\u200b\u202f\u3000])|^[a
 
 
 class _Loader(yaml.SafeLoader):
-    """Leaves each scalar but null as text for its setting to read, as a flag's is: a column may be `1.10` or `no`."""
+    """Keeps every scalar except null as text, for its setting to parse. A column may be named `1.10` or `no`."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -37,7 +37,7 @@ _Loader.add_implicit_resolver("tag:yaml.org,2002:merge", re.compile(r"<<$"), Non
 
 
 def _check_lookalikes(content: bytes) -> None:
-    """The parser would stumble on a later line, or take one for part of a name."""
+    """Without this check, the parser blames a later line or takes such a character as part of a name."""
     for number, line in enumerate(yaml.reader.Reader(content).buffer.lstrip("\ufeff").splitlines()):
         if match := _LOOKALIKE.match(line):
             name, plain = unicodedata.name(match[1] or match[2], "tab").lower(), "spaces" if match[1] else "colons"
@@ -81,7 +81,7 @@ def read(path: str | Path) -> dict[str, Any]:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = ", ".join(filter(None, [error.context, error.problem]))
-        raise InputError(f"{path}{line} is not valid YAML: {problem}. Mend it there or just above.") from None
+        raise InputError(f"{path}{line} is not valid YAML: {problem}. Fix that line or the one above.") from None
     except (yaml.YAMLError, ValueError) as error:
         problem = str(error).splitlines()[0]
         raise InputError(f"{path} is not valid YAML: {problem}. Save it as plain UTF-8 text.") from None

@@ -49,7 +49,7 @@ def test_parquet(read, cells, parquet):
         "day": [86400],
         "id": ["9007199254740993"],
     }
-    with pytest.raises(InputError, match="not a sound Parquet file"):
+    with pytest.raises(InputError, match="not a valid Parquet file"):
         read(content[:-20])
     with pytest.raises(InputError, match=r"row 2, column 'x'.*infinite"):
         read(parquet("SELECT unnest([1, 'inf'::DOUBLE]) AS x"))

@@ -10,7 +10,7 @@ from trainer.data.readers.sequences.rows import Lines
 from trainer.data.readers.tables.spelling import spaced
 from trainer.data.table import ReadOptions, Table
 
-Fields = tuple[str, ...]  # unlike a list, the garbage collector need not keep looking into it
+Fields = tuple[str, ...]  # not a list, which the garbage collector would scan again and again
 CONLLU = ("id", "text", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _COMMENT = re.compile(r"-DOCSTART-|# ([\w.]+ ?=|id\b|new(doc|par)\b)|#\thttps?:")
 _NO_WORD = re.compile(r"#|\d+[-.]\d+\t")
@@ -36,8 +36,8 @@ def looks_like_conllu(head: list[str]) -> bool:
 
 
 def looks_like_columns(head: list[str], expected: bool, guess: bool) -> bool:
-    """Blocks of single words between blank lines, with BIO tags or because this is tagging. With `guess`, also
-    several blocks that end in a few repeated tags."""
+    """Whether these are blocks of single words between blank lines. That takes BIO tags, unless tagging is
+    `expected`. With `guess`, several blocks whose lines end in a few repeated tags count too."""
     words = [fields for line in head if not _COMMENT.match(line) and (fields := _fields(line))]
     blocks = len(re.split(r"\n\s*\n", "\n".join(head).strip()))
     if blocks < 2 or sum(" " in fields[0] for fields in words) > len(words) / 4:

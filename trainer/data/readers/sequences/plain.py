@@ -7,7 +7,7 @@ from trainer.data.readers.sequences import rows
 from trainer.data.spec import TableSpec
 from trainer.data.table import ReadOptions, Table
 
-PIECE = 200  # characters; splits fall between rows, so a longer line makes several
+PIECE = 200  # characters in a row; a longer line is cut up, so that splits can fall within it
 _EVEN = 0.8  # a delimiter that cuts more than this share of the lines alike makes them a table
 
 

@@ -49,9 +49,11 @@ def read(source: str, lines: rows.Lines, options: ReadOptions) -> Table:
     for (place, _), tree in zip(found, trees, strict=True):
         if problem := fault(tree):
             raise InputError(
-                f"{place}: the tree {problem}. Mend its brackets; write those in words as -LRB- and -RRB-."
+                f"{place}: the tree {problem}. Fix its brackets, and write a bracket in a word as -LRB- or -RRB-."
             )
-    roots = [re.split("[ ()]", tree.lstrip("( "))[0] for tree in trees]  # a bare outer bracket is no root
+    roots = [
+        re.split("[ ()]", tree.lstrip("( "))[0] for tree in trees
+    ]  # a treebank's unlabelled outer brackets are skipped
     labels = columns.coded(np.arange(len(trees)), [None if root in NO_LABEL else root for root in roots])
     return rows.table(
         source, {"tree": rows.text_column(trees), "label": labels}, "tree", "classification", "label", trees=True

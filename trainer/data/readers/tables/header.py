@@ -45,7 +45,7 @@ def find_heading(source: object, rows: Sequence[Row], options: ReadOptions) -> H
     if options.header is None and not spec:
         logger.info("%s has no header, so its columns are named 1, 2, ... (--header overrides).", source)
     start = filled[titles] if titles or not options.keep_gaps else 0
-    return Heading(start, _borrow_names(source, [first, *below], spec), False)
+    return Heading(start, _training_names(source, [first, *below], spec), False)
 
 
 def _kind(cell: str) -> str | None:
@@ -60,7 +60,7 @@ def _filled(row: Row) -> int:
 
 
 def _count_titles(rows: list[Row], spec: TableSpec | None, keep_gaps: bool) -> int:
-    """Comments and lone words are always titles; short or sparse rows only if a header follows them."""
+    """Comments and single cells are always titles. Other short rows are titles only if a header follows them."""
     table = [row for row in rows if not row[0].startswith("#")] or rows
     width = usual_width(table[len(table) // 2 :]) if len(table) > 3 else max(map(len, table))
     sparse = max(1, max(map(_filled, table)) // 2)
@@ -72,7 +72,7 @@ def _count_titles(rows: list[Row], spec: TableSpec | None, keep_gaps: bool) -> i
         padded = _filled(row) == 1 and not keep_gaps and (sparse > 1 or " " in row[0])
         return (len(row) == 1 or padded) and not any(map(is_number, row)) and not _names_known(row, spec)
 
-    def heads_values(index: int) -> bool:
+    def is_header(index: int) -> bool:
         unlike, alike = _votes(rows[index], rows[index + 1 :]) if index < len(rows) else (0, 0)
         return unlike > 0 and not alike
 
@@ -82,8 +82,8 @@ def _count_titles(rows: list[Row], spec: TableSpec | None, keep_gaps: bool) -> i
             return index
         if is_number(row[0]):
             break
-        if _filled(row) > sparse and (len(row) >= width or not heads_values(index + 1)):
-            return index if heads_values(index) else remarks
+        if _filled(row) > sparse and (len(row) >= width or not is_header(index + 1)):
+            return index if is_header(index) else remarks
     return remarks
 
 
@@ -112,7 +112,7 @@ def _names_known(row: Row, spec: TableSpec | None) -> bool:
     return len(found) >= max(1, min(len(known), len(row)) / 2)
 
 
-def _counts_up(first: Row, below: list[Row]) -> bool:
+def _has_numbered_columns(first: Row, below: list[Row]) -> bool:
     """Whether the row's numbers label the columns, as years or 0, 1, 2, ... do, and no other row's do."""
 
     def step(row: Row) -> int | None:
@@ -129,11 +129,11 @@ def _counts_up(first: Row, below: list[Row]) -> bool:
 
 
 def _has_header(source: object, first: Row, below: list[Row], spec: TableSpec | None) -> bool:
-    if _names_known(first, spec) or ((not spec or spec.file.header) and _counts_up(first, below)):
+    if _names_known(first, spec) or ((not spec or spec.file.header) and _has_numbered_columns(first, below)):
         return True
     unlike, alike = _votes(first, below)
     if 0 < unlike <= 2 * alike:
-        if spec:  # its names would be known
+        if spec:  # a header would have the training file's names
             return False
         raise InputError(
             f"{source}: cannot tell whether the first row ({', '.join(first)[:80]}) names the columns, "
@@ -149,7 +149,7 @@ def _has_header(source: object, first: Row, below: list[Row], spec: TableSpec | 
     return header
 
 
-def _borrow_names(source: object, rows: list[Row], spec: TableSpec | None) -> list[str]:
+def _training_names(source: object, rows: list[Row], spec: TableSpec | None) -> list[str]:
     """A file with no header has the training file's columns, with or without the target."""
     width = usual_width(rows)
     if not spec:

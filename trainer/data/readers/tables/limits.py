@@ -1,4 +1,4 @@
-"""The largest tables that are read. Each limit lies well above what people bring."""
+"""The largest tables that are read. Each limit is far above ordinary data."""
 
 from pathlib import Path
 
@@ -20,5 +20,5 @@ def check_unpacked(path: Path, size: int) -> None:
     if size > UNPACKED_BYTES and size > (limit := max(UNPACKED_BYTES, UNPACKED_RATIO * path.stat().st_size)):
         raise InputError(
             f"{path} unpacks to more than {limit / 1e9:,.1f} GB, the limit for a file of its size. "
-            "If it is sound, save it as an uncompressed CSV file."
+            "If it is not damaged, save it as an uncompressed CSV file."
         )

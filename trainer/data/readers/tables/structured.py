@@ -52,7 +52,7 @@ def load_parquet(cells: Cells, paths: Iterable[Path], options: ReadOptions) -> I
     except duckdb.OutOfMemoryException:
         raise
     except duckdb.Error as error:
-        raise InputError(f"{source_of(paths)} is not a sound Parquet file: {str(error).splitlines()[0]}") from error
+        raise InputError(f"{source_of(paths)} is not a valid Parquet file: {str(error).splitlines()[0]}") from error
 
 
 def _load_alike(cells: Cells, counts: dict[Path, int], options: ReadOptions) -> list[Part]:

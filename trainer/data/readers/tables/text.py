@@ -29,6 +29,10 @@ _BYTE_ORDER_MARKS = {
 }
 
 
+class NotTextError(InputError):
+    """A file's bytes are not text in its encoding."""
+
+
 @dataclass(frozen=True)
 class TextFile:
     path: Path
@@ -44,13 +48,13 @@ class TextFile:
             except UnicodeError as error:
                 before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
                 line = self._line_after(done) + max(before.count(b"\n"), before.count(b"\r"))
-                raise InputError(
+                raise NotTextError(
                     f"{self.path}, line {line}: this is not {codecs.lookup(self.encoding).name} text. Give the file's "
                     "encoding, such as --encoding=cp1252 (Western European) or --encoding=gb18030 (Chinese)."
                 ) from error
             if "\0" in text:
                 line = self._line_after(done) + text.partition("\0")[0].count("\n")
-                raise InputError(
+                raise NotTextError(
                     f"{self.path}, line {line} has a NUL byte, so this is not text. Remove such bytes "
                     "or, if it is UTF-16 with no byte-order mark, give --encoding=utf-16-le."
                 )
@@ -107,7 +111,7 @@ def open_text(path: Path, options: ReadOptions) -> TextFile:
     if not (marked or options.encoding) and trained and trained not in _BYTE_ORDER_MARKS:
         try:
             deque(text.blocks(), maxlen=0)
-        except InputError:
+        except NotTextError:
             return TextFile(path, trained)
     return text
 
