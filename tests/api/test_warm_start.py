@@ -1,8 +1,13 @@
+import itertools
+
 import numpy as np
 import pytest
+from PIL import Image
 
 import trainer
 from tests.support import assert_same_bits, read_idx, results, tensors, write_csv
+from trainer.api.data import load_data
+from trainer.artifacts.folder import RunFolder
 
 AVERAGE = "/ExponentialMovingAverage"
 OWN_MODEL = """
@@ -101,3 +106,26 @@ def test_a_users_own_model(train, digits, tmp_path, cli):
     assert results(train(**tuning, checkpoint_exclude_scopes="sequential/dense_1"))["status"] == "finished"
     with pytest.raises(trainer.InputError, match=r"mine.py, line 18 failed: ZeroDivisionError"):
         train(model=f"{tmp_path}/mine.py:broken")
+
+
+def test_depth_and_background_are_fitted_on_the_new_images(tmp_path):
+    rng = np.random.default_rng(0)
+
+    def write(folder, image):
+        for split, label, number in itertools.product(["train", "test"], "ab", range(6)):
+            (folder / split / label).mkdir(parents=True, exist_ok=True)
+            image(rng.integers(0, 256, (8, 8), np.uint8)).save(folder / split / label / f"{number}.png")
+        return folder
+
+    quick = dict(model="mlp", max_steps=1, summaries=False, xla=False)
+    trainer.train(data=write(tmp_path / "plain", Image.fromarray), logdir=tmp_path / "first", **quick)
+    faint = {
+        "scans": lambda noise: Image.fromarray(noise.astype(np.uint16)),
+        "drawings": lambda noise: Image.fromarray(np.dstack([np.full_like(noise, 255), noise])),
+    }
+    for name, image in faint.items():
+        run = RunFolder(str(tmp_path / f"{name}-run"))
+        trainer.train(data=write(tmp_path / name, image), logdir=run.path, init_from=tmp_path / "first", **quick)
+        for split in load_data(run.record().config, run).splits.values():
+            assert np.ptp(split.table.columns["image"].values) > 128
+        assert trainer.evaluate(run.path)["examples"] == 12

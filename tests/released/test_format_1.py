@@ -3,6 +3,7 @@
 Only the public functions are used here, so that these tests outlast any change to what is stored.
 """
 
+import gzip
 import json
 import re
 import tarfile
@@ -118,6 +119,18 @@ def test_the_first_command_resumes_a_run_which_can_then_be_used(old):
     expected = old.answers["extended" if length else "finished"]
     assert_holds(results, expected, AFTER_TRAINING)
     assert_holds(trainer.evaluate(old.run), expected["test"], AFTER_TRAINING)
+
+
+@pytest.mark.parametrize("old", ["customers"], indirect=True)
+def test_a_run_still_reads_the_files_that_new_runs_skip(old, tmp_path):
+    header, *rows = old.paths["data"].read_bytes().splitlines(keepends=True)
+    folder = tmp_path / "parts"
+    (folder / "_tmp").mkdir(parents=True)
+    (folder / "_tmp" / "a.csv").write_bytes(b"".join([header, *rows[:50]]))
+    (folder / "a.csv").write_bytes(b"".join([header, *rows[50:100]]))
+    (folder / "a.csv.gz").write_bytes(gzip.compress(b"".join([header, *rows[100:]])))
+    assert_holds(trainer.train(logdir=old.run, data=folder), old.answers["finished"])
+    assert_holds(trainer.evaluate(old.run), old.answers["test scores"])
 
 
 @pytest.mark.parametrize("old", ["story"], indirect=True)

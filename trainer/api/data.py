@@ -1,6 +1,7 @@
 """Reads a run's training data, and recalls which rows a run has met."""
 
 import logging
+from dataclasses import replace
 
 from trainer import terminal
 from trainer.artifacts import seen
@@ -27,8 +28,9 @@ def load_data(config: Settings, folder: RunFolder | None) -> Dataset:
         theirs, history = run.fitted().spec, history_of(run)
         earlier = Earlier(theirs, [*history.train, *history.inherited])
         has_images = any(column.kind == "image" for column in theirs.columns.values())
-        spec = theirs if has_images and not config.image_size else None
-    data = dataset.load(config, readers.read(config.data, dataset.read_options(config, spec)), stored, earlier)
+        spec = replace(theirs, every_file=False) if has_images and not config.image_size else None
+    options = replace(dataset.read_options(config, spec), fit_tones=not stored)
+    data = dataset.load(config, readers.read(config.data, options), stored, earlier)
     return data.with_validation_in_training() if config.refit else data
 
 

@@ -3,6 +3,7 @@
 A resumed run holds files of both formats, so each file is judged by itself.
 """
 
+from dataclasses import replace
 from typing import Any
 
 from trainer.data import layouts
@@ -34,7 +35,7 @@ def upgrade_fitted(fitted: Json) -> Json:
     """fitted.json. That of format 1 has no version number."""
     if "format_version" in fitted:
         return fitted
-    spec = layouts.spec_of(fitted["layout"], _readings(fitted))
+    spec = replace(layouts.spec_of(fitted["layout"], _readings(fitted)), every_file=True)
     encoders = _encoders(fitted["features"])
     return {"spec": spec.to_json(), "encoders": encoders, "target": fitted["target"], "code": fitted["code"]}
 

@@ -79,6 +79,7 @@ class TableSpec:
     readings: dict[str, str] = field(default_factory=dict)
     splitter: Splitter = field(default_factory=Splitter)
     tasks: dict[str, str] = field(default_factory=dict)  # each target's own, where there are several
+    every_file: bool = False  # whether a folder's copies, scratch folders and old Delta files are read as data too
 
     @property
     def target(self) -> str | None:
@@ -116,7 +117,7 @@ class TableSpec:
             for name, column in values["columns"].items()
         }
         file, splitter = FileFormat(**_with_tuples(values["file"])), Splitter(**_with_tuples(values["splitter"]))
-        return cls(columns, file, values["task"], values["readings"], splitter, values.get("tasks", {}))
+        return cls(**values | {"columns": columns, "file": file, "splitter": splitter})
 
 
 def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:

@@ -81,6 +81,7 @@ class ReadOptions:
     target: str | None = None  # by name, or by position from 1
     ignore_columns: tuple[str, ...] = ()
     spec: TableSpec | None = None  # what training settled
+    fit_tones: bool = False  # whether the depth and background of images are fitted again, in spite of `spec`
     keep_gaps: bool = False  # whether blank rows stay, as in files to score or predict, whose rows keep their positions
 
     @property

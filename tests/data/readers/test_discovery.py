@@ -2,10 +2,10 @@
 
 import bz2
 import gzip
-import json
 import logging
 import lzma
 import zipfile
+from dataclasses import replace
 
 import duckdb
 import pytest
@@ -100,51 +100,18 @@ def test_pictures_are_neither_copies_nor_scratch(tmp_path):
     assert labels.levels[labels.values].tolist() == ["_background_", "_temple", "_temple"]
 
 
-def commit(table, version, *actions):
-    (table / "_delta_log").mkdir(exist_ok=True)
-    (table / f"_delta_log/{version:020}.json").write_text("\n".join(map(json.dumps, actions)) + "\n")
+@pytest.mark.parametrize("table", [".", "train"])
+def test_a_delta_table_is_refused(tmp_path, table):
+    write(tmp_path / table / "part-0.parquet")
+    (tmp_path / table / "_delta_log").mkdir()
+    with pytest.raises(InputError, match=r"is a Delta table.*plain Parquet"):
+        counted(tmp_path)
 
 
-@pytest.fixture
-def delta(tmp_path):
-    """Its current version holds the rows 4 to 11."""
-    table = tmp_path / "train"
-    for start, name in enumerate(["old.parquet", "a b.parquet", "new.parquet", "uncommitted.parquet"]):
-        write(table / name, 4 * start)
-    commit(table, 0, {"metaData": {"configuration": {}}}, {"add": {"path": "old.parquet"}})
-    commit(table, 1, {"commitInfo": {}}, {"add": {"path": "a%20b.parquet"}})
-    commit(table, 2, {"remove": {"path": "old.parquet"}}, {"add": {"path": "new.parquet"}})
-    return table
-
-
-def test_a_delta_table_is_read_by_its_log(delta, caplog):
-    assert counted(delta) == counted(delta.parent) == list(range(4, 12))
-    assert "skipping 2 old Delta files (old.parquet, uncommitted.parquet)" in caplog.text
-
-
-def test_a_delta_log_may_start_at_a_checkpoint(delta):
-    for version in (0, 1):
-        (delta / f"_delta_log/{version:020}.json").unlink()
-    with pytest.raises(InputError, match=r"Delta log.*0\.json is missing"):
-        counted(delta)
-    duckdb.connect().execute(
-        f"""COPY (FROM (VALUES ({{path: 'old.parquet'}}, NULL), ({{path: 'a%20b.parquet'}}, NULL),
-            (NULL, {{configuration: MAP {{'delta.appendOnly': 'false'}}}})) AS actions(add, metaData))
-        TO '{delta}/_delta_log/{1:020}.checkpoint.parquet'"""
-    )
-    assert counted(delta) == list(range(4, 12))
-
-
-@pytest.mark.parametrize(
-    ("actions", "message"),
-    [
-        ([{"add": {"path": "new.parquet", "deletionVector": {"cardinality": 1}}}], "deletion vectors"),
-        ([{"metaData": {"configuration": {"delta.columnMapping.mode": "name"}}}], "column mapping"),
-        ([{"add": {"path": "lost.parquet"}}], r"lost\.parquet, which is missing"),
-        ([{"add": 3}], "is damaged"),
-    ],
-)
-def test_a_delta_table_that_cannot_be_read_is_refused(delta, actions, message):
-    commit(delta, 3, *actions, *([{"remove": {"path": "new.parquet"}}] if "vectors" in message else []))
-    with pytest.raises(InputError, match=f"Delta.*{message}"):
-        counted(delta)
+@pytest.mark.parametrize(("name", "start"), [("a.csv.gz", 0), ("a.csv.gz", 4), ("tmp/_tmp/b.csv", 0)])
+def test_a_spec_may_ask_for_every_file(tmp_path, name, start):
+    spec = replace(read(str(write(tmp_path / "a.csv")), ReadOptions()).train.spec(), every_file=True)
+    write(tmp_path / name, start)
+    (tmp_path / "_delta_log").mkdir()
+    found = read(str(tmp_path), ReadOptions(spec=spec)).train.columns["y"].values
+    assert found.tolist() == [0, 1, 2, 3, *range(start, start + 4)]

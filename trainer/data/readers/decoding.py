@@ -44,7 +44,7 @@ def decode_all(
 ) -> Column:
     """The images `picture(0)` to `picture(rows - 1)`. Their size and tones are those of `trained`, or else fitted."""
     shape = _trained_shape(source, trained) if trained else _fit_shape(rows, picture, options)
-    format = trained.format if trained else _fit_tones(rows, picture)
+    format = trained.format if trained and not options.fit_tones else _fit_tones(rows, picture)
     images = storage.allocate((rows, *shape), np.uint8)
 
     def decode(row: int) -> None:

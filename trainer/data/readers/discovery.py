@@ -1,4 +1,4 @@
-"""Which of a folder's files are its data: not notes, a job's scratch files, old versions or second copies."""
+"""Which of a folder's files are its data: not notes, a job's scratch files or second copies."""
 
 import hashlib
 import io
@@ -11,7 +11,7 @@ from typing import cast
 import numpy as np
 
 from trainer.config.errors import InputError
-from trainer.data.readers import delta, files, pixels
+from trainer.data.readers import files, pixels
 from trainer.data.readers.splits import SPLITS
 from trainer.data.table import Column, Table
 
@@ -28,28 +28,26 @@ DISTINCT_SUFFIXES = {*(f".{word}" for word in SPLITS), *pixels.SUFFIXES, ".conll
 COMPRESSION = re.compile(r"\.(gz|gzip|bz2|xz|zip|z|zz|zlib|snappy|zstd)(?=\.|$)")
 
 
-def find_files(root: Path) -> list[Path]:
+def find_files(root: Path, every_file: bool) -> list[Path]:
     """The files under a folder that may be data, in order of name. Links are followed, except to a folder above."""
-    skipped: dict[str, list[Path]] = {"scratch folder": [], "old Delta file": []}
+    scratch: list[Path] = []
 
     def walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
-        if (folder / delta.LOG).is_dir():
-            current = delta.current_files(folder)
-            old = {file for file in folder.rglob("*.parquet") if file.parent.name != delta.LOG} - current
-            skipped["old Delta file"] += sorted(old)
-            yield from sorted(current)
-            return
         for entry in files.entries(folder):
             if not entry.is_dir():
                 yield entry
-            elif _is_scratch(entry):
-                skipped["scratch folder"].append(entry)
+            elif not every_file and entry.name == "_delta_log":
+                raise InputError(
+                    f"{folder} is a Delta table, which keeps the files of its old versions too. "
+                    "Export its current version as plain Parquet files, and give those."
+                )
+            elif not every_file and _is_scratch(entry):
+                scratch.append(entry)
             elif (real := entry.resolve()) not in above:
                 yield from walk(entry, (*above, real))
 
     found = [file for file in walk(root, (root.resolve(),)) if not NOTES.fullmatch(file.name)]
-    for noun, paths in skipped.items():
-        _report_skipped(root, paths, noun)
+    _report_skipped(root, scratch, "scratch folder")
     return found
 
 

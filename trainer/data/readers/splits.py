@@ -95,6 +95,9 @@ def read_splits(
     if len(parts) == 1:
         return Source(train, target=target)
     chosen = next(iter(find_names(options.target or "", train.columns) or ()), None)
-    alike = replace(options, spec=options.spec or train.spec(target or chosen), keep_gaps=True)
+    spec = options.spec or train.spec(target or chosen)
+    images = [name for name, column in spec.columns.items() if column.kind == "image" and name in train.columns]
+    toned = {name: replace(spec.columns[name], format=train.columns[name].format) for name in images}
+    alike = replace(options, spec=replace(spec, columns=spec.columns | toned), fit_tones=False, keep_gaps=True)
     others = {split: read_part(part, alike) for split, part in parts.items() if split != "train"}
     return Source(train, others.get("validation"), others.get("test"), target)

@@ -100,7 +100,8 @@ def _restore_column(shards: Shards, split: manifest.SplitInfo, name: str, new: s
         shape = shaping.stated_shape(shards, name)
         if feature is None or shape is None or feature.length != np.prod(shape):
             raise mismatch
-        if options.column(new).kind and written.format not in (CellFormat(), options.column(new).format):
+        trained = options.column(new)
+        if trained.kind and not options.fit_tones and written.format not in (CellFormat(), trained.format):
             raise InputError(
                 f"{shards.source}: {name} was converted with other 16-bit levels or another background than the "
                 "training images. Give the image files, or convert all the splits in one command."
