@@ -23,7 +23,8 @@ MOST_COLUMNS_CHECKED = 500
 
 def giveaways(data: Dataset) -> dict[str, str]:
     """The inputs that almost determine a target, each with that target."""
-    names = data.inputs.readings if len(data.inputs.readings) <= MOST_COLUMNS_CHECKED else []
+    names = list(data.inputs.readings) if len(data.inputs.readings) <= MOST_COLUMNS_CHECKED else []
+    names = [name for name in names if name not in data.spec.splitter.time]  # the split has seen to that
     found: dict[str, str] = {}
     for target, task in data.tasks.items():
         rows = data.train.where(present(data.train.table.columns[target])[data.train.rows])

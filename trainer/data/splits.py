@@ -29,13 +29,14 @@ class Split:
         """The rows that a mask, or rising positions, choose."""
         return replace(self, rows=self.rows[chosen], overlap=None if self.overlap is None else self.overlap[chosen])
 
-    def sample(self, most: int | None) -> Self:
+    def sample(self, most: int) -> Self:
         """A fixed random sample, if there are more rows than `most`."""
-        return self if most is None or len(self) <= most else self.where(_sample(len(self), most))
+        return self if len(self) <= most else self.where(_sample(len(self), most))
 
     def values(self, name: str, most: int | None = None) -> Array:
         """A column's values in this split; with `most`, those of a sample."""
-        return self.table.columns[name].values[self.sample(most).rows]
+        rows = self.rows if most is None or len(self) <= most else self.rows[_sample(len(self), most)]
+        return self.table.columns[name].values[rows]
 
     def numbers(self, name: str) -> Array:
         """A column of single values as float64, which are equal where the cells are, and NaN where missing."""

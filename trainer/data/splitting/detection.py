@@ -78,13 +78,13 @@ def _choose(asked: str, whole: Split, named: Roles, names: list[str], tasks: dic
 
 def _with_copies(whole: Split, names: list[str], target: str) -> tuple[Choice, Split]:
     """The random split that keeps any copies together, and the rows without the copies."""
-    splitter = Splitter(reason="no sign of entities or of a time order")
     if not (equal := copies.find(whole, names, target)):
-        return Choice(splitter), whole
+        return Choice(Splitter(reason="the rows look independent")), whole
     distinct = equal.distinct()
     useless = roles.useless_columns(distinct, list(equal.names)) if len(equal.names) > 1 else {}
     identifiers = {name: why for name, why in useless.items() if why == "identifier"}  # copied with their rows
-    splitter = replace(splitter, copies=tuple(equal.names), copy_count=len(whole) - len(distinct))
+    count, reason = len(whole) - len(distinct), "but for copies, the rows look independent"
+    splitter = Splitter(copies=tuple(equal.names), copy_count=count, reason=reason)
     return Choice(splitter, identifiers, equal.firsts()), distinct
 
 

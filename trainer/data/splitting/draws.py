@@ -68,7 +68,7 @@ def newest_first(times: Array, counts: list[int]) -> list[Array]:
 
 def cut(line: Array, units: Array, counts: list[int], least_rest: int = 1) -> list[Array]:
     """The rows of each part, and the rest. A part has one unit or more, and ends at the one nearest to its count."""
-    sizes = np.bincount(units)[line]
+    sizes = np.bincount(units)[line] if len(line) < len(units) else np.ones(len(line), int)
     middles = np.cumsum(sizes) - sizes / 2
     part = np.full(len(line), len(counts), np.int8)  # by unit
     start = 0
@@ -93,8 +93,13 @@ def from_the_ends(lengths: Array, shares: list[float]) -> list[Array]:
 
 def firsts(keys: Array) -> Array:
     """Per row, the position of the first row with the same key. NaN equals nothing."""
-    distinct, codes = np.unique(keys, return_inverse=True, equal_nan=False)
-    return _least(codes, np.arange(len(keys)), len(distinct))[codes]
+    return firsts_of_codes(np.unique(keys, return_inverse=True, equal_nan=False)[1])
+
+
+def firsts_of_codes(codes: Array) -> Array:
+    """As `firsts`, for positions in a list of levels, which need no sorting. -1 equals nothing."""
+    rows = np.arange(len(codes))
+    return np.where(codes < 0, rows, _least(codes, rows, codes.max(initial=0) + 2)[codes])
 
 
 def as_units(firsts: Array) -> Array:

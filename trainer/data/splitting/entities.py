@@ -4,7 +4,7 @@ A plain category can decide the target too, but new rows will have its values ag
 name such as `patient_id`, many values with few rows each, or measurements by which its rows can be recognized.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,7 +32,8 @@ class Entity:
 def find(split: Split, names: Sequence[str], target: str, numeric: bool) -> list[Entity]:
     """The column to split by, then any others that name the same entities or their parts."""
     sample = split.sample(likeness.sample_size(len(split)))
-    found = [entity for name in names if (entity := _judge(split, sample, name, names, target, numeric))]
+    possible = _screened(sample, names, target, numeric)
+    found = [entity for name in possible if (entity := _judge(split, sample, name, names, target, numeric))]
 
     def is_name(entity: Entity) -> bool:  # and not a quantity that is constant for each entity, such as an income
         return bool(roles.ID_NAME.search(entity.column)) or split.table.columns[entity.column].kind == "category"
@@ -41,11 +42,24 @@ def find(split: Split, names: Sequence[str], target: str, numeric: bool) -> list
     return found[:1] + [entity for entity in found[1:] if is_name(entity) and entity.count >= found[0].count]
 
 
+def _screened(sample: Split, names: Sequence[str], target: str, numeric: bool) -> Iterator[str]:
+    """The columns of categories or whole numbers that are worth judging. One sort rules out nearly all others."""
+    truth = sample.values(target)
+    ranks, shares = likeness.ranks(truth), np.unique(truth, return_counts=True)[1] / len(truth)
+    unequal, spread = 1 - (shares**2).sum(), 2 * ranks.var()  # of two rows at random
+    for name in names:
+        if sample.table.columns[name].kind in ("category", "number") and not (sample.values(name, 200) % 1 > 0).any():
+            order = np.argsort(keys := sample.numbers(name))
+            same = np.flatnonzero(keys[order[1:]] == keys[order[:-1]])
+            steps = ranks[order[same]] - ranks[order[same + 1]]
+            if np.count_nonzero(steps) < 0.6 * unequal * len(steps) or (
+                numeric and steps @ steps < spread * len(steps) / 5
+            ):
+                yield name
+
+
 def _judge(split: Split, sample: Split, name: str, names: Sequence[str], target: str, numeric: bool) -> Entity | None:
-    kind = split.table.columns[name].kind
-    if kind not in ("category", "number") or (sample.values(name, 200) % 1 > 0).any():
-        return None
-    keys = sample.numbers(name)
+    kind, keys = split.table.columns[name].kind, sample.numbers(name)
     if len(np.unique(keys)) < LEAST_ENTITIES:
         return None
     within, truth = likeness.neighbours(keys), sample.values(target)

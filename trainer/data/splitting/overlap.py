@@ -81,7 +81,9 @@ class History:
         """Sets the split's `overlap`, and says how large it is. `what` names its rows, and `others` holds any further
         ways in which they were met."""
         found = {how: among_any(getattr(self, part), split) for part, how in _WORDING.items()} | dict(others or {})
-        counts = [f"{np.count_nonzero(rows):,} {how}" for how, rows in found.items() if rows.any()]
+        counts = [
+            f"{rows.sum():,} {'was' if rows.sum() == 1 else 'were'} {how}" for how, rows in found.items() if rows.any()
+        ]
         if not counts:
             return split
         overlap = np.any(list(found.values()), axis=0)
@@ -97,9 +99,9 @@ class History:
 
 
 _WORDING = {
-    "train": "were trained on",
-    "validation": "were in the validation split",
-    "inherited": "were trained on by the run in --init_from",
+    "train": "trained on",
+    "validation": "in the validation split",
+    "inherited": "trained on by the run in --init_from",
 }
 
 
@@ -113,7 +115,7 @@ def marked(
     for position, name in enumerate(names[1:], 1):
         others = [other for other in names[:position] if not (name in apart and other in apart)]
         groups = {
-            f"share their {group} with the {other} split": _shares_group(splits[name], splits[other], group)
+            f"of a {group} that is in the {other} split too": _shares_group(splits[name], splits[other], group)
             for other in others
             if group
         }

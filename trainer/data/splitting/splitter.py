@@ -52,9 +52,11 @@ def units(splitter: Splitter, whole: Split, originals: Array | None = None) -> A
         originals = copies.equal_rows(whole, splitter.copies).firsts()
     if not splitter.group:
         return None if originals is None else draws.as_units(originals)
-    groups = draws.firsts(whole.numbers(splitter.group))
-    both = groups if originals is None else draws.joined(groups, originals)
-    return draws.as_units(both if np.bincount(both).max() <= len(whole) / 2 else groups)  # copies may link most groups
+    has_levels = whole.table.columns[splitter.group].levels is not None
+    groups = (draws.firsts_of_codes if has_levels else draws.firsts)(whole.values(splitter.group))
+    if originals is not None and np.bincount(both := draws.joined(groups, originals)).max() <= len(whole) / 2:
+        return draws.as_units(both)
+    return draws.as_units(groups)  # also where copies would link most of the groups into one
 
 
 def _check_enough(distinct: Array, counts: list[int], whole: Split, name: str) -> None:
