@@ -101,7 +101,7 @@ def test_inapplicable_settings_derived_rates_and_shared_data(cli, small, tmp_pat
         ("momentum", True, 0.8, 0.2),
     ]
     assert len(reads) == len(list(tmp_path.glob("runs/*/*/test"))) == 1
-    assert len(done.err.splitlines()) == 4 + len(had)
+    assert len(done.err.splitlines()) == 5 + len(had)
 
 
 def test_a_poor_trial_is_pruned_whatever_its_batch_size(digits, tmp_path):

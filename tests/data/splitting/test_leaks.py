@@ -140,7 +140,7 @@ def test_several_targets_keep_rows_that_have_any(load):
     columns = table(200) | {"Size": np.where(np.arange(200) % 4, np.arange(200) * 7 % 50 / 4, np.nan)}
     columns["y"][:20] = ""
     data = load(columns, target="size, Y")
-    assert (data.targets, data.target, data.task) == (("Size", "y"), "Size", "regression")
+    assert (data.targets, data.tasks) == (("Size", "y"), {"Size": "regression", "y": "classification"})
     assert sum(sizes(data).values()) == 195
     assert (list(data.inputs.readings), data.inputs.left_out) == (["m0", "m1", "m2", "m3"], {})
     assert load(columns | {"m0,y": columns["Size"]}, target="m0,y").targets == ("m0,y",)
