@@ -12,8 +12,10 @@ class TaskEntry:
     metrics: tuple[str, ...]  # the choices of --best_metric
     target_kinds: tuple[str, ...]  # the kinds of column that it can predict
     settings: tuple[str, ...] = ()  # those that apply to it and not to every task
+    default_for: tuple[str, ...] = ()  # the kinds of target that imply it; numbers go by their values
     per_example: bool = False  # whether it answers from one vector that sums up the example
     classes: bool = False  # whether each example has one of some classes
+    quantity: bool = False  # whether each example has a number, whose size matters
     probabilities: bool = False  # whether it gives each example a probability for each label
     encoder: str | None = None  # if it reads one column of text and nothing else, the encoder for that
     aligned: bool = False  # whether the target has a label for each token of the input
@@ -37,12 +39,15 @@ TASKS = {
         classes=True,
         probabilities=True,
     ),
-    "regression": TaskEntry("regression:Regression", ("loss", "rmse", "mae", "r2"), ("number",), per_example=True),
+    "regression": TaskEntry(
+        "regression:Regression", ("loss", "rmse", "mae", "r2"), ("number",), per_example=True, quantity=True
+    ),
     "multilabel": TaskEntry(
         "multilabel:Multilabel",
         ("loss", "f1", "micro_f1", "auc"),
         ("labels",),
         ("calibrate",),
+        default_for=("labels",),
         per_example=True,
         probabilities=True,
     ),
@@ -60,6 +65,7 @@ TASKS = {
         ("loss", "perplexity", "exact_match", "bleu"),
         STRINGS,
         ("label_smoothing", "target_tokenizer", "beam_size"),
+        default_for=("text",),
         generates=True,
         loss_scored_on=("target_tokenizer", "max_length", *VOCABULARY),
     ),

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from trainer.config.encoders import ENCODERS
 from trainer.config.errors import some
 from trainer.config.tasks import TASKS
 from trainer.data import labels, roles
@@ -41,7 +42,7 @@ def announce(data: Dataset, task_given: bool) -> None:
     for name, reading in data.inputs.readings.items():
         values = table.columns[name].values
         shape = f" ({'x'.join(map(str, values.shape[1:]))})" if values.ndim > 1 else ""
-        by_kind[{"step": "series", "words": "text", "prompt": "text"}.get(reading, reading)].append(name + shape)
+        by_kind["text" if ENCODERS[reading].modality == "text" else reading].append(name + shape)
     for kind, names in by_kind.items():
         log.info("%-10s %s", kind, some(names, 8))
     if left_out := [f"{n} ({why})" for n, why in data.inputs.left_out.items() if n != "file" and why != "not read"]:
@@ -52,7 +53,7 @@ def announce(data: Dataset, task_given: bool) -> None:
     elif not task_given and table.columns[data.target].kind == "number":
         values = data.train.values(data.target, most=10_000)
         if (values % 1 == 0).all() and 2 < len(np.unique(values)) <= 1000:
-            other = "regression" if data.task == "classification" else "classification"
+            other = "regression" if TASKS[data.task].classes else "classification"
             log.info("task       %s, going by the values of %s; else give --task=%s", data.task, data.target, other)
     for name, target in giveaways(data).items():
         log.warning(

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from trainer.config.errors import InputError
+from trainer.config.tasks import TASKS
 from trainer.data import labels
 from trainer.data.splits import Split, present
 from trainer.data.splitting import hashes
@@ -78,7 +79,7 @@ def placeholder(split: Split, train: Split | None, target: str, task: str) -> st
         return None
     [value] = hashes.of_cells(column, rows[:1])
     share = np.mean(hashes.of_cells(train.table.columns[target], train.rows) == value) if train else USUAL_SHARE
-    if share and not (task == "regression" and share < 0.5 and share ** len(rows) < 1e-6):
+    if share and not (TASKS[task].quantity and share < 0.5 and share ** len(rows) < 1e-6):
         return None
     return labels.spell_rows(replace(column, values=column.values[rows[:1]]))[0]
 

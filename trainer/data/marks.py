@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from trainer.config.errors import some
+from trainer.config.tasks import TASKS
 from trainer.data import storage
 from trainer.data.outliers import NO_LIMIT, Extent
 from trainer.data.spec import TableSpec
@@ -26,8 +27,7 @@ def fit(table: Table, tasks: Mapping[str, str]) -> Extents:
     for name, task in tasks.items():
         if table.columns[name].kind == "number":
             extent = Extent.fit(Split.whole(table).values(name, SAMPLE_ROWS))
-            is_quantity = task == "regression"
-            extents[name] = tuple(extent if is_quantity else extent._replace(marks_above=NO_LIMIT))
+            extents[name] = tuple(extent if TASKS[task].quantity else extent._replace(marks_above=NO_LIMIT))
     return extents
 
 

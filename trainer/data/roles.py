@@ -117,7 +117,7 @@ def infer_task(table: Table, target: str) -> str:
     if table.file.task:
         return table.file.task
     if column.kind != "number":
-        return {"text": "seq2seq", "labels": "multilabel"}.get(column.kind, "classification")
+        return next((name for name, task in TASKS.items() if column.kind in task.default_for), "classification")
     distinct, counts = np.unique(column.values[present(column)], return_counts=True)
     if len(distinct) <= 2:
         return "classification"
@@ -182,20 +182,16 @@ def _renames(split: Split, name: str, target: str) -> bool:
 def gives_away(train: Split, name: str, target: str, task: str) -> bool:
     """Whether rows that are neighbours in one column almost always share their target."""
     values, truth = train.values(name, most=20_000), train.values(target, most=20_000)
-    if (
-        values.ndim > 1
-        or train.table.columns[name].kind == "text"
-        or len(values) < 30
-        or task not in ("classification", "regression")
-    ):
+    classes, single = TASKS[task].classes, values.ndim == 1 and train.table.columns[name].kind != "text"
+    if not (single and len(values) >= 30 and (classes or TASKS[task].quantity)):
         return False
 
     def disagreement(order: Array) -> float:
         steps = np.diff(truth[order].astype(float))
-        return float(np.mean(steps != 0 if task == "classification" else steps**2))
+        return float(np.mean(steps != 0 if classes else (steps / np.ptp(truth) if np.ptp(truth) else steps) ** 2))
 
     shuffled = np.random.default_rng(0).permutation(len(values))
-    unavoidable = (len(np.unique(truth)) - 1) / (len(values) - 1) if task == "classification" else 0
+    unavoidable = (len(np.unique(truth)) - 1) / (len(values) - 1) if classes else 0
     by_column = shuffled[np.argsort(values[shuffled], kind="stable")]
     return disagreement(by_column) - unavoidable < 0.05 * disagreement(shuffled)
 

@@ -26,13 +26,14 @@ class Cell:
     # (saved, gradient of the new state) -> gradients of z, and of the old state apart from its way through z
     backward: Callable[[Parts, Parts], tuple[tf.Tensor, list[tf.Tensor | None]]]
     join: Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor] = _stacked  # -> [inputs + 1 + units, rows of z]
+    forgets: bool = False  # whether it has a forget gate, whose bias starts at 1
 
 
-def _sigmoid_back(y: tf.Tensor, dy: tf.Tensor) -> tf.Tensor:
+def _sigmoid_backward(y: tf.Tensor, dy: tf.Tensor) -> tf.Tensor:
     return tf.raw_ops.SigmoidGrad(y=y, dy=dy)
 
 
-def _tanh_back(y: tf.Tensor, dy: tf.Tensor) -> tf.Tensor:
+def _tanh_backward(y: tf.Tensor, dy: tf.Tensor) -> tf.Tensor:
     return tf.raw_ops.TanhGrad(y=y, dy=dy)
 
 
@@ -41,8 +42,8 @@ def _rnn(z: tf.Tensor, state: Parts) -> tuple[Parts, Parts]:
     return [output], [output]
 
 
-def _rnn_back(saved: Parts, d: Parts) -> tuple[tf.Tensor, list[tf.Tensor | None]]:
-    return _tanh_back(saved[0], d[0]), [None]
+def _rnn_backward(saved: Parts, d: Parts) -> tuple[tf.Tensor, list[tf.Tensor | None]]:
+    return _tanh_backward(saved[0], d[0]), [None]
 
 
 def _gru_join(kernel: tf.Tensor, recurrent: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
@@ -66,11 +67,11 @@ def _gru(z: tf.Tensor, state: Parts) -> tuple[Parts, Parts]:
     return [new + keep * difference], [keep, reset, new, h_new, difference]
 
 
-def _gru_back(saved: Parts, d: Parts) -> tuple[tf.Tensor, list[tf.Tensor | None]]:
+def _gru_backward(saved: Parts, d: Parts) -> tuple[tf.Tensor, list[tf.Tensor | None]]:
     keep, reset, new, h_new, difference = saved
     d_old = d[0] * keep
-    d_new = _tanh_back(new, d[0] - d_old)
-    d_gates = [_sigmoid_back(keep, d[0] * difference), _sigmoid_back(reset, d_new * h_new)]
+    d_new = _tanh_backward(new, d[0] - d_old)
+    d_gates = [_sigmoid_backward(keep, d[0] * difference), _sigmoid_backward(reset, d_new * h_new)]
     return tf.concat([*d_gates, d_new, d_new * reset], 0), [d_old]
 
 
@@ -82,15 +83,15 @@ def _lstm(z: tf.Tensor, state: Parts) -> tuple[Parts, Parts]:
     return [o * squashed, memory], [i, f, g, o, state[1], squashed]
 
 
-def _lstm_back(saved: Parts, d: Parts) -> tuple[tf.Tensor, list[tf.Tensor | None]]:
+def _lstm_backward(saved: Parts, d: Parts) -> tuple[tf.Tensor, list[tf.Tensor | None]]:
     i, f, g, o, old_memory, squashed = saved
-    dm = d[1] + _tanh_back(squashed, d[0] * o)
-    gates = [_sigmoid_back(i, dm * g), _sigmoid_back(f, dm * old_memory), _tanh_back(g, dm * i)]
-    return tf.concat([*gates, _sigmoid_back(o, d[0] * squashed)], 0), [None, dm * f]
+    dm = d[1] + _tanh_backward(squashed, d[0] * o)
+    gates = [_sigmoid_backward(i, dm * g), _sigmoid_backward(f, dm * old_memory), _tanh_backward(g, dm * i)]
+    return tf.concat([*gates, _sigmoid_backward(o, d[0] * squashed)], 0), [None, dm * f]
 
 
 CELLS = {
-    "rnn": Cell(keras.layers.SimpleRNN, 1, 1, _rnn, _rnn_back),
-    "gru": Cell(keras.layers.GRU, 1, 5, _gru, _gru_back, _gru_join),
-    "lstm": Cell(keras.layers.LSTM, 2, 6, _lstm, _lstm_back),
+    "rnn": Cell(keras.layers.SimpleRNN, 1, 1, _rnn, _rnn_backward),
+    "gru": Cell(keras.layers.GRU, 1, 5, _gru, _gru_backward, _gru_join),
+    "lstm": Cell(keras.layers.LSTM, 2, 6, _lstm, _lstm_backward, forgets=True),
 }

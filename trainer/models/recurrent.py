@@ -39,7 +39,7 @@ class Direction(keras.Layer):
             name=cell,
             **initializers.for_layer(inits["initializer"], inits["bias_initializer"]),
             recurrent_initializer=initializers.create(inits["recurrent_initializer"]),
-            **({"unit_forget_bias": inits["bias_initializer"]["type"] == "zeros"} if cell == "lstm" else {}),
+            **({"unit_forget_bias": inits["bias_initializer"]["type"] == "zeros"} if self.rule.forgets else {}),
         )
 
     def build(self, shape: Any) -> None:

@@ -6,14 +6,15 @@ first appear.
 
 import numpy as np
 
+from trainer.config.tasks import TASKS
 from trainer.data.table import Array
 
 
 def strata(values: Array, task: str) -> Array:
     """A small number per row, equal for rows whose targets are alike."""
-    if task == "classification":
+    if TASKS[task].classes:
         return np.searchsorted(np.unique(values), values)
-    if task == "regression":
+    if TASKS[task].quantity:
         return np.searchsorted(np.quantile(values[~np.isnan(values)], np.linspace(0.1, 0.9, 9)), values)
     return np.zeros(len(values), int)
 
