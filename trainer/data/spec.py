@@ -117,7 +117,7 @@ class TableSpec:
             for name, column in values["columns"].items()
         }
         file, splitter = FileFormat(**_with_tuples(values["file"])), Splitter(**_with_tuples(values["splitter"]))
-        return cls(**values | {"columns": columns, "file": file, "splitter": splitter})
+        return replace(cls(**values), columns=columns, file=file, splitter=splitter)
 
 
 def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:
