@@ -13,7 +13,7 @@ import numpy as np
 
 from trainer.config.request import settings_from
 from trainer.data import dataset
-from trainer.data.readers.columns import classes
+from trainer.data.readers.columns import coded
 from trainer.data.table import Array, Column, Source, Table
 
 Columns = dict[str, Array]
@@ -198,7 +198,9 @@ def as_table(columns: Columns) -> Table:
     def column(values: Array) -> Column:
         if values.dtype.kind == "M":
             return Column("date", values.astype("M8[s]").astype(float))
-        return classes(values) if values.dtype.kind == "U" else Column("number", values.astype(float))
+        if values.dtype.kind == "U":
+            return coded(np.arange(len(values)), values.tolist())
+        return Column("number", values.astype(float))
 
     return Table("simulated", {name: column(values) for name, values in columns.items() if name != UNIT})
 

@@ -169,10 +169,10 @@ def test_a_full_disk_leaves_nothing(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"code": {"kind": "category"', '"code": {"kind": "Category"', "'Category' is not a type of column"),
+        ('"code": {"kind": "category"', '"code": {"kind": "Category"', "no longer matches .* in code"),
         ('"code": {"kind": "category"', '"code": {"kind": "number"', "no longer matches .* in code"),
         ('"size": {"kind": "number"', '"size": {"kind": "category"', "no longer matches .* in size"),
-        ('.tfrecord": 3', '.tfrecord": null', "None is not a count"),
+        ('.tfrecord": 3', '.tfrecord": null', "was written with None"),
     ],
 )
 def test_an_edited_manifest_is_refused(tmp_path, old, new, message):

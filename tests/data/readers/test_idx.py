@@ -100,8 +100,8 @@ def test_image_size_resizes_every_split(tmp_path):
     [
         (idx(IMAGES)[:-1], "truncated.*240 bytes.*239"),
         (idx(IMAGES) + b"\0", "too long"),
-        (b"", "truncated"),
-        (b"<html>Not found</html>", "magic number is 0x3c68746d"),
+        (b"", "header of an IDX file"),
+        (b"<html>Not found</html>", "header of an IDX file"),
         (gzip.compress(idx(IMAGES))[:-20], "cut short"),
         (idx(IMAGES[:7]), "7 examples.*12 labels"),
         (idx(LABELS), "labels, not images"),

@@ -183,6 +183,16 @@ def test_exif_orientation(tmp_path, name, orientation):
         np.testing.assert_array_equal(pixels(path)[0], ImageOps.exif_transpose(Image.open(file)))
 
 
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+@pytest.mark.parametrize("values", [NOISE[..., 0].astype(np.uint16) << 8, np.dstack([NOISE, NOISE[..., 0]])])
+def test_deep_and_transparent_images_are_turned_upright(tmp_path, name, values):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    plain = pixels(save(tmp_path / f"plain-{name}", Image.fromarray(values)))[0]
+    turned = pixels(save(tmp_path / name, Image.fromarray(values), exif=exif))[0]
+    np.testing.assert_array_equal(turned, np.rot90(plain, -1))
+
+
 def test_a_mistyped_exif_tag_is_passed_over(tmp_path):
     tags = struct.pack("<HHII", 0x0112, 3, 1, 6) + struct.pack("<HHI4s", 0x0128, 2, 3, b"in")  # a number as text
     exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + tags + bytes(4)

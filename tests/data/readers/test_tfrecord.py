@@ -147,6 +147,12 @@ def test_a_stored_shape_is_kept(tmp_path, kind, name):
     np.testing.assert_array_equal(load(tmp_path, rows, ReadOptions(spec=spec)).train.columns[name].values, GREY)
 
 
+def test_a_list_that_the_model_does_not_read_is_not_fitted_to_its_input(tmp_path):
+    spec = TableSpec({"image": ColumnSpec("image", "input", shape=(16, 16, 1))})
+    rows = [{"image": image, "box": np.array([0.1, 0.2, 0.8, 0.9])} for image in GREY]
+    np.testing.assert_array_equal(load(tmp_path, rows, ReadOptions(spec=spec)).train.columns["image"].values, GREY)
+
+
 def test_lists(tmp_path, caplog):
     rows = [{"signal": np.array([1.0, 2, 3]), "tokens": np.arange(2 + row), "label": np.eye(3)[row]} for row in (2, 0)]
     table = load(tmp_path, rows).train
@@ -157,20 +163,30 @@ def test_lists(tmp_path, caplog):
 @pytest.mark.parametrize(
     ("good", "bad", "message"),
     [
-        (1.0, np.inf, "has an infinite value in image"),
-        (np.ones(3), np.array([1, -np.inf, 1]), "has an infinite value"),
         (1.0, b"one", "holds image as bytes_list"),
         (png(COLOUR[0]), png(COLOUR[0])[:90], r"\(image\) is not a readable image"),
         (png(COLOUR[0]), None, r"\(image\) is not a readable image"),
         (GREY[0].tobytes(), GREY[0].tobytes()[1:], "has 255 values of image"),
     ],
-    ids=range(6),
+    ids=range(4),
 )
 def test_a_bad_value_is_named_with_its_place(tmp_path, good, bad, message):
     write(tmp_path / "a.tfrecord", [{"image": good}] * 2)
     write(tmp_path / "b.tfrecord", [{"image": good}, {"image": bad}])
     with pytest.raises(InputError, match=rf"b\.tfrecord: record 2 {message}"):
         read(str(tmp_path), PLAIN)
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "message"),
+    [
+        (1.0, np.inf, "row 2, column 'size'.* is infinite"),
+        (np.ones(2), np.array([1, -np.inf]), r"size.*\[1, 1\] is -inf"),
+    ],
+)
+def test_an_infinite_value_is_named(tmp_path, good, bad, message):
+    with pytest.raises(InputError, match=message):
+        load(tmp_path, [{"size": good}, {"size": bad}])
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from trainer.data.readers import columns, named_columns
 from trainer.data.readers.files import describe
 from trainer.data.readers.splits import SPLITS, group_by_split, read_splits
 from trainer.data.readers.tensors import NAMES, tensor_table, trained_input
-from trainer.data.table import Array, Column, ReadOptions, Source, Table
+from trainer.data.table import Array, ReadOptions, Source, Table
 
 log = logging.getLogger(__name__)
 
@@ -59,11 +59,9 @@ def read_arrays(data: Array | Arrays | Sequence[Any], options: ReadOptions, sour
     arrays = {str(name): _as_array(f"{source} ({name})", values) for name, values in data.items()}
 
     def read_pair(keys: dict[str, str], options: ReadOptions) -> Table:
-        place = f"{source} ({keys['inputs']})"
-        if "labels" not in keys:
-            return tensor_table(place, arrays[keys["inputs"]], None, options)
-        labels = _labels(f"{source} ({keys['labels']})", arrays[keys["labels"]], options)
-        return tensor_table(place, arrays[keys["inputs"]], labels, options)
+        inputs, key = keys["inputs"], keys.get("labels")
+        labels = columns.label_column(f"{source} ({key})", arrays[key], options) if key else None
+        return tensor_table(f"{source} ({inputs})", arrays[inputs], labels, options)
 
     return read_splits(source, _pair_up(source, arrays, options), read_pair, options)
 
@@ -141,23 +139,3 @@ def _pair_up(source: str, arrays: dict[str, Array], options: ReadOptions) -> dic
     if unused:
         log.warning("%s: leaving out %s. Inputs are named x, and labels y.", source, describe(unused, "array"))
     return pairs
-
-
-def _labels(source: str, values: Array, options: ReadOptions) -> Column:
-    name = columns.target_name(options)
-    if (positions := columns.one_hot_classes(values)) is not None:
-        return columns.class_labels(source, positions, options)
-    if sum(size != 1 for size in values.shape) > 1:
-        raise InputError(
-            f"{source} has the shape {values.shape} and is not one-hot. Give one label or number per example."
-        )
-    values = values.reshape(-1)
-    if values.dtype.kind in "iuf":
-        return columns.numbers(source, name, values, columns.wanted_kind(name, options))
-    if values.dtype.kind in "SU":
-        return columns.named_labels(source, _strings(values).tolist(), options)
-    return columns.typed(source, {name: values}, options).columns[name]
-
-
-def _strings(values: Array) -> Array:
-    return np.char.decode(values, "utf-8", "backslashreplace") if values.dtype.kind == "S" else values

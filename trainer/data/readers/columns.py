@@ -1,18 +1,20 @@
 """Making columns and tables out of arrays."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from trainer.config.errors import InputError, suggest
+from trainer.config.errors import InputError
 from trainer.data import storage
 from trainer.data.labels import spell_number
+from trainer.data.readers.kinds import with_names
 from trainer.data.readers.kinds.raw import Distinct
 from trainer.data.readers.memory import type_columns
+from trainer.data.readers.tables.spelling import spell
 from trainer.data.spec import FileFormat, Kind
-from trainer.data.table import Array, Column, ReadOptions, Table, find_name
+from trainer.data.table import Array, Column, ReadOptions, Table
 
 LABEL = "label"
 NAMING_KINDS = ("category", "boolean", "text", "labels")
@@ -29,23 +31,10 @@ def wanted_kind(name: str, options: ReadOptions) -> Kind | None:
     return options.column(name).kind or options.column_types.get(name)
 
 
-def with_types_by_name(names: Collection[str], options: ReadOptions) -> ReadOptions:
-    types = {find_name(name, names) or name: kind for name, kind in options.column_types.items()}
-    return replace(options, column_types=types)
-
-
 def coded(codes: Array, names: Sequence[str | None], kind: Kind = "category", trim: bool = True) -> Column:
     """A column whose row `i` is `names[codes[i]]`. None and blanks are missing."""
     cells = Distinct.of([(name or "").strip() if trim else name or "" for name in names], codes)
     return Column(kind, cells.codes, cells.levels)
-
-
-def classes(values: Array, kind: Kind = "category") -> Column:
-    """Numbers or strings as the names of classes."""
-    distinct, codes = np.unique(values, return_inverse=True)
-    if values.dtype.kind in "iuf":
-        return coded(codes, [None if np.isnan(value) else spell_number(float(value)) for value in distinct], kind)
-    return coded(codes, distinct.astype(str).tolist(), kind)
 
 
 def numbers(source: str, name: str, values: Array, kind: Kind | None = None) -> Column:
@@ -56,16 +45,24 @@ def numbers(source: str, name: str, values: Array, kind: Kind | None = None) -> 
             "Replace it with a number, or with NaN if it is missing."
         )
     if kind in NAMING_KINDS:
-        return classes(values, kind)
-    if kind not in (None, "number", "date"):
-        raise InputError(f"{source}: column {name} holds single numbers, so its type cannot be {kind}.")
-    return storage.stored(kind or "number", values)
+        distinct, codes = np.unique(values, return_inverse=True)
+        return coded(codes, [None if np.isnan(value) else spell_number(float(value)) for value in distinct], kind)
+    return storage.stored("date" if kind == "date" else "number", values)
 
 
-def class_labels(source: str, values: Array, options: ReadOptions) -> Column:
-    """Numbers that stand for classes, unless training or the user took them as quantities."""
+def label_column(source: str, values: Array, options: ReadOptions, usual: Kind = "number") -> Column:
+    """One label for each example, or one-hot rows. Numbers have the `usual` kind, unless another is wanted."""
     name = target_name(options)
-    return numbers(source, name, values, wanted_kind(name, options) or "category")
+    if is_one_hot(values):
+        values, usual = values.argmax(axis=1), "category"
+    if sum(size != 1 for size in values.shape) > 1:
+        raise InputError(f"{source} has the shape {values.shape} and is not one-hot. Give one label per example.")
+    values = values.reshape(-1)
+    if values.dtype.kind in "iuf":
+        return numbers(source, name, values, wanted_kind(name, options) or usual)
+    if values.dtype.kind in "SU":
+        return named_labels(source, list(map(spell, values.tolist())), options)
+    return typed(source, {name: values}, options).columns[name]
 
 
 def named_labels(source: str, names: Sequence[str | None], options: ReadOptions) -> Column:
@@ -77,12 +74,9 @@ def named_labels(source: str, names: Sequence[str | None], options: ReadOptions)
     return typed(source, {name: list(names)}, options).columns[name]
 
 
-def one_hot_classes(values: Array) -> Array | None:
-    """The position of each row's 1, if all else is 0."""
-    if values.ndim != 2 or values.shape[1] < 2 or values.dtype.kind not in "biuf":
-        return None
-    is_one_hot = ((values == 0) | (values == 1)).all() and (values.sum(axis=1) == 1).all()
-    return values.argmax(axis=1) if is_one_hot else None
+def is_one_hot(values: Array) -> bool:
+    is_matrix = values.ndim == 2 and values.shape[1] > 1 and values.dtype.kind in "biuf"
+    return bool(is_matrix and ((values == 0) | (values == 1)).all() and (values.sum(axis=1) == 1).all())
 
 
 def typed(source: str, values: dict[str, Any], options: ReadOptions) -> Table:
@@ -98,14 +92,7 @@ def typed(source: str, values: dict[str, Any], options: ReadOptions) -> Table:
 
 def make_table(source: str, columns: dict[str, Column], options: ReadOptions, file: FileFormat | None = None) -> Table:
     """Checks that the columns are what --column_types asks for."""
-    if not options.spec:
-        _check_column_types(source, {name: column.kind for name, column in columns.items()}, options)
+    for name, kind in {} if options.spec else with_names(source, columns, options).column_types.items():
+        if columns[name].kind != kind:
+            raise InputError(f"{source}: column {name} is {columns[name].kind}, and cannot be read as {kind}.")
     return Table(source, columns, file or FileFormat())
-
-
-def _check_column_types(source: str, kinds: dict[str, Kind], options: ReadOptions) -> None:
-    for name, kind in options.column_types.items():
-        if name not in kinds:
-            raise InputError(f"--column_types names {name}, which {source} lacks. {suggest(name, kinds)}")
-        if kinds[name] != kind:
-            raise InputError(f"{source}: column {name} is {kinds[name]}, and cannot be read as {kind}.")

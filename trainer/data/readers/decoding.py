@@ -3,12 +3,12 @@
 import io
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import Image, ImageOps, UnidentifiedImageError
 from PIL.ImageFile import ImageFile
 
 from trainer.config.errors import InputError
@@ -22,16 +22,6 @@ LARGEST_KEPT_SIDE = 128
 DEFAULT_SIZE = (64, 64)
 SAMPLE_IMAGES = 256
 FORMATS = [name for suffix, name in Image.registered_extensions().items() if suffix in pixels.SUFFIXES]
-# What turns an image upright, for each EXIF orientation.
-UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 
 Picture = tuple[str, Path | bytes]  # how messages name it, and its file or content
 
@@ -73,12 +63,12 @@ def _opened(name: str, content: Path | bytes) -> Iterator[ImageFile]:
 
 
 def _upright(image: Image.Image, file: ImageFile) -> Image.Image:
-    """Unlike ImageOps.exif_transpose, it does not write the tags back, which fails if any is mistyped."""
+    """Turns `image`, which is `file` or was made from it, by the file's EXIF orientation."""
     file.load()  # a TIFF turns itself upright as it loads
-    try:
-        return image.transpose(UPRIGHT[file.getexif()[ExifTags.Base.Orientation]])
-    except Exception:  # no orientation, or tags too damaged to give one
-        return image
+    image.info = file.info
+    with suppress(Exception):  # Pillow turns the image, then writes the tags back, which fails if any is mistyped
+        ImageOps.exif_transpose(image, in_place=True)
+    return image
 
 
 def _fit_shape(rows: int, picture: Callable[[int], Picture], options: ReadOptions) -> pixels.Shape:

@@ -10,7 +10,7 @@ import numpy as np
 
 from trainer.config.errors import InputError
 from trainer.data.readers import files
-from trainer.data.readers.columns import class_labels
+from trainer.data.readers.columns import label_column
 from trainer.data.readers.splits import group_by_split, read_splits
 from trainer.data.readers.tensors import tensor_table
 from trainer.data.table import Array, ReadOptions, Source, Table
@@ -18,6 +18,7 @@ from trainer.data.table import Array, ReadOptions, Source, Table
 MAX_BYTES = 8 << 30
 TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 NAME = re.compile(r"(?P<set>.*)(?P<role>images|labels)[-._]idx\d[-._][a-z]+(\.gz)?", re.IGNORECASE)
+HEADER = re.compile(rb"\0\0[\x08\x09\x0b-\x0e][\x01-\x04]")  # the type, and the number of axes
 IMAGES_MAGIC = b"\0\0\x08\x03"
 
 
@@ -26,9 +27,7 @@ def claims(file: Path) -> bool:
 
 
 def read(path: Path, claimed: list[Path], options: ReadOptions) -> Source:
-    images = [file for file in claimed if not _is_labels(file)]
-    if not images:
-        raise InputError(f"{path} holds IDX labels but no images. Give the images file, or a folder with both.")
+    images = [file for file in claimed if not _is_labels(file)] or claimed  # labels alone are refused as they are read
     return read_splits(path, group_by_split(path, images), _read_pair, options)
 
 
@@ -54,16 +53,17 @@ def _read_pair(copies: list[Path], options: ReadOptions) -> Table:
         raise InputError(f"{path} holds labels, not images. Give the images file, or the folder with both.")
     for file in (*files.entries(folder), *folder.glob("*labels*/*")):
         if _is_labels(file) and file.is_file() and _pair_of(file) == pair:
-            if (labels := _read_array(file)).ndim != 1:
-                raise InputError(f"{file} has the shape {labels.shape}, not one label per image. Replace it.")
-            return tensor_table(str(path), images, class_labels(str(file), labels, options), options)
+            labels = label_column(str(file), _read_array(file), options, "category")
+            return tensor_table(str(path), images, labels, options)
     return tensor_table(str(path), images, None, options)
 
 
 def _read_array(path: Path) -> Array:
-    dtype, shape = _read_header(path)
-    start, size = 4 + 4 * len(shape), math.prod(shape) * dtype.itemsize
-    if size > MAX_BYTES:
+    header = files.head(path, 20)
+    if not HEADER.match(header) or len(header) < (start := 4 + 4 * header[3]):
+        raise InputError(f"{path} does not start with the header of an IDX file. Copy or download it again.")
+    dtype, shape = np.dtype(TYPES[header[2]]), struct.unpack(f">{header[3]}I", header[4:start])
+    if (size := math.prod(shape) * dtype.itemsize) > MAX_BYTES:
         raise InputError(
             f"{path} declares {size / 2**30:,.1f} GiB of values; the limit for IDX is {MAX_BYTES >> 30} GiB. "
             "If the file is not damaged, save the data as .npy or TFRecord."
@@ -79,15 +79,3 @@ def _read_array(path: Path) -> Array:
             f"of values ({'x'.join(map(str, shape))}), and {found:,} follow. Copy or download it again."
         )
     return np.frombuffer(content, dtype, offset=start).reshape(shape)
-
-
-def _read_header(path: Path) -> tuple[np.dtype[np.generic], tuple[int, ...]]:
-    header = files.head(path, 20)
-    if len(header) >= 4 and (header[:2] != b"\0\0" or header[2] not in TYPES or not 1 <= header[3] <= 4):
-        raise InputError(
-            f"{path} is not an IDX file: its magic number is 0x{header[:4].hex()}, where images have "
-            "0x00000803 and labels 0x00000801. Copy or download it again."
-        )
-    if len(header) < 4 or len(header) < 4 + 4 * header[3]:
-        raise InputError(f"{path} is truncated: it ends inside its header. Copy or download it again.")
-    return np.dtype(TYPES[header[2]]), struct.unpack_from(f">{header[3]}I", header, 4)

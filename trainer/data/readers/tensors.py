@@ -164,17 +164,12 @@ def _match_columns(source: str, values: Array, options: ReadOptions) -> tuple[Ar
     """Names the columns as in training, where the target's column may be absent."""
     known = list(options.columns)
     features = [name for name in known if name != target_name(options)]
-    if not all(name.isdecimal() for name in features):
-        raise InputError(
-            f"{source} has no column names, but the model was trained on a table of "
-            f"{files.describe(features, 'column')}. Give a table with those columns."
-        )
     one_example = values.ndim == 1 and len(features) > 1
     matrix = values.reshape(1 if one_example else len(values), -1)
     for names in (features, [name for name in known if name.isdecimal()]):
-        if matrix.shape[1] == len(names):
+        if matrix.shape[1] == len(names) and all(map(str.isdecimal, features)):
             return matrix, sorted(names, key=int)
     raise InputError(
-        f"{source} has the shape {values.shape}, but the model was trained on {len(features):,} columns. "
-        f"Give an array of (examples, {len(features)})."
+        f"{source} has the shape {values.shape} and no column names, but the model was trained on "
+        f"{files.describe(features, 'column')}. Give those columns."
     )

@@ -5,7 +5,8 @@ import itertools
 import mmap
 import tempfile
 from array import array
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,16 @@ from trainer.data.table import Array
 
 TYPECODES = {"bytes_list": "B", "float_list": "f", "int64_list": "q"}
 BUFFER_BYTES = 1 << 20
+
+
+def shape_feature(name: str) -> str:
+    """Holds the shape of an image or array."""
+    return f"{name}/shape"
+
+
+def exact_feature(name: str) -> str:
+    """Holds a number's eight bytes, in the records where float32 has rounded it."""
+    return f"{name}/float64"
 
 
 class GrowingArray:
@@ -46,18 +57,20 @@ class GrowingArray:
         return np.ndarray(len(mapped) // self.buffer.itemsize, self.buffer.typecode, mapped)
 
 
-class RaggedFeature:
+class Feature:
     """The values of one feature, end to end, and how many each record has."""
 
-    def __init__(self, kind: str) -> None:
-        self.kind = kind
+    def __init__(self) -> None:
+        self.kind: str | None = None  # until a record has a value
         self.has_many_strings = False
-        self._values, self._lengths = GrowingArray(TYPECODES[kind]), GrowingArray("i")
+        self._values, self._lengths = GrowingArray("f"), GrowingArray("i")
         self._rows = 0
 
-    def append(self, row: int, values: Any) -> None:
+    def append(self, row: int, kind: str, values: Any) -> None:
+        if not self.kind:
+            self.kind, self._values = kind, GrowingArray(TYPECODES[kind])
         buffer, lengths = self._values.buffer, self._lengths.buffer
-        if self.kind == "bytes_list":
+        if kind == "bytes_list":
             self.has_many_strings |= len(values) > 1
             buffer.frombytes(values := values[0])
         elif len(values) == 1:
@@ -78,95 +91,71 @@ class RaggedFeature:
         self._lengths.buffer.extend(itertools.repeat(0, rows - self._rows))
         self.values, self.lengths = self._values.finish(), self._lengths.finish()
 
-    def release(self) -> None:
-        storage.release(self.values)
-        storage.release(self.lengths)
+    @property
+    def is_bytes(self) -> bool:
+        return self.kind == "bytes_list"
 
     @property
     def length(self) -> int | None:
         """The length that all rows share, if they do."""
         return int(self.lengths[0]) if (self.lengths == self.lengths[0]).all() else None
 
-    def as_matrix(self) -> Array:
-        return self.values.reshape(len(self.lengths), -1)
-
     def offsets(self) -> Array:
         return np.concatenate([[0], np.cumsum(self.lengths, dtype=np.int64)])
-
-    def numbers(self) -> Array:
-        """Each row's single number, or NaN."""
-        column = storage.allocate(self.lengths.shape, np.float64)
-        column[:] = np.nan
-        column[self.lengths > 0] = self.values
-        self.release()
-        return column
 
     def strings(self) -> tuple[Array, list[str]]:
         """Each row's position in the list of distinct strings, where "" stands for none."""
         content, seen = self.values.data, dict[bytes, int]()
         texts = (content[start:stop].tobytes() for start, stop in itertools.pairwise(self.offsets()))
         codes = np.fromiter((seen.setdefault(text, len(seen)) for text in texts), np.int32)
-        self.release()
+        storage.release(self.values)
         return codes, [text.decode(errors="backslashreplace") for text in seen]
 
 
-@dataclass
 class Shards:
-    """The records of some files. A feature that never has a value is None."""
+    """The records of some files. The `expected` features are there even if no record has them."""
 
-    paths: list[Path]
-    starts: list[int] = field(default_factory=list)  # each file's first row
-    features: dict[str, RaggedFeature | None] = field(default_factory=dict)
-    rows: int = 0
+    def __init__(self, paths: list[Path], expected: Iterable[str] = ()) -> None:
+        self.paths, self.source, self.rows = paths, files.source_of(paths), 0
+        self.starts: list[int] = []  # each file's first row
+        self.features = defaultdict(Feature, {name: Feature() for name in expected})
+        for path in paths:
+            self.starts.append(self.rows)
+            for example in records.examples(path):
+                self._add(example)
+        if not self.rows:
+            raise InputError(f"There are no records in {self.source}. Check that the writer was closed.")
+        for feature in self.features.values():
+            feature.finish(self.rows)
 
-    @property
-    def source(self) -> str:
-        return files.source_of(self.paths)
+    def _add(self, example: Any) -> None:
+        for name in example:
+            entry, feature = example[name], self.features[name]
+            if (kind := entry.WhichOneof("kind")) and (values := getattr(entry, kind).value):
+                if feature.kind not in (kind, None):
+                    raise InputError(
+                        f"{self.place(self.rows)} holds {name} as {kind}, where earlier records have "
+                        f"{feature.kind}. Write each feature with one type."
+                    )
+                feature.append(self.rows, kind, values)
+        if len(self.features) > MAX_COLUMNS:
+            raise InputError(f"{self.place(self.rows)} has more than {MAX_COLUMNS:,} features. Join them into lists.")
+        self.rows += 1
 
     def place(self, row: int) -> str:
         shard = bisect.bisect_right(self.starts, row) - 1
         return f"{self.paths[shard]}: record {row - self.starts[shard] + 1:,}"
 
-
-def gather(paths: list[Path]) -> Shards:
-    shards = Shards(paths)
-    for path in paths:
-        shards.starts.append(shards.rows)
-        for example in records.examples(path):
-            _add(shards, example)
-            shards.rows += 1
-    if not shards.rows:
-        raise InputError(f"There are no records in {shards.source}. Check that the writer was closed.")
-    for name, feature in shards.features.items():
-        if feature:
-            feature.finish(shards.rows)
-            _check_finite(shards, name, feature)
-            feature.release()
-    return shards
-
-
-def _add(shards: Shards, example: Any) -> None:
-    for name in example:
-        entry = example[name]
-        feature = shards.features.setdefault(name, None)
-        if not (kind := entry.WhichOneof("kind")) or not (values := getattr(entry, kind).value):
-            continue
-        if feature is None:
-            feature = shards.features[name] = RaggedFeature(kind)
-        if feature.kind != kind:
-            raise InputError(
-                f"{shards.place(shards.rows)} holds {name} as {kind}, where earlier records have "
-                f"{feature.kind}. Write each feature with one type."
-            )
-        feature.append(shards.rows, values)
-    if len(shards.features) > MAX_COLUMNS:
-        raise InputError(
-            f"{shards.place(shards.rows)} passes the limit of {MAX_COLUMNS:,} features. Join them into lists."
-        )
-
-
-def _check_finite(shards: Shards, name: str, feature: RaggedFeature) -> None:
-    values = feature.values
-    if feature.kind == "float_list" and np.isinf([np.fmin.reduce(values), np.fmax.reduce(values)]).any():
-        row = int(np.searchsorted(feature.offsets(), np.isinf(values).argmax(), "right")) - 1
-        raise InputError(f"{shards.place(row)} has an infinite value in {name}. Replace it or leave it out.")
+    def cells(self, name: str) -> Array:
+        """Each record's single string or number, with None or NaN where it has none."""
+        feature, exact = self.features[name], self.features.get(exact_feature(name))
+        if feature.is_bytes:
+            codes, texts = feature.strings()
+            return np.array([text or None for text in texts], object)[codes]
+        numbers = np.full(self.rows, np.nan)
+        numbers[feature.lengths > 0] = feature.values
+        if exact and np.isin(exact.lengths, (0, 8)).all():
+            numbers[exact.lengths > 0] = exact.values.view("<f8")
+        storage.release(feature.values)
+        storage.release(feature.lengths)
+        return storage.kept(numbers, np.float64)

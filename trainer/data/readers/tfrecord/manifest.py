@@ -1,27 +1,20 @@
 """The file that `trainer convert` writes beside its shards: the columns' spec, the target and the counts."""
 
 import json
+import math
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, cast
 
-from trainer.config.column_types import COLUMN_TYPES
+import numpy as np
+
 from trainer.config.errors import InputError
 from trainer.data import layouts
-from trainer.data.spec import Kind, TableSpec
+from trainer.data.readers.columns import NAMING_KINDS
+from trainer.data.readers.tfrecord.features import Shards
+from trainer.data.spec import TableSpec
 
 NAME = "manifest.trainer.json"
 VERSION = 2
-
-
-def shape_feature(name: str) -> str:
-    """Holds the shape of an image or array."""
-    return f"{name}/shape"
-
-
-def exact_feature(name: str) -> str:
-    """Holds a number's eight bytes, in the records where float32 has rounded it."""
-    return f"{name}/float64"
 
 
 @dataclass(frozen=True)
@@ -30,51 +23,35 @@ class SplitInfo:
     spec: TableSpec
     unused_levels: dict[str, list[str]]
 
-    @property
-    def kinds(self) -> dict[str, Kind]:
-        """In the order of the columns."""
-        return {name: cast(Kind, column.kind) for name, column in self.spec.columns.items()}
-
-    def __post_init__(self) -> None:
-        faults = [
-            f"{kind!r} is not a type of column" for kind in self.kinds.values() if kind not in (*COLUMN_TYPES, "array")
-        ]
-        faults += [f"{count!r} is not a count" for count in self.shards.values() if not isinstance(count, int)]
-        if faults:
-            raise ValueError(faults[0])
-
-
-@dataclass(frozen=True)
-class Manifest:
-    splits: dict[str, SplitInfo]
-    target: str | None
-
-    def split_of(self, paths: list[Path]) -> SplitInfo | None:
-        return next((split for split in self.splits.values() if all(it.name in split.shards for it in paths)), None)
+    def check(self, shards: Shards) -> None:
+        """That the shards still hold what was written."""
+        remedy = f"Copy the data again, or delete {NAME} if it was changed on purpose."
+        for path, rows in zip(shards.paths, np.diff([*shards.starts, shards.rows]), strict=True):
+            if rows != self.shards[path.name]:
+                raise InputError(f"{path} has {rows} records, but was written with {self.shards[path.name]}. {remedy}")
+        for name, column in self.spec.columns.items():
+            feature = shards.features[name]
+            is_single = not feature.kind or column.kind in (NAMING_KINDS if feature.is_bytes else ("number", "date"))
+            if not (feature.length == math.prod(column.shape) if column.shape else is_single):
+                raise InputError(f"{shards.source} no longer matches its manifest in {name}. {remedy}")
 
 
-def write(folder: Path, manifest: Manifest) -> None:
-    (folder / NAME).write_text(json.dumps({"version": VERSION, **asdict(manifest)}, indent=1) + "\n")
+def write(folder: Path, splits: dict[str, SplitInfo], target: str | None) -> None:
+    content = {"version": VERSION, "splits": splits, "target": target}
+    (folder / NAME).write_text(json.dumps(content, indent=1, default=asdict) + "\n")
 
 
-def _split(values: dict[str, Any], version: int) -> SplitInfo:
-    if version == 1:
-        spec = layouts.spec_of(values["layout"] | {"kinds": values["kinds"]})
-    else:
-        spec = TableSpec.from_json(values["spec"])
-    return SplitInfo(values["shards"], spec, values["unused_levels"])
-
-
-def read(folder: Path) -> Manifest | None:
-    path = folder / NAME
-    if not path.is_file():
-        return None
+def read(path: Path) -> tuple[list[SplitInfo], str | None]:
+    """The splits and the target."""
     try:
-        content = json.loads(path.read_bytes())
+        content, splits = json.loads(path.read_bytes()), []
         if content["version"] > VERSION:
             raise InputError(f"{path} was written by a newer version of trainer. Upgrade, or delete that file.")
-        splits = {name: _split(split, content["version"]) for name, split in content["splits"].items()}
-        return Manifest(splits, content["target"])
+        for split in content["splits"].values():
+            if content["version"] == 1:
+                split["spec"] = layouts.spec_of(split["layout"] | {"kinds": split["kinds"]}).to_json()
+            splits.append(SplitInfo(split["shards"], TableSpec.from_json(split["spec"]), split["unused_levels"]))
+        return splits, content["target"]
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
             f"{path} is damaged ({error}). Convert the data again, or delete it to have types inferred."
