@@ -17,8 +17,9 @@ from trainer.data.readers.tables.cells import open_cells
 def read(*arguments):
     with open_cells() as cells:
         cells.scratch_file().write_text("rows")
+        cells.fetch("SET threads = 4")  # so that the main thread is seldom the one that runs the query
         print("reading", flush=True)
-        cells.fetch("SET threads = 1; SELECT sum(hash(i)) FROM range(10000000000000) AS numbers(i)")
+        cells.fetch("SELECT sum(hash(i)) FROM range(10000000000000) AS numbers(i)")
 
 readers.read = read
 run()

@@ -13,8 +13,6 @@ from trainer.cli.commands import COMMANDS
 from trainer.config.errors import InputError, Interrupted, TrainerError, suggest
 from trainer.data import scratch
 
-_interrupted_by: int = signal.SIGINT
-
 
 def main(arguments: Sequence[str]) -> int:
     try:
@@ -24,7 +22,7 @@ def main(arguments: Sequence[str]) -> int:
         print(error if isinstance(error, Interrupted) else f"error: {error}", file=sys.stderr)
         return error.exit_status
     except KeyboardInterrupt:
-        return 128 + _interrupted_by
+        return 128 + signal.SIGINT
     except BrokenPipeError:  # the reader, such as `head`, has all that it wants
         return 0
     except OSError as error:  # such as standard output on a full disk
@@ -67,6 +65,4 @@ def run() -> NoReturn:
 
 def _terminate(number: int, frame: object) -> NoReturn:
     """Outside the training loop there is nothing to save, but temporary files are still removed."""
-    global _interrupted_by
-    _interrupted_by = number  # DuckDB discards this exception, and its readers raise KeyboardInterrupt in its place
     raise SystemExit(128 + number)

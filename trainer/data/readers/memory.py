@@ -11,14 +11,13 @@ import numpy as np
 
 from trainer.config.errors import InputError
 from trainer.data.readers import kinds
-from trainer.data.readers.kinds.raw import SAMPLE_ROWS, Declared, Distinct, RawColumn
-from trainer.data.readers.tables.spelling import EXACT_INTEGERS, NOT_A_VALUE, clean, spell
+from trainer.data.readers.kinds.raw import SAMPLE_ROWS, Declared, Distinct, RawColumn, sample_rows
+from trainer.data.readers.tables.spelling import EXACT_INTEGERS, clean, spell
 from trainer.data.spec import FileFormat
 from trainer.data.table import Array, ReadOptions, Table
 
 Values = Array | list[Any]
 _SAMPLE_LISTS = 100  # which take long to spell
-_NO_LEVELS = np.empty(0, object)
 _SECOND = np.timedelta64(1, "s")
 
 
@@ -65,19 +64,13 @@ class _Column(RawColumn):
     def __init__(self, source: str, name: str, values: Values, declared: Declared | None) -> None:
         super().__init__(name, declared)
         self._source, self._values = source, values
-        self._sample: list[str] | None = None
 
     def place(self, row: int) -> str:
         return f"{self._source}, row {row + 1}, column {self.name!r}"
 
-    def sample(self) -> list[str]:
-        if self._sample is None:
-            count = len(self._values)
-            most = SAMPLE_ROWS if np.isscalar(self._values[0]) else _SAMPLE_LISTS
-            rows = np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
-            cells = (clean(spell(self._values[row])) for row in rows.tolist())
-            self._sample = [cell for cell in cells if cell not in NOT_A_VALUE]
-        return self._sample
+    def some_cells(self) -> list[str]:
+        most = SAMPLE_ROWS if np.isscalar(self._values[0]) else _SAMPLE_LISTS
+        return [spell(self._values[row]) for row in sample_rows(len(self._values), most).tolist()]
 
     def strings(self, tidy: Callable[[str], str]) -> Distinct:
         return _distinct(self._values, tidy)
@@ -93,10 +86,10 @@ class _Column(RawColumn):
     def plain_values(self, kind: str, style: str | None) -> tuple[Array, Distinct]:
         values = self._values
         if isinstance(values, np.ndarray) and values.ndim == 1 and (plain := _plain_array(values, kind)) is not None:
-            return plain, Distinct(_NO_LEVELS, np.full(len(plain), -1, np.int32))
+            return plain, Distinct.none(len(plain))
         found = [None if type(value) is str else _plain_value(value, kind) for value in values]
         if None not in found:
-            return np.array(found, np.float64), Distinct(_NO_LEVELS, np.full(len(found), -1, np.int32))
+            return np.array(found, np.float64), Distinct.none(len(found))
         rest = [value if plain is None else "" for value, plain in zip(values, found, strict=True)]
         return np.array(found, np.float64), _distinct(rest, clean)
 

@@ -122,6 +122,13 @@ def test_headers_and_delimiters(read, cells, content, expected):
     assert cells(read(content)) == expected
 
 
+@pytest.mark.parametrize("cell", ['say "hi" , ok', '" , a', 'a, " , b', 'a "b" \nc" , d', 'a\n"b" , c'])
+def test_spaces_within_a_quoted_cell_stay_where_those_around_it_go(read, cells, cell):
+    quoted = '"' + cell.replace('"', '""') + '"'
+    content = f'a,b,n\n  {quoted}  , "" , 1\n  "x" ,  {quoted} , 2\n'
+    assert cells(read(content)) == {"a": [cell, "x"], "b": [None, cell], "n": [1, 2]}
+
+
 def test_flags_overrule_the_guesses(read, cells):
     assert cells(read("a,b\nc,d\n", header=False)) == {"1": ["a", "c"], "2": ["b", "d"]}
     assert cells(read("7,9\n1,2\n", header=True)) == {"7": [1], "9": [2]}

@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trainer.config.errors import InputError
-from trainer.data.readers.tables import cells as cells_module
+from trainer.data.readers.tables import column
+from trainer.data.readers.tables.cells import Cells
 from trainer.data.readers.tables.dates import parse_date
 from trainer.data.readers.tables.spelling import parse_number
 
@@ -54,7 +55,9 @@ def one_column(words, delimiter=","):
         (["31 Jan 2024", "January 31, 2024", "2024年1月31日"], "date", [JANUARY_31] * 3),
     ],
 )
-def test_kinds_and_values(read, cells, words, kind, expected):
+@pytest.mark.parametrize("few_rows", [0, 1000])
+def test_kinds_and_values(read, cells, monkeypatch, few_rows, words, kind, expected):
+    monkeypatch.setattr(column, "_FEW_ROWS", few_rows)
     table = read(one_column(words))
     assert table.columns["x"].kind == kind
     assert cells(table)["x"] == (expected or words)
@@ -117,7 +120,8 @@ def test_column_types(read, cells):
 
 
 def test_many_levels_are_fetched_in_slices(read, cells, monkeypatch):
-    monkeypatch.setattr(cells_module, "_LEVELS_AT_ONCE", 7)
+    monkeypatch.setattr(column, "_LEVELS_AT_ONCE", 7)
+    monkeypatch.setattr(column, "_FEW_ROWS", 0)
     words = [f"id{number}" for number in range(50)]
     assert cells(read(one_column([*words, "?"])))["x"] == [*words, None]
 
@@ -126,6 +130,19 @@ def test_a_wide_table_keeps_its_columns_apart(read, cells):
     table = {f"c{i}": [f"w{i}", None] if i % 7 == 0 else [i + 0.5, i] for i in range(100)}
     rows = [table, *zip(*table.values(), strict=True)]
     assert cells(read("\n".join(",".join(str(cell or "") for cell in row) for row in rows))) == table
+
+
+def test_a_wider_table_needs_no_more_queries(read, monkeypatch):
+    def queries(width):
+        asked = []
+        with monkeypatch.context() as patch:
+            for name, method in [("fetch", Cells.fetch), ("arrays", Cells.arrays)]:
+                patch.setattr(Cells, name, lambda *given, method=method: asked.append(1) or method(*given))
+            rows = [[f"c{n}" for n in range(width)], *(["red", "$5", "7", "2024-01-31"] * (width // 4),) * 3]
+            assert len(read("".join(",".join(row) + "\n" for row in [rows[0], [""] * width, *rows[1:]]))) == 3
+        return len(asked)
+
+    assert queries(480) <= queries(240)
 
 
 @settings(derandomize=True, deadline=None)

@@ -1,13 +1,11 @@
 """Numbers that are parsed as they load, and files that are read where they lie, give what the careful way does."""
 
 import os
-import signal
 
 import pytest
 
 from trainer.config.errors import InputError
 from trainer.data.readers.tables import clean, delimited
-from trainer.data.readers.tables.cells import open_cells
 from trainer.data.readers.tables.dialect import HEAD_ROWS
 
 NUMBERS = [str(100 + row) for row in range(HEAD_ROWS + 50)]
@@ -47,15 +45,6 @@ def test_codes_are_found_wherever_a_block_ends(read, cells, monkeypatch, block):
 def test_clean_numbers_keep_their_spelling_as_categories(read, cells):
     found = read("a,b\n1.10,2\n1.1,3\n", column_types={"1": "category"})
     assert cells(found) == {"a": ["1.10", "1.1"], "b": [2, 3]}
-
-
-def test_a_signal_during_a_query_ends_the_command_as_ctrl_c_does():
-    signal.signal(signal.SIGALRM, signal.default_int_handler)
-    with pytest.raises(KeyboardInterrupt), open_cells() as loaded:
-        loaded.fetch("SET threads = 1")  # DuckDB sees no signal while another thread runs this query's only task
-        signal.setitimer(signal.ITIMER_REAL, 0.1)
-        loaded.fetch("SELECT count(*) FROM range(10_000_000_000)")  # finite, as DuckDB may answer only at its end
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
 
 
 @pytest.mark.parametrize("name", ["a[1]*.csv", "not-packed.csv.gz", os.fsdecode(b"caf\xe9.csv")])

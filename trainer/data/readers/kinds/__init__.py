@@ -78,7 +78,7 @@ def _holds_tags(raws: Sequence[RawColumn], targets: Collection[str]) -> bool:
         by_level = [len(parse_list(level) or ()) for level in raw.distinct.levels]
         return [by_level[code] if code >= 0 else 0 for code in raw.distinct.codes.tolist()]
 
-    lists = [(raw, items) for raw in raws if targets and (items := parse_list(next(iter(raw.sample()), "")))]
+    lists = [(raw, items) for raw in raws if targets and (items := parse_list(next(iter(raw.sample), "")))]
     words = [raw for raw, items in lists if raw.name not in targets and isinstance(items[0], str)]
     return any(lengths(tags) == lengths(raw) for tags, _ in lists if tags.name in targets for raw in words)
 

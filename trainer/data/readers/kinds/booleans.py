@@ -29,7 +29,7 @@ def parse(raw: RawColumn, context: Context) -> Column:
 
 
 def infer(raw: RawColumn, context: Context) -> Column | None:
-    if not all(cell.lower() in BOOLEANS for cell in raw.sample()):
+    if not all(cell.lower() in BOOLEANS for cell in raw.sample):
         return None
     found = categories.levels(raw, context)[0].levels
     return parse(raw, context) if len(found) and all(level.lower() in BOOLEANS for level in found) else None

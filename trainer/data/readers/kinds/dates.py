@@ -21,7 +21,7 @@ def parse(raw: RawColumn, context: Context) -> Column:
 
 
 def infer(raw: RawColumn, context: Context) -> Column | None:
-    sample = spread(raw.sample())
+    sample = spread(raw.sample)
     if sum(is_date(cell) and not cell.isdecimal() for cell in sample) < len(sample) / 2:
         return None
     dates, last_year = _read(raw, context)
@@ -30,7 +30,7 @@ def infer(raw: RawColumn, context: Context) -> Column | None:
 
 def _read(raw: RawColumn, context: Context) -> tuple[Quantities, int]:
     trained = context.options.column(raw.name)
-    last_year = trained.format.last_year if trained.kind else _last_year(raw.sample())
+    last_year = trained.format.last_year if trained.kind else _last_year(raw.sample)
     return Quantities(raw, _notation(last_year), context, trained.format.date_order), last_year
 
 

@@ -37,7 +37,7 @@ def parse(raw: RawColumn, context: Context) -> Column:
 
 
 def infer(raw: RawColumn, context: Context) -> Column | None:
-    sample = spread(raw.sample())
+    sample = spread(raw.sample)
     named = [cell for cell in sample if f".{cell.rpartition('.')[2].lower()}" in pixels.SUFFIXES]
     if len(named) <= len(sample) / 2 or raw.name in context.targets or context.unused:
         return None

@@ -33,7 +33,7 @@ def infer(raw: RawColumn, context: Context) -> Column | None:
         return None
     if task and len(context.targets) == 1:
         return parse(raw, context) if "labels" in kinds else None
-    if not any(re.search(rf"^\[|[{SEPARATORS}]", cell) for cell in raw.sample()):
+    if not any(re.search(rf"^\[|[{SEPARATORS}]", cell) for cell in raw.sample):
         return None
     if "labels" in kinds:
         return parse(raw, context)

@@ -31,7 +31,7 @@ def parse(raw: RawColumn, context: Context) -> Column:
 
 def infer(raw: RawColumn, context: Context) -> Column | None:
     """What most of a sample is. The whole column then has to bear it out."""
-    sample = spread(raw.sample())
+    sample = spread(raw.sample)
     if (raw.declared and sample) or sum(map(is_code, sample)) > len(sample) / 4:
         return None
     if sum(is_number(cell) or parse_quantity(cell, "point") is not None for cell in sample) < len(sample) / 2:

@@ -46,7 +46,7 @@ class Quantities:
         self.raw, self.notation, self.context = raw, notation, context
         self.trained = context.is_trained(raw.name)
         self.flagged: str | None = getattr(context.options, notation.flag)
-        self.shown = None if self.flagged or self.trained else notation.style_of(spread(raw.sample()))
+        self.shown = None if self.flagged or self.trained else notation.style_of(spread(raw.sample))
         self.style = self.flagged or self.shown or expected
         self.doubt: str | None = None  # a cell that has two values
         if not self.style:

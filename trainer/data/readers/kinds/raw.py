@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from trainer.config.errors import InputError
-from trainer.data.readers.tables.spelling import clean
+from trainer.data.readers.tables.spelling import NOT_A_VALUE, clean
 from trainer.data.table import Array, ReadOptions
 
 SAMPLE_ROWS = 1000
@@ -25,12 +25,16 @@ class Distinct:
     codes: Array  # int32 [rows], or -1
 
     @classmethod
-    def of(cls, strings: list[str], codes: Array) -> "Distinct":
-        """From strings in any order, some of which may be equal. An empty one is missing."""
+    def of(cls, strings: list[str], codes: Array | None = None) -> "Distinct":
+        """From each row's string, or its position in `strings`. These may repeat, and an empty one is missing."""
         levels = sorted(set(strings) - {""})
         position = {level: index for index, level in enumerate(levels)}
         recode = np.array([*(position.get(string, -1) for string in strings), -1], np.int32)
-        return cls(np.array(levels, object), recode[codes])
+        return cls(np.array(levels, object), recode[:-1] if codes is None else recode[codes])
+
+    @classmethod
+    def none(cls, rows: int) -> "Distinct":
+        return cls(np.empty(0, object), np.full(rows, -1, np.int32))
 
     def mapped(self, respell: Callable[[str], str]) -> "Distinct":
         if all(level and respell(level) == level for level in self.levels):
@@ -62,8 +66,8 @@ class RawColumn(ABC):
         """How a message names one of its cells."""
 
     @abstractmethod
-    def sample(self) -> list[str]:
-        """Cells from all over the column, without the missing ones."""
+    def some_cells(self) -> list[str]:
+        """Cells from all over the column."""
 
     @abstractmethod
     def strings(self, tidy: Callable[[str], str]) -> Distinct:
@@ -79,6 +83,10 @@ class RawColumn(ABC):
     def matrix(self) -> Array | None:
         """The cells as [rows, width], if they are held as lists of numbers of one length."""
         return None
+
+    @functools.cached_property
+    def sample(self) -> list[str]:
+        return [cell for cell in map(clean, self.some_cells()) if cell not in NOT_A_VALUE]
 
     @functools.cached_property
     def distinct(self) -> Distinct:
@@ -111,6 +119,10 @@ class Context:
     def misfit(self, cell: str, name: str, expected: str) -> InputError:
         reason = "as the column was in training" if self.is_trained(name) else "which --column_types asks for"
         return InputError(f"{cell} is not {expected}, {reason}. Fix the cell or leave it blank.")
+
+
+def sample_rows(rows: int, most: int) -> Array:
+    return np.sort(np.random.default_rng(0).choice(rows, min(rows, most), replace=False))
 
 
 def spread(cells: list[str], most: int = 60) -> list[str]:

@@ -35,5 +35,5 @@ def infer(raw: RawColumn, context: Context) -> Column | None:
 
 
 def _holds_lists(raw: RawColumn) -> bool:
-    sample = spread(raw.sample())
+    sample = spread(raw.sample)
     return bool(sample) and all(parse_list(cell) is not None for cell in sample)

@@ -24,7 +24,7 @@ def parse(raw: RawColumn, context: Context) -> Column:
 
 def infer(raw: RawColumn, context: Context) -> Column | None:
     """Lists of whole numbers that differ in length are tokens, and so are all lists of a tagger."""
-    lists = [parse_list(cell) or [""] for cell in spread(raw.sample())]
+    lists = [parse_list(cell) or [""] for cell in spread(raw.sample)]
     items = {type(item) for found in lists for item in found}
     if not items or str in items or raw.name in context.targets or context.options.task == "tagging":
         return None

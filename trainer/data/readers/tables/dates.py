@@ -3,6 +3,11 @@
 import re
 from datetime import UTC, datetime
 
+from trainer.data.readers.tables.spelling import CELL
+
+_ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d+)?(Z|\+00(:00)?)?)?"
+# The seconds of ISO dates and times in UTC, and NULL for all other cells.
+PLAIN_DATE_SQL = f"if(regexp_full_match({CELL}, '{_ISO}'), epoch(TRY_CAST({CELL} AS TIMESTAMP)), NULL)"
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:length]: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, 9)}
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
@@ -61,9 +66,3 @@ def parse_date(word: str, order: str, last_year: int = 2068) -> float | None:
 
 def is_date(word: str) -> bool:
     return any(parse_date(word, order) is not None for order in ("dmy", "mdy"))
-
-
-def plain_date_sql(cell: str) -> str:
-    """SQL for the seconds of ISO dates and times in UTC, and NULL for all other cells."""
-    iso = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d+)?(Z|\+00(:00)?)?)?"
-    return f"CASE WHEN regexp_full_match({cell}, '{iso}') THEN epoch(TRY_CAST({cell} AS TIMESTAMP)) END"

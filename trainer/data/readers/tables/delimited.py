@@ -4,13 +4,13 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
 
 from trainer.config.errors import InputError
-from trainer.data.readers.tables.cells import Cells, Shortcut
+from trainer.data.readers.tables.cells import Cells, csv_query
 from trainer.data.readers.tables.clean import clean_columns
 from trainer.data.readers.tables.dialect import (
     NO_DELIMITER,
@@ -21,7 +21,7 @@ from trainer.data.readers.tables.dialect import (
     usual_width,
 )
 from trainer.data.readers.tables.header import find_heading
-from trainer.data.readers.tables.parts import Part, Rows, append_rows, csv_query, name_columns
+from trainer.data.readers.tables.parts import Part, name_columns
 from trainer.data.readers.tables.quotes import settle_quotes
 from trainer.data.readers.tables.text import TextFile, open_text
 from trainer.data.spec import FileFormat
@@ -30,15 +30,15 @@ from trainer.data.table import ReadOptions
 _SMALL_CHARACTERS = 100_000  # Python cuts this much in the time that DuckDB takes to start on a file
 
 
-def load_delimited(cells: Cells, paths: Iterable[Path], options: ReadOptions) -> Iterator[Part]:
+def load_delimited(cells: Cells, paths: Iterable[Path], options: ReadOptions) -> None:
     """DuckDB reads regular files. Python reads small shards, all into one query, and the files that DuckDB refuses."""
     bodies = (_open(cells, open_text(path, options), options) for path in paths)
-    for (_, small), group in itertools.groupby(bodies, lambda body: (body.part.names, body.small and cells.sharded)):
+    for (_, small), group in itertools.groupby(bodies, lambda body: (body.names, body.small and cells.sharded)):
         if small:
-            yield from append_rows(cells, (body.rows() for body in group))
+            cells.append_rows((body.part(), body.even_rows()) for body in group)
         else:
             for body in group:
-                yield from body.load(cells, options)
+                body.load(cells, options)
 
 
 def _open(cells: Cells, text: TextFile, options: ReadOptions) -> "_Body":
@@ -51,13 +51,12 @@ def _open(cells: Cells, text: TextFile, options: ReadOptions) -> "_Body":
     head = dialect.head(start)
     heading = find_heading(path, [row for _, row in head], options)
     first_rows = [row for _, row in head[heading.start :]]
-    names, unnamed = name_columns(path, _fit_names(heading.names, first_rows, dialect), options)
+    names = name_columns(path, _fit_names(heading.names, first_rows, dialect), options)
     skipped = head[heading.start][0] - 1 if first_rows else start.count("\n") + 1
     found = FileFormat(header=heading.header, delimiter=delimiter, encoding=text.encoding)
-    part = Part(path, names, unnamed, file=found, spreadsheet=True)
     padded = '  "' in start and re.search(f'(?m)(^|{re.escape(delimiter)})  +"', start)  # DuckDB allows one such space
     regular = delimiter not in (" ", NO_DELIMITER) and not padded
-    return _Body(part, file, dialect, skipped, first_rows, regular, len(start) < _SMALL_CHARACTERS)
+    return _Body(path, names, found, file, dialect, skipped, first_rows, regular, len(start) < _SMALL_CHARACTERS)
 
 
 def _fit_names(names: list[str], rows: list[list[str]], dialect: Dialect) -> list[str]:
@@ -75,7 +74,9 @@ def _fit_names(names: list[str], rows: list[list[str]], dialect: Dialect) -> lis
 class _Body:
     """The rows of data, which follow the first `skipped` lines of a file."""
 
-    part: Part
+    path: Path
+    names: list[str]
+    found: FileFormat
     file: Path  # in UTF-8
     dialect: Dialect
     skipped: int
@@ -83,23 +84,23 @@ class _Body:
     regular: bool  # whether DuckDB may be able to read it
     small: bool
 
-    def load(self, cells: Cells, options: ReadOptions) -> list[Part]:
+    def part(self) -> Part:
+        return Part(self.path, self.names, self._place, self.found)
+
+    def load(self, cells: Cells, options: ReadOptions) -> None:
         if self.regular:
-            names, file, header = self.part.names, self.file, self.skipped == 1 and bool(self.part.file.header)
+            names, file, header = self.names, self.file, self.skipped == 1 and bool(self.found.header)
             if self.skipped and not header:
                 file = cells.scratch_file()
                 with file.open("w", encoding="utf-8", newline="") as copy:
                     copy.writelines(self._lines())
             clean = {} if cells.sharded else clean_columns(file, header, self.dialect, names, self.first_rows, options)
-            query, parsed = (csv_query(file, names, self.dialect, header, numbers) for numbers in ((), clean))
-            with suppress(duckdb.InvalidInputException, duckdb.NotImplementedException):
-                with suppress(duckdb.ConversionException):
-                    return [replace(self.part, rows=cells.append(names, query, self._place, Shortcut(parsed, clean)))]
-                return [replace(self.part, rows=cells.append(names, query, self._place))]
-        return append_rows(cells, [self.rows()])
-
-    def rows(self) -> Rows:
-        return Rows(self.part, f"{self.part.path}, line", self._even_rows())
+            for numbers in [clean, {}] if clean else [{}]:
+                with suppress(duckdb.InvalidInputException, duckdb.NotImplementedException, duckdb.ConversionException):
+                    cells.append(csv_query(file, names, self.dialect, header, numbers), [self.part()])
+                    cells.parsed, cells.text_query = numbers, csv_query(file, names, self.dialect, header)
+                    return
+        cells.append_rows([(self.part(), self.even_rows())])
 
     def _lines(self) -> Iterator[str]:
         return itertools.islice(TextFile(self.file, "utf_8").lines(), self.skipped, None)
@@ -108,21 +109,21 @@ class _Body:
         try:
             yield from self.dialect.rows(self._lines(), strict=True)
         except QuoteError as error:
-            raise error.in_file(self.part.path, self.skipped) from error
+            raise error.in_file(self.path, self.skipped) from error
 
     def _place(self, row: int) -> str:
         line, _ = next(itertools.islice(self._rows(), row, None))
-        return f"{self.part.path}, line {self.skipped + line}"
+        return f"{self.path}, line {self.skipped + line}"
 
-    def _even_rows(self) -> Iterator[tuple[int, list[str]]]:
-        width, delimiter = len(self.part.names), self.dialect.delimiter
+    def even_rows(self) -> Iterator[list[str]]:
+        width, delimiter = len(self.names), self.dialect.delimiter
         for line, row in self._rows():
             if len(row) != width:
                 if any(row[width:] if len(row) > width else row):
                     raise InputError(
-                        f"{self.part.path}, line {self.skipped + line}: found {len(row)} cell(s) where the "
+                        f"{self.path}, line {self.skipped + line}: found {len(row)} cell(s) where the "
                         f"table has {width}, in {delimiter.join(row)[:60]!r}. Fix the row, "
                         f"or pass --delimiter if cells are not separated by {delimiter!r}."
                     )
                 row = (row + [""] * width)[:width]
-            yield self.skipped + line, row
+            yield row

@@ -43,14 +43,15 @@ class Dialect:
     def rows(self, lines: Iterable[str], strict: bool = False) -> Iterator[tuple[int, list[str]]]:
         """Each row with the number of its first line. A blank line is a row only in a single column."""
         csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
+        line = 1
         if self.delimiter == " ":
-            lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+            lines = (text.replace("\t", " ").strip() + "\n" for text in lines)
         elif self.quoted:
-            padding = re.compile(f'" +(?={re.escape(self.delimiter)}|$)')
-            lines = (padding.sub('"', line) if '" ' in line else line for line in lines)
+            lines = (
+                self._unpadded(text, number > line) if '" ' in text else text for number, text in enumerate(lines, 1)
+            )
         quote = '"' if self.quoted else None
         reader = csv.reader(lines, delimiter=self.delimiter, quotechar=quote, skipinitialspace=True, strict=strict)
-        line = 1
         try:
             for row in reader:
                 if len(row) > 1 or "".join(row).strip(" \t\x1a") or self.delimiter == NO_DELIMITER:
@@ -58,6 +59,12 @@ class Dialect:
                 line = reader.line_num + 1
         except csv.Error as error:
             raise QuoteError(line) from error
+
+    def _unpadded(self, text: str, in_quotes: bool) -> str:
+        """Without the spaces after closing quotes, which Python refuses. A line may start within a quoted cell."""
+        mark = re.escape(self.delimiter)
+        quoted_cell = rf'(?<![^{mark}])( *"(?:[^"]|"")*+"?)(?: +(?={mark}|$))?'
+        return re.sub(quoted_cell, r"\1", '"' * in_quotes + text)[in_quotes:]
 
     def head(self, text: str) -> list[tuple[int, list[str]]]:
         return list(itertools.islice(self.rows(_lines(text)), HEAD_ROWS))

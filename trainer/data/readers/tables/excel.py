@@ -3,7 +3,7 @@
 import datetime
 import logging
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from trainer.data.readers.tables import limits
 from trainer.data.readers.tables.cells import Cells
 from trainer.data.readers.tables.dialect import HEAD_ROWS
 from trainer.data.readers.tables.header import find_heading
-from trainer.data.readers.tables.parts import Part, Rows, append_rows, name_columns
+from trainer.data.readers.tables.parts import Part, name_columns
 from trainer.data.spec import FileFormat
 from trainer.data.table import ReadOptions, find_name
 
@@ -25,12 +25,12 @@ _DAY_ZERO = datetime.datetime(1899, 12, 31)
 _Range = tuple[tuple[int, int], tuple[int, int]]  # its first and last cell, each as (row, column)
 
 
-def load_excel(cells: Cells, paths: Iterable[Path], options: ReadOptions) -> Iterator[Part]:
+def load_excel(cells: Cells, paths: Iterable[Path], options: ReadOptions) -> None:
     for path in paths:
-        yield from append_rows(cells, [_read_sheet(path, options)])
+        cells.append_rows([_read_sheet(path, options)])
 
 
-def _read_sheet(path: Path, options: ReadOptions) -> Rows:
+def _read_sheet(path: Path, options: ReadOptions) -> tuple[Part, Iterable[list[str]]]:
     try:
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
@@ -45,13 +45,12 @@ def _read_sheet(path: Path, options: ReadOptions) -> Rows:
     limits.check_width(path, sheet.width)
     grid, (top, left) = sheet.to_python(), sheet.start or (0, 0)
     heading = find_heading(path, [list(map(_spell, row)) for row in grid[:HEAD_ROWS]], options)
-    names, unnamed = name_columns(path, heading.names, options)
+    names = name_columns(path, heading.names, options)
     _fill_merged(grid[heading.start :], merged, top + heading.start, left)
     dated = [(options.column(name).kind or options.column_types.get(name)) == "date" for name in names]
-    numbered = enumerate((list(map(_spell, row, dated)) for row in grid[heading.start :]), top + heading.start + 1)
-    found = FileFormat(header=heading.header, sheet=sheet.name)
-    part = Part(path, names, unnamed, file=found, spreadsheet=True)
-    return Rows(part, f"{path}, sheet {sheet.name!r}, row", numbered)
+    found, first = FileFormat(header=heading.header, sheet=sheet.name), top + heading.start + 1
+    part = Part(path, names, lambda row: f"{path}, sheet {found.sheet!r}, row {first + row}", found)
+    return part, (list(map(_spell, row, dated)) for row in grid[heading.start :])
 
 
 def _spell(value: Any, dated: bool = False) -> str:

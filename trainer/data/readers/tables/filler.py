@@ -4,13 +4,14 @@ import functools
 import logging
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from trainer.data.readers.tables.cells import Cells
+from trainer.data.readers.tables.column import distinct
 from trainer.data.readers.tables.parts import Part
-from trainer.data.readers.tables.spelling import is_number, parse_number
+from trainer.data.readers.tables.spelling import CELL, clean, is_number, parse_number
 from trainer.data.table import Array
 
 logger = logging.getLogger(__name__)
@@ -18,19 +19,30 @@ logger = logging.getLogger(__name__)
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|合计|总计|合計|итого):?", re.IGNORECASE)
 
 
-def drop_filler(cells: Cells, parts: Sequence[Part], keep_gaps: bool) -> None:
+def drop_filler(cells: Cells, keep_gaps: bool) -> None:
     """With `keep_gaps`, empty rows above a file's last row of data stay, so that rows keep their positions."""
-    dropped = cells.blank_rows(range(len(cells)))
-    filled = [(part, part.rows.start + np.flatnonzero(~dropped[part.rows.start : part.rows.stop])) for part in parts]
-    totals = set(_totals(cells, [(part, rows) for part, rows in filled if part.spreadsheet and len(rows) > 2]))
-    for part, rows in filled:
-        last = next((row for row in rows[::-1] if row not in totals), part.rows.stop)
-        if keep_gaps or not part.spreadsheet:
-            dropped[part.rows.start : last if part.spreadsheet else part.rows.stop] = False
-            if count := np.count_nonzero(dropped[part.rows.start : part.rows.stop]):
-                logger.info("%s: left out %d empty row(s) at the end.", part.path, count)
-    dropped[list(totals)] = True
-    cells.drop(np.flatnonzero(dropped))
+    filled, live = _filled_rows(cells), cells.live.copy()
+    sheets = [(part, part.rows.start + np.flatnonzero(filled[part.rows])) for part in cells.parts if part.spreadsheet]
+    totals = set(_totals(cells, [(part, rows) for part, rows in sheets if len(rows) > 2]))
+    for part, rows in sheets:
+        end = next((row for row in rows[::-1] if row not in totals), part.rows.stop)
+        dropped = slice(end, part.rows.stop) if keep_gaps else part.rows
+        live[dropped] = filled[dropped]
+        if keep_gaps and (count := np.count_nonzero(~live[dropped])):
+            logger.info("%s: left out %d empty row(s) at the end.", part.path, count)
+    live[list(totals)] = False
+    cells.live = live
+
+
+def _filled_rows(cells: Cells) -> Array:
+    """Which rows hold anything. Most tables settle that in their first column."""
+    filled = np.zeros(len(cells.live), bool)
+    has_text = f"if({CELL} >= ' !', true, coalesce(trim({CELL}), '') <> '')"  # trimming is slow
+    for name in cells.columns:
+        filled |= cells.select(name, f"{CELL} NOT NULL" if name in cells.parsed else has_text)
+        if filled.all():
+            break
+    return filled
 
 
 def _totals(cells: Cells, filled: list[tuple[Part, Array]]) -> Iterator[int]:
@@ -38,7 +50,7 @@ def _totals(cells: Cells, filled: list[tuple[Part, Array]]) -> Iterator[int]:
 
     @functools.cache
     def values(name: str, decimal: str) -> Array:
-        found = cells.distinct(name)
+        found = distinct(cells, name).mapped(clean)
         return np.array([*(parse_number(cell, decimal) or 0 for cell in found.levels), 0])[found.codes]
 
     def is_sum(name: str, cell: str, above: Array, decimal: str) -> bool:

@@ -1,17 +1,12 @@
-"""The part of a table that one file holds, and the SQL that loads its rows."""
+"""The part of a table that one file holds."""
 
-import bisect
-import csv
-import itertools
-from array import array
-from collections.abc import Callable, Container, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from trainer.config.errors import InputError
 from trainer.data.readers.tables import limits
-from trainer.data.readers.tables.cells import Cells, file_literal, literal
-from trainer.data.readers.tables.dialect import Dialect
 from trainer.data.readers.tables.header import settle_names
 from trainer.data.spec import FileFormat
 from trainer.data.table import ReadOptions
@@ -21,68 +16,33 @@ from trainer.data.table import ReadOptions
 class Part:
     path: Path
     names: list[str]
-    unnamed: set[str]  # columns that are known by position only, and are dropped if empty
-    rows: range = range(0)  # its rows' numbers among the cells, once it is loaded
+    place: Callable[[int], str]  # names the file and line of one of its own rows
     file: FileFormat = field(default_factory=FileFormat)
-    spreadsheet: bool = False  # it may have empty rows and a row of totals
+    rows: slice = field(default_factory=lambda: slice(0))  # among the cells, once it is loaded
+    strings: Collection[str] = ()  # the columns that its schema declares to hold strings
     sparse: bool = False  # it names only the columns that it has values for
 
+    @property
+    def spreadsheet(self) -> bool:
+        """Whether it may have empty rows and a row of totals."""
+        return self.file.header is not None
 
-@dataclass(frozen=True)
-class Rows:
-    """A part's rows as Python has read them, each with its number in the file."""
+    @property
+    def unnamed(self) -> set[str]:
+        """The columns that are known by position only."""
+        return {name for position, name in enumerate(self.names, 1) if re.sub(r"_\d+$", "", name) == str(position)}
 
-    part: Part
-    place: str  # what a message says before that number
-    numbered: Iterable[tuple[int, list[str]]]
+    def check_columns(self, first: "Part") -> None:
+        differing = (set(first.names) ^ set(self.names)) - first.unnamed - self.unnamed
+        if differing and not self.sparse:
+            raise InputError(
+                f"{self.path} and {first.path} are not parts of one table: only one has the column "
+                f"{min(differing)!r}. Name one file, or keep each table in a folder of its own."
+            )
 
 
-def name_columns(source: object, given: Sequence[str], options: ReadOptions) -> tuple[list[str], set[str]]:
-    """The columns' names, and those among them that the file left blank."""
+def name_columns(source: object, given: Sequence[str], options: ReadOptions) -> list[str]:
     if not given:
         raise InputError(f"{source} is empty.")
     limits.check_width(source, len(given))
-    known = options.columns
-    names = settle_names(source, given, known)
-    return names, {name for name, own in zip(names, given, strict=True) if not own and name not in known}
-
-
-def append_parts(
-    cells: Cells, query: str, parts: Sequence[Part], counts: Sequence[int], place: Callable[[int, int], str]
-) -> list[Part]:
-    """Loads several files by one query. `place` names a row, given its part's position and its own in that part."""
-    starts = [0, *itertools.accumulate(counts)]
-
-    def find(row: int) -> str:
-        index = bisect.bisect_right(starts, row) - 1
-        return place(index, row - starts[index])
-
-    rows = cells.append(parts[0].names, query, find)
-    return [replace(part, rows=rows[starts[index] : starts[index + 1]]) for index, part in enumerate(parts)]
-
-
-def append_rows(cells: Cells, files: Iterable[Rows]) -> list[Part]:
-    """Loads files that have the same columns."""
-    scratch, parts, places, numbers = cells.scratch_file(), [], [], []
-    with scratch.open("w", encoding="utf-8", newline="") as stream:
-        writer = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL)
-        for file in files:
-            parts.append(file.part)
-            places.append(file.place)
-            numbers.append(array("q"))
-            for number, row in file.numbered:
-                writer.writerow(row)
-                numbers[-1].append(number)
-    query, counts = csv_query(scratch, parts[0].names, Dialect(",")), list(map(len, numbers))
-    return append_parts(cells, query, parts, counts, lambda index, row: f"{places[index]} {numbers[index][row]}")
-
-
-def csv_query(
-    file: Path, names: list[str], dialect: Dialect, header: bool = False, numbers: Container[str] = ()
-) -> str:
-    columns = ", ".join(f"c{index}: '{'DOUBLE' if name in numbers else 'VARCHAR'}'" for index, name in enumerate(names))
-    quote = literal('"' if dialect.quoted else "")
-    return f"""FROM read_csv({file_literal(file)}, columns = {{{columns}}}, header = {header},
-        delim = {literal(dialect.delimiter)}, quote = {quote}, escape = {quote}, new_line = '\\n',
-        auto_detect = false, strict_mode = true, hive_partitioning = false,
-        max_line_size = {limits.LINE_BYTES}, buffer_size = {limits.LINE_BYTES})"""
+    return settle_names(source, given, options.columns)

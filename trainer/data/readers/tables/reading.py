@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from trainer.data.readers import columns, kinds
 from trainer.data.readers.files import suffix_of
 from trainer.data.readers.tables import text
 from trainer.data.readers.tables.cells import Cells, open_cells
+from trainer.data.readers.tables.column import raw_columns
 from trainer.data.readers.tables.delimited import load_delimited
 from trainer.data.readers.tables.excel import load_excel
 from trainer.data.readers.tables.filler import drop_filler
@@ -26,28 +27,28 @@ from trainer.data.readers.tables.structured import load_json, load_parquet
 from trainer.data.spec import TableSpec
 from trainer.data.table import ReadOptions, Table, is_empty
 
-Loader = Callable[[Cells, Iterable[Path], ReadOptions], Iterator[Part]]
+Loader = Callable[[Cells, Iterable[Path], ReadOptions], None]
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 
 def read_files(paths: Sequence[Path], options: ReadOptions, root: Path | None) -> Table:
     source = str(paths[0] if len(paths) == 1 else os.path.commonpath(paths) or ".")
     with open_cells(sharded=len(paths) > 1) as cells:
-        parts = _load_shards(cells, paths, options)
-        if not len(cells):
+        _load_shards(cells, paths, options)
+        parts = cells.parts
+        if not cells.live.any():
             hint = " If its header is a row of data, pass --noheader." if parts[0].file.header else ""
             raise InputError(f"{source} has no rows.{hint}")
-        filled = [part for part in parts if cells.count(part.rows)]
+        filled = [part for part in parts if cells.live[part.rows].any()]
         _check_alike(filled, options)
         names = list(cells.columns)
         folders = partition_values([part.path for part in filled], root, options.columns)
         folders = {key: values for key, values in folders.items() if key not in names}
         options = kinds.with_names(source, [*names, *folders], options)
         file = replace(parts[0].file, names=tuple(names))
-        raws = cells.raw_columns(delimited=bool(file.delimiter))
-        table = kinds.type_table(source, raws, len(cells), options, file, paths[0].parent)
-        counts = [cells.count(part.rows) for part in filled]
-    unnamed = set().union(*(part.unnamed for part in parts))
+        counts = [np.count_nonzero(cells.live[part.rows]) for part in filled]
+        table = kinds.type_table(source, raw_columns(cells), int(sum(counts)), options, file, paths[0].parent)
+    unnamed = set().union(*(part.unnamed for part in parts)) - options.columns.keys()
     kept = {name: column for name, column in table.columns.items() if name not in unnamed or not is_empty(column)}
     if not kept:
         raise InputError(f"{source} has no values.")
@@ -68,29 +69,22 @@ def _check_alike(parts: list[Part], options: ReadOptions) -> None:
         )
 
 
-def _load_shards(cells: Cells, paths: Sequence[Path], options: ReadOptions) -> list[Part]:
+def _load_shards(cells: Cells, paths: Sequence[Path], options: ReadOptions) -> None:
     """Later shards are read by the first one's names and format."""
     # A distributed job leaves a file of no bytes for each partition that has no rows.
     paths = [path for path in paths if not path.is_file() or path.stat().st_size] or paths
-    [first] = parts = list(_load(cells, paths[:1], options))
+    _load(cells, paths[:1], options)
+    [first] = cells.parts
     file = replace(first.file, names=tuple(first.names), encoding=options.file.encoding)
     spec = TableSpec({name: options.column(name) for name in first.names}, file, options.known_task)
-    for part in _load(cells, terminal.tracked("files", paths[1:]), replace(options, spec=spec, keep_gaps=True)):
-        parts.append(part)
-        differing = (set(first.names) ^ set(part.names)) - first.unnamed - part.unnamed
-        if differing and not part.sparse:
-            raise InputError(
-                f"{part.path} and {first.path} are not parts of one table: only one has the column "
-                f"{min(differing)!r}. Name one file, or keep each table in a folder of its own."
-            )
-    if any(part.spreadsheet for part in parts):
-        drop_filler(cells, parts, options.keep_gaps)
-    return parts
+    _load(cells, terminal.tracked("files", paths[1:]), replace(options, spec=spec, keep_gaps=True))
+    if cells.live.any() and any(part.spreadsheet for part in cells.parts):
+        drop_filler(cells, options.keep_gaps)
 
 
-def _load(cells: Cells, paths: Iterable[Path], options: ReadOptions) -> Iterator[Part]:
+def _load(cells: Cells, paths: Iterable[Path], options: ReadOptions) -> None:
     for load, group in itertools.groupby(paths, lambda path: _loader(path, options)):
-        yield from load(cells, group, options)
+        load(cells, group, options)
 
 
 def _loader(path: Path, options: ReadOptions) -> Loader:

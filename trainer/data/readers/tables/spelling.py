@@ -29,6 +29,7 @@ SHORT_BOOLEANS = {"y": True, "n": False, "t": True, "f": False, "on": True, "off
 # In lower case. A column is inferred from the first kind alone, but may then hold any of these.
 TRUTHS = {word + end: value for word, value in (BOOLEANS | SHORT_BOOLEANS).items() for end in ("", ".0")}
 EXACT_INTEGERS = 2**53
+CELL = "$cell"  # stands for the column in a piece of SQL
 
 PADDING = " \t\r\n\u3000\u200b\0"
 NO_BREAK_SPACE = "\xa0"
@@ -169,11 +170,11 @@ def without_zero_fraction(cell: str, decimal: str) -> str:
     return match[1] if match else cell
 
 
-def plain_number_sql(cell: str, decimal: str | None) -> str:
+def plain_number_sql(decimal: str | None) -> str:
     """SQL for the numbers that need no closer look, and NULL for all other cells."""
-    tests = [f"contains({cell}, '{character}')" for character in ("_" if decimal == "point" else "_.")]
+    tests = [f"contains({CELL}, '{character}')" for character in ("_" if decimal == "point" else "_.")]
     # A leading zero. Trimming is slow, so it is kept for cells that start with more than one space.
-    tests.append(f"{cell} BETWEEN '00' AND '0:' OR {cell} BETWEEN ' 00' AND ' 0:'")
-    tests.append(f"if({cell} < ' !', ltrim({cell}, ' \t') BETWEEN '00' AND '0:', false)")
-    digits = f"replace({cell}, ',', '.')" if decimal == "comma" else cell
+    tests.append(f"{CELL} BETWEEN '00' AND '0:' OR {CELL} BETWEEN ' 00' AND ' 0:'")
+    tests.append(f"if({CELL} < ' !', ltrim({CELL}, ' \t') BETWEEN '00' AND '0:', false)")
+    digits = f"replace({CELL}, ',', '.')" if decimal == "comma" else CELL
     return f"if({' OR '.join(tests)}, NULL, TRY_CAST({digits} AS DOUBLE))"
