@@ -160,3 +160,11 @@ def test_formatted_numbers(cents, form):
 )
 def test_formatted_dates(moment, form):
     assert parse_date(moment.strftime(form), "dmy") == moment.replace(microsecond=0, tzinfo=UTC).timestamp()
+
+
+@pytest.mark.parametrize(
+    ("period", "first_day"),
+    [("1990Q1", "1990-01-01"), ("2024-Q4", "2024-10-01"), ("2020-W01", "2019-12-30"), ("2020-W53", "2020-12-28")],
+)
+def test_a_quarter_or_week_stands_for_its_first_day(period, first_day):
+    assert parse_date(period, "dmy") == datetime.fromisoformat(first_day).replace(tzinfo=UTC).timestamp()

@@ -1,7 +1,7 @@
 """How dates and times are spelt in a cell."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 
 from trainer.data.readers.tables.spelling import CELL
 
@@ -29,7 +29,8 @@ _FORMS = [
     ]
 ] + [
     re.compile(form + _TIME)
-    for form in [  # a month stands for its first day
+    for form in [  # a month, quarter or week stands for its first day
+        r"(?P<year>(?:1[89]|20)\d\d)[- ]?(?:q(?P<quarter>[1-4])|w(?P<week>[0-4]\d|5[0-3]))",
         r"(?P<year>(?:1[89]|20)\d\d)[-/](?P<month>\d\d)",
         r"(?P<month>[a-z]{3,9})\.?[- ](?P<year>\d{4})",
         r"(?P<year>\d{4})年(?P<month>\d\d?)月",
@@ -49,6 +50,11 @@ def parse_date(word: str, order: str, last_year: int = 2068) -> float | None:
     part = match.groupdict("")
     if "first" in part:
         part["day"], part["month"] = (part["first"], part["next"])[:: 1 if order == "dmy" else -1]
+    if part.get("week"):
+        monday = date.fromisocalendar(int(part["year"]), 1, 1) + timedelta(weeks=int(part["week"]) - 1)
+        part |= {"year": str(monday.year), "month": str(monday.month), "day": str(monday.day)}
+    elif part.get("quarter"):
+        part["month"] = str(3 * int(part["quarter"]) - 2)
     year, hour = int(part["year"]), int(part["hour"] or 0)
     if len(part["year"]) == 2:
         year = last_year - (last_year - year) % 100
