@@ -9,10 +9,17 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from scripts.benchmark import commands, growth, quality, report, shapes, steps
+from scripts.benchmark import commands, growth, predictor, quality, report, shapes, steps
 from scripts.measuring import PEER_PYTHON
 
-PARTS = {"steps": steps, "shapes": shapes, "quality": quality, "commands": commands, "growth": growth}
+PARTS = {
+    "steps": steps,
+    "shapes": shapes,
+    "quality": quality,
+    "commands": commands,
+    "predictor": predictor,
+    "growth": growth,
+}
 LIBRARIES = ("keras", "torch", "compile", "jax", "pandas")
 
 

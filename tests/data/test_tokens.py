@@ -58,7 +58,7 @@ def test_bucketing_keeps_each_pass_whole_and_cuts_the_padding():
     lengths = np.random.default_rng(0).integers(1, 50, 1003)
     text = (np.arange(50) < lengths[:, None])[..., None].astype(np.int32)
     rows = Order(Examples({"text": text}, np.arange(1003), ("text",)), 10, seed=1).rows(0, 301)
-    assert (np.sort(rows.ravel()[: 3 * 1003].reshape(3, -1)) == np.arange(1003), ("text",)).all()
+    assert (np.sort(rows.ravel()[: 3 * 1003].reshape(3, -1)) == np.arange(1003)).all()
     assert lengths[rows].max(axis=1).mean() < 1.15 * lengths.mean()
 
 

@@ -70,6 +70,18 @@ def map_rows(array: Array, dtype: npt.DTypeLike, function: Callable[[Array], Arr
     result = allocate(array.shape, dtype)
     for rows in chunks(array):
         result[rows] = function(array[rows])
+        release(result)
+    return result
+
+
+def where(array: Array, chosen: Array) -> Array:
+    """The rows that a mask chooses, copied a chunk at a time."""
+    result, filled = allocate((int(chosen.sum()), *array.shape[1:]), array.dtype), 0
+    for rows in chunks(array):
+        part = array[rows][chosen[rows]]
+        result[filled : filled + len(part)] = part
+        filled += len(part)
+        release(result)
     return result
 
 

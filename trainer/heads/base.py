@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from trainer.config.settings import Config
+from trainer.data import storage
 from trainer.data.batches import Examples
 from trainer.data.dataset import Dataset
 from trainer.data.splits import Split
@@ -138,7 +139,8 @@ class Head(ABC, Generic[T]):
         scores["overlap"] = int(examples.overlap.sum())
         new, weights = ~examples.overlap, examples.weights
         if (new if weights is None else weights[new]).any():
-            rest = self.score({name: values[new] for name, values in outputs.items()}, examples.where(new), calibration)
+            theirs = {name: storage.where(values, new) for name, values in outputs.items()}
+            rest = self.score(theirs, examples.where(new), calibration)
             scores["without_overlap"] = {name: value for name, value in rest.items() if value == value}  # not NaN
         return scores
 

@@ -119,10 +119,9 @@ class Classification(ExampleHead[Labels]):
         return scores | by_class(self.labels, ids, predicted, weights) if detail else scores
 
     def review(self, outputs: Outputs, examples: Examples, calibration: Calibration) -> Review:
-        log_p, ids = metrics.log_softmax(outputs["output"] / _temperature(calibration)), examples["target"]
-        predicted = log_p.argmax(axis=1)
-        errors = np.where(predicted == ids, 0, 1 - log_p[np.arange(len(ids)), ids] * (ids >= 0))
-        return Review(errors, ids, predicted, np.exp(log_p))
+        logits, ids = metrics.Logits(outputs["output"], _temperature(calibration)), examples["target"]
+        predicted, log_p = logits.predicted_and_log_likelihood(ids)
+        return Review(np.where(predicted == ids, 0, 1 - log_p * (ids >= 0)), ids, predicted, logits.probabilities())
 
     def answer(self, outputs: Values, calibration: Calibration) -> dict[str, tf.Tensor]:
         whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in self.labels)

@@ -75,6 +75,9 @@ class Logits:
             log_likelihood[rows] = log_p[np.arange(len(log_p)), labels[rows]]
         return predicted, log_likelihood
 
+    def probabilities(self) -> Array:
+        return storage.map_rows(self.values, np.float32, lambda logits: np.exp(log_softmax(logits / self.temperature)))
+
     def aucs(self, labels: Array, log_likelihood: Array, weights: Array | None = None) -> list[float]:
         """Of each class against the rest, for the classes that some examples have and some lack."""
         if self.values.shape[1] == 2:  # they mirror each other, and their margin does not saturate
