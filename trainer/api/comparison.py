@@ -173,5 +173,5 @@ def _warnings(rows: Sequence[Row], metric: str) -> list[str]:
         )
     if unranked := [row for row in rows if row["status"] == "finished" and metric not in row.get("validation", {})]:
         names = some((row["name"] for row in unranked), 3)
-        warnings.append(f"Not ranked, for want of a validation {metric}: {names}. Test scores never rank runs.")
+        warnings.append(f"Not ranked, as they have no validation {metric}: {names}. Test scores never rank runs.")
     return warnings

@@ -58,7 +58,8 @@ def dump(columns: Columns, file: TextIO, suffix: str = ".csv") -> None:
     inert = {text: f"'{text}" for text in texts if _FORMULA.match(text)}
     if inert:
         log.warning(
-            "Text such as %r gets a ' before it, lest a spreadsheet run it. A .jsonl --output has none.", min(inert)
+            "Text such as %r gets a ' before it, so that no spreadsheet runs it. A .jsonl --output has none.",
+            min(inert),
         )
     cells = [map(inert.get, column, column) if inert else column for column in columns.values()]
     writer = csv.writer(file, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\n")

@@ -305,7 +305,7 @@ class DeviceSettings:
         "auto", choice(("auto", "float32", "bfloat16", "float16")), "The type of training's products.", free=True
     )
     xla: bool = setting(AUTO, BOOLEAN, "Compile the training loop with XLA.", free=True)
-    shards: int = setting(AUTO, integer(1, MOST_SHARDS), "Parts of a batch that run side by side.", free=True)
+    shards: int = setting(AUTO, integer(1, MOST_SHARDS), "Parts of a batch that run in parallel.", free=True)
     op_threads: int = setting(AUTO, integer(1, 1024), "Threads inside one operation.", free=True)
 
 

@@ -74,4 +74,4 @@ def _check_brackets(table: Table, name: str) -> None:
     for level, tree in enumerate(column.levels.tolist()):
         if problem := trees.fault(tree):
             row = np.argmax(column.values == level) + 1
-            raise InputError(f"{table.source}, row {row}: the tree in {name!r} {problem}. Mend its brackets.")
+            raise InputError(f"{table.source}, row {row}: the tree in {name!r} {problem}. Fix its brackets.")

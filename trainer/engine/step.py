@@ -183,7 +183,7 @@ class Stepper:
                 objective += forward.penalty * (next(iter(batch.values())).shape[0] / self.config.batch_size)
             curves = tf.stack([losses.curves[name] for name in self.head.curves])
         names = list(self.network.trainable)
-        # Unlike a tape, this keeps each layer's way back on that layer's device.
+        # Unlike a tape, this keeps each layer's backward pass on that layer's device.
         gradients = tf.gradients(objective, [values[name] for name in names], loss_scale, unconnected_gradients="zero")
         carry = {name: forward.outputs[name] for name in self._carry}
         return ShardResult(

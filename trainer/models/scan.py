@@ -84,7 +84,7 @@ class Scan:
                 stack, value = list_ops.tensor_list_pop_back(stack, tf.float32)
                 kept.insert(0, tf.ensure_shape(value, [units, batch]))
             d_output = d_state[0] if self.last_only else d_state[0] + tf.gather(d_outputs, t)
-            if self.padding_first:  # lest it grow without bound through the padding
+            if self.padding_first:  # else it would grow without bound through the padding
                 d_output *= tf.gather(token_mask, t)
             dz, d_old = self.cell.backward(kept, [d_output, *d_state[1:]])
             through_z = _product(recurrent, dz)

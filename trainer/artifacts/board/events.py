@@ -16,7 +16,7 @@ Event, Summary, SessionLog = tf.compat.v1.Event, tf.compat.v1.Summary, tf.compat
 
 
 class Events:
-    """`written` is the last step of each split's curves, and of its other views, as of the checkpoint that the
+    """`written` is the last step of each split's curves, and of its other summaries, as of the checkpoint that the
     launch starts from.
 
     A killed launch may have written further. The START event, at the next step, makes TensorBoard's Python
@@ -56,7 +56,7 @@ class Events:
         )
 
     def show(self, key: str, step: int, values: Iterable[Any]) -> None:
-        """Writes Summary.Value messages, unless `step` has its own. `key` is a split, or split/view."""
+        """Writes Summary.Value messages, unless `step` has its own. `key` is a split, or split/summary."""
         if step > self.written.get(key, -1):
             self.write(key.partition("/")[0], step=step, summary=Summary(value=values))
             self.written[key] = step

@@ -110,7 +110,7 @@ def as_units(firsts: Array) -> Array:
 
 
 def joined(one: Array, other: Array) -> Array:
-    """The `firsts` of the smallest sets that keep the sets of both whole."""
+    """Merges two partitions, each given by `firsts`: sets that share a row become one."""
     labels, before = np.minimum(one, other), None
     while before is None or not np.array_equal(labels, before):
         before = labels

@@ -45,7 +45,7 @@ def find(split: Split, names: Sequence[str], target: str, numeric: bool) -> tupl
     steps = [(name,) for name in names if split.table.columns[name].kind == "number" and _STEP.search(_words(name))]
     for time in dict.fromkeys(dates + steps[:10]):
         others = [name for name in names if name not in time]
-        if any(_is_log(view, time, others, target, numeric, time in dates) for view in _views(split, time)):
+        if any(_is_log(sample, time, others, target, numeric, time in dates) for sample in _samples(split, time)):
             return time
     return ()
 
@@ -95,7 +95,7 @@ def _dates_in_parts(split: Split, numbers: list[str]) -> Iterator[tuple[str, ...
             yield tuple(parts)
 
 
-def _views(split: Split, time: Sequence[str]) -> Iterator[Split]:
+def _samples(split: Split, time: Sequence[str]) -> Iterator[Split]:
     """Small parts of a large table. A random one shows slow change; its last rows, and its newest, show fast change."""
     yield split.sample(_SAMPLE)
     if len(split) > _SAMPLE:
@@ -105,17 +105,17 @@ def _views(split: Split, time: Sequence[str]) -> Iterator[Split]:
         yield Split(split.table, split.rows[newest[-_SAMPLE:]])
 
 
-def _is_log(view: Split, time: Sequence[str], others: list[str], target: str, numeric: bool, is_date: bool) -> bool:
+def _is_log(sample: Split, time: Sequence[str], others: list[str], target: str, numeric: bool, is_date: bool) -> bool:
     """An attribute, such as the day a house was built, may also give like targets to near dates. So a log must show
     more: a steady clock, rows written in order, or a target that wanders. A plain number needs the steady clock."""
-    if not len(view) or np.isnan(times := moments(view, time)).mean() > 0.1:
+    if not len(sample) or np.isnan(times := moments(sample, time)).mean() > 0.1:
         return False
-    view, times = Split(view.table, view.rows[~np.isnan(times)]), times[~np.isnan(times)]
+    sample, times = Split(sample.table, sample.rows[~np.isnan(times)]), times[~np.isnan(times)]
     if (distinct := len(np.unique(times))) < LEAST_MOMENTS:
         return False
-    truth = view.values(target)
+    truth = sample.values(target)
     values = likeness.ranks(truth) if numeric else truth
-    for series in _series(view, times, others):
+    for series in _series(sample, times, others):
         pairs = likeness.neighbours(series, by=times)
         if (alike := likeness.likeness(values, pairs, numeric, within=series)) < LEAST_LIKENESS:
             continue
@@ -129,23 +129,23 @@ def _is_log(view: Split, time: Sequence[str], others: list[str], target: str, nu
     return False
 
 
-def _series(view: Split, times: Array, others: list[str]) -> Iterator[Array]:
+def _series(sample: Split, times: Array, others: list[str]) -> Iterator[Array]:
     """The ways in which the rows may form several series, as those of shops or sensors do: a number per row."""
-    yield np.zeros(len(view), np.int8)
+    yield np.zeros(len(sample), np.int8)
     steps = np.sign(np.diff(times))
     restarts = np.append(0, np.cumsum(steps == (-1 if steps.sum() >= 0 else 1)))
-    if 0 < restarts[-1] < len(view) / 8:  # one series after another
+    if 0 < restarts[-1] < len(sample) / 8:  # one series after another
         yield restarts
     keys = []
     for name in others:
-        if view.table.columns[name].kind in ("category", "number") and not (view.values(name, 200) % 1 > 0).any():
-            levels, key = np.unique(view.values(name), return_inverse=True)
-            keys += [key] if 1 < len(levels) < len(view) / 8 else []
+        if sample.table.columns[name].kind in ("category", "number") and not (sample.values(name, 200) % 1 > 0).any():
+            levels, key = np.unique(sample.values(name), return_inverse=True)
+            keys += [key] if 1 < len(levels) < len(sample) / 8 else []
         if len(keys) == MOST_SERIES_COLUMNS:
             break
     yield from keys
     if len(keys) > 1:
-        yield keys[0] * len(view) + keys[1]
+        yield keys[0] * len(sample) + keys[1]
 
 
 def _is_steady(times: Array, pairs: Pairs) -> bool:
