@@ -23,7 +23,7 @@ def test_the_classic_softmax_recipe(tmp_path):
     assert [step for step, _ in curve(run, "test", "accuracy")] == list(range(100, 1001, 100))
     assert f"{results(run)['test']['accuracy']:.2%}" in done.stdout
     topics = {line.split()[0] for line in done.stderr.splitlines()} - {"step"}
-    assert topics == {"data", "image", "model", "training", "device", "logdir"}, "no start-up noise"
+    assert topics == {"data", "split", "image", "model", "training", "device", "logdir"}, "no start-up noise"
 
     program, *arguments = shlex.split(done.stdout.splitlines()[-1].partition(": ")[2])
     pasted = subprocess.run([program, *arguments, "--inspect"], env={}, capture_output=True, text=True, cwd="/")

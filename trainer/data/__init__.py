@@ -1,1 +1,1 @@
-"""From files to arrays: readers, splits, the fitted schema and the order of batches."""
+"""From files to arrays: readers, splits, the column spec and the order of batches."""
