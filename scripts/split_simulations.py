@@ -92,6 +92,22 @@ def informative_category(random: Generator, rows: int) -> Columns:
     return columns | {"city": words("city", city), "y": 5 * random.normal(size=cities)[city] + columns["m0"]}
 
 
+def lookup_id(random: Generator, rows: int) -> Columns:
+    """A shop's id nearly decides its sales, and new rows come from the same shops."""
+    shops = random.integers(8, 1 + rows**0.5 * 1.5)
+    shop, columns = random.integers(0, shops, rows + FRESH_ROWS), measurements(random, rows + FRESH_ROWS, 2)
+    sales = random.lognormal(8, 1.5, shops)[shop] * (1 + 0.03 * columns["m0"])
+    return columns | {"shop_id": words("s", shop), "y": sales}
+
+
+def rounded_dose(random: Generator, rows: int) -> Columns:
+    """One rounded measurement decides the target, alone or beside a category."""
+    dose = random.uniform(0, random.choice([5, 30, 100]), rows + FRESH_ROWS).round(1)
+    site = {"site": words("s", random.integers(0, 3, len(dose)))} if random.random() < 0.5 else {}
+    y = [np.where(dose > np.median(dose), "high", "low"), np.sqrt(dose)][random.integers(2)]
+    return site | {"dose": dose, "y": y}
+
+
 def visits_without_shared_target(random: Generator, rows: int) -> Columns:
     return plain(random, rows) | {"patient_id": words("P", random.integers(0, rows // 4, rows + FRESH_ROWS))}
 
@@ -122,6 +138,13 @@ def copied_rare_rows(random: Generator, rows: int) -> Columns:
     }
 
 
+def copies_in_batches(random: Generator, rows: int) -> Columns:
+    """Copies differ in a batch, in the day on which they were loaded, or in an index that starts again."""
+    size = rows + FRESH_ROWS
+    extra = [words("b", random.integers(0, 3, size)), days(random.integers(0, 99, size)), np.arange(size) % (rows // 2)]
+    return copied_rare_rows(random, rows) | {"extra": extra[random.integers(3)]}
+
+
 def doubled_categories(random: Generator, rows: int) -> Columns:
     """A table of categories that was appended to itself."""
     unit = np.concatenate([np.arange(rows) % (rows // 2), rows + np.arange(FRESH_ROWS)])
@@ -138,6 +161,13 @@ def visits(random: Generator, rows: int) -> Columns:
     codes = random.permutation(10**5)[unit]
     name, ids = random.choice(["patient_id", "subject", "mrn"]), [codes, words("P", codes)][random.integers(2)]
     return columns | {str(name): ids, "y": labels(random, np.zeros(unit.max() + 1))[unit], UNIT: unit}
+
+
+def visits_with_slips(random: Generator, rows: int) -> Columns:
+    """As above, but up to 15% of the labels differ from the patient's."""
+    columns = visits(random, rows)
+    slips = random.random(len(columns["y"])) < random.uniform(0.05, 0.15)
+    return columns | {"y": np.where((columns["y"] == "yes") ^ slips, "yes", "no")}
 
 
 def wandering(random: Generator, steps: int, memory: float = 0.9) -> Array:
@@ -182,12 +212,16 @@ SCENARIOS: dict[Callable[[Generator, int], Columns], str] = {
     counts: "random",
     ratings: "random",
     informative_category: "random",
+    lookup_id: "random",
+    rounded_dose: "random",
     visits_without_shared_target: "random",
     date_as_attribute: "random",
     unrelated_dates_in_order: "random",
     copied_rare_rows: "copies",
+    copies_in_batches: "copies",
     doubled_categories: "copies",
     visits: "group",
+    visits_with_slips: "group",
     daily_log: "time",
     shuffled_events: "time",
     several_series: "time",

@@ -55,7 +55,7 @@ def choose(
         readings |= dict.fromkeys(sources, "text")
     if not readings and "file" not in identifiers:
         # Single words that never repeat, such as names, look like identifiers, but are all there is to read.
-        words = [name for name in names if name in identifiers and table.columns[name].kind == "category"]
+        words = [name for name in names if name in identifiers and table.columns[name].levels is not None]
         readings = dict.fromkeys(words[-1:], "text")
     if encoder := _lone_encoder(config, table, task):
         readings = {_lone_text(train, readings or dict.fromkeys(names, ""), task): encoder}

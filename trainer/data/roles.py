@@ -18,7 +18,7 @@ MOST_INFERRED_CLASSES = 20  # a column of more distinct whole numbers than this 
 LEAST_TEXT_SHARE = 0.02  # of the rows; a text column with fewer values is stray cells
 LEAST_ROWS_FOR_RENAMING = 20  # in fewer, a column may match the classes by chance
 ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|key|uuid|index|idx|no|nr|number|row|rownumber)$|^id[\W_]|^unnamed)|[a-z](Id|ID)$"
+    r"(?i:(^|[\W_])(id|key|uuid|guid|hash|index|idx|no|nr|number|row|rownumber)$|^id[\W_]|^unnamed)|[a-z](Id|ID)$"
 )
 
 
@@ -214,21 +214,42 @@ def _why_useless(train: Split, name: str) -> str | None:
         return "empty"
     if known.min() == known.max() and len(known) == len(train):
         return "constant"
-    if column.kind == "text":
-        if is_file_name(train.table, name):
-            return "identifier"
-        return "almost empty" if len(known) < LEAST_TEXT_SHARE * len(train) else None
+    if is_identifier(train, name):
+        return "identifier"
+    return "almost empty" if column.kind == "text" and len(known) < LEAST_TEXT_SHARE * len(train) else None
+
+
+def is_identifier(split: Split, name: str) -> bool:
+    """Whether the column names the rows: nearly all its values differ, and they are categories, codes such as hashes,
+    or whole numbers that count the rows or have an id's name."""
+    column = split.table.columns[name]
+    if name == "file" and column.kind == "text" and "image" in split.table.columns:
+        return True  # where a folder of images keeps their names
+    if column.kind not in ("category", "text", "number"):
+        return False
+    some = _known(split.sample(1000), name)  # which rule out nearly every column
+    if len(np.unique(some)) < 0.9 * len(some) or (some % 1).any():
+        return False
+    if column.kind == "text" and column.levels is not None and not _are_codes(column.levels[some.astype(int)], name):
+        return False
+    known = _known(split, name)
     if len(known) < 10:
-        return None
-    if column.kind == "category":
-        return "identifier" if np.count_nonzero(np.bincount(known)) > 0.95 * len(known) else None
-    if column.kind == "number" and len(known) > 0.95 * len(train):
-        counter = 0 <= known.min() < 10 and known.max() - known.min() < len(train.table)
-        if (counter or ID_NAME.search(name)) and (np.floor(known) == known).all():
-            return "identifier" if len(np.unique(known)) > 0.95 * len(known) else None
-    return None
+        return False
+    if column.kind == "number":
+        counter = 0 <= known.min() < 10 and known.max() - known.min() < len(split.table)
+        if not (len(known) > 0.95 * len(split) and (counter or ID_NAME.search(name))):
+            return False
+    return len(np.unique(known)) > 0.95 * len(known)
 
 
-def is_file_name(table: Table, name: str) -> bool:
-    """Whether it is the column in which a folder of images keeps their names."""
-    return name == "file" and "image" in table.columns
+def _known(split: Split, name: str) -> Array:
+    values = split.numbers(name)
+    known: Array = values[~np.isnan(values)]
+    return known
+
+
+def _are_codes(texts: Array, name: str) -> bool:
+    """Whether they are single words with digits, under an id's name or all of one length. Chinese sentences, web
+    addresses and DNA sequences are single words too, but a model can learn from them."""
+    codes = [text for text in texts if re.fullmatch(r"[!-~]+", text) and re.search(r"\d", text)]
+    return len(codes) > 0.9 * len(texts) and bool(ID_NAME.search(name) or len(set(map(len, codes))) == 1)

@@ -1,5 +1,6 @@
 """Which split a table gets, read from a file as a user's would be."""
 
+import hashlib
 import json
 
 import numpy as np
@@ -72,6 +73,71 @@ def test_copies_stay_together_and_are_counted(load, extra):
     assert "ids" not in extra or data.inputs.left_out == {"n": "identifier"}
 
 
+def hashed(numbers):
+    return [hashlib.sha256(bytes(number)).hexdigest() for number in numbers]
+
+
+EXTRA_COLUMNS = {
+    "an id that occurs twice": np.append(np.arange(599), 5),
+    "blank ids": ["", "", *range(598)],
+    "an index that starts again": np.arange(600) % 300,
+    "hashes": hashed(range(600)),
+    "a load date": days(np.arange(600) // 150),
+    "a batch": words("b", np.arange(600) // 150),
+}
+
+
+@pytest.mark.parametrize(
+    ("extra", "fractions"),
+    [(extra, it) for extra in EXTRA_COLUMNS for it in (True, False) if it or "batch" not in extra],
+)
+def test_one_column_that_differs_does_not_hide_copies(load, extra, fractions):
+    random = np.random.default_rng(0)
+    original = np.append(np.arange(300), random.permutation(300))
+    inputs = measurements(random, 300) if fractions else {name: random.integers(0, 9, 300) for name in "abcdefg"}
+    columns = reordered(inputs | {"y": noise_labels(random, 300)}, original) | {"n": EXTRA_COLUMNS[extra]}
+    data = load(columns)
+    assert_together(data, original)
+    assert rows_of(load(columns, data.spec)) == rows_of(data)
+
+
+def test_hashes_are_identifiers_but_other_texts_of_one_word_are_inputs(load):
+    random = np.random.default_rng(0)
+    columns = {
+        "ref": hashed(range(100)),
+        "dna": ["".join(random.choice(list("ACGT"), 70)) for _ in range(100)],
+        "url": [f"https://example.org/{'page/' * random.integers(9, 15)}{row}" for row in range(100)],
+        "y": noise_labels(random, 100),
+    }
+    data = load(columns)
+    assert (data.inputs.left_out, data.inputs.readings) == ({"ref": "identifier"}, {"dna": "text", "url": "text"})
+    assert load(columns, ignore_columns="dna,url").inputs.readings == {"ref": "text"}
+
+
+def test_a_text_in_another_case_or_spacing_is_a_copy(load):
+    random = np.random.default_rng(0)
+    texts = [" ".join(words("é", random.integers(0, 99, 8))) for _ in range(100)]
+    spellings = [it for text in texts for it in (text, text.upper(), text.replace(" ", "  "))]
+    data = load({"review": spellings, "y": noise_labels(random, 100).repeat(3)})
+    assert_together(data, np.arange(300) // 3)
+
+
+def test_a_lone_input_has_copies_only_if_its_value_does_not_explain_the_target(load):
+    random = np.random.default_rng(0)
+    dose = random.uniform(0, 30, 900).round(1)
+    for y in (dose > 15, dose > 29, dose**2, random.random(900) < 0.02):
+        assert load({"dose": dose, "y": y}).spec.splitter.copy_count == 0
+    original = np.arange(900) // 3
+    assert_together(load(reordered({"x": random.random(300), "y": noise_labels(random, 300)}, original)), original)
+
+
+def test_rows_that_share_a_fare_but_differ_in_much_else_are_no_copies(load):
+    random = np.random.default_rng(0)
+    route = random.integers(0, 300, 900)
+    columns = reordered(measurements(random, 300, 2) | {"y": noise_labels(random, 300)}, route)
+    assert not load(columns | {name: random.integers(0, 24, 900) for name in "abcd"}).spec.splitter.copies
+
+
 def test_a_text_that_several_people_labelled_stays_together(load):
     random = np.random.default_rng(0)
     texts = np.array([" ".join(words("w", random.integers(0, 99, 6))) for _ in range(100)]).repeat(3)
@@ -113,6 +179,26 @@ def test_entities_that_share_their_target_stay_together_and_are_no_input(load, c
     assert_together(data, columns[name])
     assert (data.split, data.inputs.left_out) == ("group", {name: "group"})
     assert data.spec.for_prediction().named("identifier") == [name]
+
+
+@pytest.mark.parametrize("name", ["patient_id", "subject", "PID"])
+def test_named_entities_stay_together_although_some_labels_slip(load, name):
+    columns = visits(name=name)
+    columns["y"] = (columns["y"] == "yes") ^ (np.arange(600) % 10 == 0)
+    assert load(columns).inputs.left_out == {name: "group"}
+
+
+@pytest.mark.parametrize(("name", "count"), [("who", 150), ("speaker", 12)])
+@pytest.mark.parametrize("numeric", [False, True])
+def test_entities_whose_rows_can_be_recognized_need_only_like_targets(load, name, count, numeric):
+    random = np.random.default_rng(0)
+    entity = np.arange(900) % count
+    own = reordered(measurements(random, count) | {"y": random.normal(size=count)}, entity)
+    columns = {key: values + random.normal(0, 0.7 if key == "y" else 0.1, 900) for key, values in own.items()}
+    columns |= {name: entity + 1, "y": columns["y"] if numeric else columns["y"] > 0}
+    assert_together(load(columns), entity)
+    # Attributes that never vary, as a user's age does in a table of ratings, are no such sign.
+    assert load(columns | {key: own[key] for key in ("m0", "m1", "m2")}).split == "random"
 
 
 def test_a_second_name_for_the_entities_is_no_input_but_their_attributes_are(load):
@@ -184,7 +270,7 @@ def test_shops_of_very_different_sizes_are_a_log_and_not_entities(load):
     shop, day = np.divmod(np.arange(2000), 50)
     sales = 500 * shop + np.random.default_rng(0).normal(size=(40, 50)).cumsum(axis=1).ravel()
     assert load({"shop_id": shop, "date": days(day), "y": sales}).split == "time"
-    assert load({"shop_id": shop, "m": sales % 1, "y": sales}).split == "group"
+    assert load({"shop_id": shop, "m": sales % 1, "y": sales}).split == "random"
 
 
 def test_classes_that_were_collected_one_after_another_are_not_split_by_time(load):

@@ -1,5 +1,6 @@
 """Finds rows with equal inputs, and tells copies from rows that are equal by nature, as in a coarse table."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from trainer.data.table import Array
 
 LEAST_DISTINCT_ROWS = 30  # a table with fewer, most of them repeated, is coarse whatever its columns hold
 LARGEST_SHARE = 0.05  # a row that fills more of the table, such as one of zeros or blanks, is common by nature
+MOST_DIFFERING_COLUMNS = 2  # between copies, such as a batch and the date on which it was loaded
 _SAMPLE = 5000
 _LEAST_PAIRS = 10  # to estimate a share from
 
@@ -28,8 +30,7 @@ class EqualRows:
 
     def are_copies(self, target: str) -> bool:
         """Whether there are clearly more of them than independent rows would give."""
-        rows, sizes = len(self.split), self.small_sizes
-        distinct = rows - (self.sizes - 1).sum()
+        rows, sizes, distinct = len(self.split), self.small_sizes, self.distinct_count
         if not len(sizes) or distinct < min(LEAST_DISTINCT_ROWS, rows / 2):
             return False
         if any(_is_distinctive(self.split, name) for name in self.names):
@@ -37,10 +38,8 @@ class EqualRows:
         share_target = self.agreement(target) >= 0.95
         if distinct < rows / 10 and not share_target:
             return False  # many measurements of each of a few cases
-        if [self.split.table.columns[name].kind for name in self.names] == [
-            "number"
-        ]:  # one column cannot show what chance would give
-            return share_target and bool((self.split.values(self.names[0], _SAMPLE) % 1 > 0).any())
+        if len(self.names) == 1:  # one column cannot show what chance would give
+            return _is_fractional(self.split, self.names[0]) and self.kappa(target) >= 0.9 and not self._follows(target)
         pairs = (sizes * (sizes - 1) / 2).sum()
         expected = chance_of_equality(self.split, self.names) * rows * (rows - 1) / 2
         return likeness.beyond_chance(pairs, expected if share_target else 4 * expected)
@@ -62,6 +61,16 @@ class EqualRows:
         kept[self.positions[order[is_spare]]] = False
         return self.split.where(kept)
 
+    def also_in(self, names: Sequence[str]) -> "EqualRows":
+        """Those that are equal in all of `names`, which include the present ones."""
+        further = [name for name in names if name not in self.names]
+        keys = hashes.of_rows(self.split.where(self.positions), further, self.keys)
+        return with_equal_keys(self.split, [*self.names, *further], self.positions, keys)
+
+    @property
+    def distinct_count(self) -> int:
+        return len(self.split) - int((self.sizes - 1).sum())
+
     @property
     def small_sizes(self) -> Array:
         """Of the sets that may be copies."""
@@ -71,35 +80,66 @@ class EqualRows:
     def _largest(self) -> float:
         return max(20, LARGEST_SHARE * len(self.split))
 
-    def agreement(self, target: str) -> float:
-        """How often equal rows have equal targets, in a sample of whole sets."""
-        some = self.keys <= max(self.keys.min(), self.keys.max() // max(1, len(self.keys) // 20_000))
-        values = hashes.of_cells(self.split.table.columns[target], self.split.rows[self.positions[some]])
-        first, second = likeness.neighbours(self.keys[some])
+    def agreement(self, name: str) -> float:
+        """How often equal rows are equal in a further column too."""
+        rows, (first, second) = self._sampled_pairs
+        values = hashes.of_cells(self.split.table.columns[name], rows)
         return float(np.mean(values[first] == values[second]))
+
+    @functools.cached_property
+    def _sampled_pairs(self) -> tuple[Array, likeness.Pairs]:
+        """The table's rows for a sample of whole sets, and pairs of equal ones among them."""
+        some = self.keys <= max(self.keys.min(), self.keys.max() // max(1, len(self.keys) // _SAMPLE))
+        return self.split.rows[self.positions[some]], likeness.neighbours(self.keys[some])
+
+    def kappa(self, target: str) -> float:
+        """The agreement beyond that of rows paired at random: 0 for none, 1 for full."""
+        by_chance = chance_of_equality(self.split, [target])
+        return (self.agreement(target) - by_chance) / (1 - by_chance) if by_chance < 1 else 1.0
+
+    def _follows(self, target: str) -> bool:
+        """Whether successive values of the first column have like targets, which explains why equal values do."""
+        sample = self.split.sample(_SAMPLE)
+        if sample.values(target).ndim > 1:
+            return False
+        truth = likeness.ranks(sample.values(target))[np.unique(sample.values(self.names[0]), return_index=True)[1]]
+        return bool(np.mean(np.diff(truth) ** 2) <= truth.var())
 
 
 def find(split: Split, names: Sequence[str], target: str) -> EqualRows | None:
-    """The copies among the rows, if there are any. Rows that recur with their target may differ in some columns: a
-    text or an image in all its others, as when several people labelled it, and any row in its timestamp."""
+    """The copies among the rows, if there are any. Rows that recur with their target may differ in some columns, so
+    the most telling ones are tried alone first."""
     names = example_columns(split, names)
-    distinctive = [name for name in names if _is_distinctive(split, name)]
-    stamps = [name for name in names if split.table.columns[name].kind == "date" and _never_repeats(split, name)]
-    fewer = distinctive or [name for name in names if name not in stamps]
-    if 0 < len(fewer) < len(names) and (equal := _copies(split, fewer, target)):
-        by_chance = chance_of_equality(split, [target])
-        if equal.agreement(target) - by_chance >= 0.3 * (1 - by_chance):
+    stages = [[name for name in names if _is_distinctive(split, name)]]
+    if not stages[0]:
+        fractions = [name for name in names if _is_fractional(split, name)]
+        stages = [fractions, [name for name in names if not _may_be_stamp(split, name)]]
+    equal = None
+    for some in filter(None, dict.fromkeys(map(tuple, [*stages, names]))):
+        equal = equal.also_in(some) if equal else _equal_unless_coarse(split, some, target)
+        if equal and not len(equal.positions):
+            return None
+        others = [name for name in names if name not in some]
+        if equal and (not others or _may_differ(equal, others, target)) and equal.are_copies(target):
             return equal
-    return _copies(split, names, target)
+    return None
 
 
-def _copies(split: Split, names: Sequence[str], target: str) -> EqualRows | None:
+def _may_differ(equal: EqualRows, others: Sequence[str], target: str) -> bool:
+    """Whether rows that are equal in some columns are one example, although they differ in `others`."""
+    if _is_distinctive(equal.split, equal.names[0]):
+        return equal.kappa(target) >= 0.3  # several people may have labelled a text or an image
+    if equal.distinct_count < len(equal.split) / 10 or equal.kappa(target) < 0.8:
+        return False  # the columns describe a few cases, as a position does a city
+    return 0 < sum(equal.agreement(name) < 0.95 for name in others) <= MOST_DIFFERING_COLUMNS
+
+
+def _equal_unless_coarse(split: Split, names: Sequence[str], target: str) -> EqualRows | None:
     if len(split) > 10 * _SAMPLE:  # a sample shows that a table is coarse, which spares hashing all of it
         equal = equal_rows(split.sample(4 * _SAMPLE), names)
         if equal.small_sizes.sum() > _SAMPLE / 10 and not equal.are_copies(target):
             return None
-    equal = equal_rows(split, names)
-    return equal if equal.are_copies(target) else None
+    return equal_rows(split, names)
 
 
 def equal_rows(split: Split, names: Sequence[str]) -> EqualRows:
@@ -182,13 +222,20 @@ def example_columns(split: Split, names: Sequence[str]) -> list[str]:
 
 
 def _numbers_rows(split: Split, name: str) -> bool:
-    column = split.table.columns[name]
-    if column.levels is not None:
-        is_id = column.kind == "category" and len(column.levels) > 0.95 * len(split.table)
-        return is_id or roles.is_file_name(split.table, name)
-    return column.kind == "number" and not (split.values(name, 200) % 1 > 0).any() and _never_repeats(split, name)
-
-
-def _never_repeats(split: Split, name: str) -> bool:
+    """Whether it is an identifier, or whole numbers that never repeat, which may be one under another name."""
+    is_whole = split.table.columns[name].kind == "number" and not _is_fractional(split, name)
     samples = (split.values(name, size) for size in (200, _SAMPLE))
-    return all(len(np.unique(values)) == len(values) for values in samples)
+    return (is_whole and all(len(np.unique(it)) == len(it) for it in samples)) or roles.is_identifier(split, name)
+
+
+def _is_fractional(split: Split, name: str) -> bool:
+    return split.table.columns[name].kind == "number" and bool((split.values(name, 200) % 1 > 0).any())
+
+
+def _may_be_stamp(split: Split, name: str) -> bool:
+    """Whether a row may have been given it as it was saved: a date, or a number such as an index that starts again."""
+    kind = split.table.columns[name].kind
+    if kind != "number" or _is_fractional(split, name):
+        return kind == "date"
+    values = split.values(name, _SAMPLE)
+    return len(np.unique(values)) > len(values) / 4

@@ -81,8 +81,9 @@ def _with_copies(whole: Split, names: list[str], target: str) -> tuple[Choice, S
     if not (equal := copies.find(whole, names, target)):
         return Choice(Splitter(reason="the rows look independent")), whole
     distinct = equal.distinct()
-    useless = roles.useless_columns(distinct, list(equal.names)) if len(equal.names) > 1 else {}
-    identifiers = {name: why for name, why in useless.items() if why == "identifier"}  # copied with their rows
+    inputs = copies.example_columns(whole, names)
+    copied_ids = [name for name in inputs if len(inputs) > 1 and roles.is_identifier(distinct, name)]
+    identifiers = dict.fromkeys(copied_ids, "identifier")
     count, reason = len(whole) - len(distinct), "but for copies, the rows look independent"
     splitter = Splitter(copies=tuple(equal.names), copy_count=count, reason=reason)
     return Choice(splitter, identifiers, equal.firsts()), distinct

@@ -4,6 +4,7 @@ A plain category can decide the target too, but new rows will have its values ag
 name such as `patient_id`, many values with few rows each, or measurements by which its rows can be recognized.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -18,8 +19,14 @@ from trainer.data.table import Array
 LEAST_ENTITIES = 8
 MANY_ENTITIES = 20  # fewer must show two signs
 EXACT = 0.9  # the likeness of rows whose targets are equal, but for a few slips
-CLOSE_CLASSES, CLOSE_NUMBERS = 0.6, 0.98  # enough where there is an id's name, or both other signs
+CLOSE_CLASSES, CLOSE_NUMBERS = 0.5, 0.98  # enough with two signs
+CLOSE_FOR_A_NAME = 0.6  # of equal targets. Numbers that are only close, as a shop's sales are, need a second sign.
+LEAST_LIKENESS = 0.15  # enough where rows can be recognized, with a second sign
 MOST_MEASUREMENTS_TRIED = 20
+_ENTITY_NAME = re.compile(
+    r"(?i)(subj(ect)?|patient|participant|respondent|person|individual|speaker|writer|author|user|customer|client"
+    r"|student|animal|specimen|device|session|recording|[psu]id|mrn)[\W_]?(id|name|code|num)?"
+)
 
 
 @dataclass(frozen=True)
@@ -36,10 +43,14 @@ def find(split: Split, names: Sequence[str], target: str, numeric: bool) -> list
     found = [entity for name in possible if (entity := _judge(split, sample, name, names, target, numeric))]
 
     def is_name(entity: Entity) -> bool:  # and not a quantity that is constant for each entity, such as an income
-        return bool(roles.ID_NAME.search(entity.column)) or split.table.columns[entity.column].kind == "category"
+        return _is_named(entity.column) or split.table.columns[entity.column].kind == "category"
 
-    found.sort(key=lambda it: (not it.exact, not roles.ID_NAME.search(it.column), not is_name(it), it.count))
+    found.sort(key=lambda it: (not it.exact, not _is_named(it.column), not is_name(it), it.count))
     return found[:1] + [entity for entity in found[1:] if is_name(entity) and entity.count >= found[0].count]
+
+
+def _is_named(name: str) -> bool:
+    return bool(roles.ID_NAME.search(name) or _ENTITY_NAME.fullmatch(name))
 
 
 def _screened(sample: Split, names: Sequence[str], target: str, numeric: bool) -> Iterator[str]:
@@ -52,9 +63,8 @@ def _screened(sample: Split, names: Sequence[str], target: str, numeric: bool) -
             order = np.argsort(keys := sample.numbers(name))
             same = np.flatnonzero(keys[order[1:]] == keys[order[:-1]])
             steps = ranks[order[same]] - ranks[order[same + 1]]
-            if np.count_nonzero(steps) < 0.6 * unequal * len(steps) or (
-                numeric and steps @ steps < spread * len(steps) / 5
-            ):
+            most = (1 - LEAST_LIKENESS) * len(steps)
+            if np.count_nonzero(steps) < most * unequal or (numeric and steps @ steps < most * spread):
                 yield name
 
 
@@ -65,7 +75,8 @@ def _judge(split: Split, sample: Split, name: str, names: Sequence[str], target:
     within, truth = likeness.neighbours(keys), sample.values(target)
     comparable = likeness.ranks(truth) if numeric else truth
     equal = likeness.likeness(truth, within, numeric=False)
-    if equal < CLOSE_CLASSES and not (numeric and likeness.likeness(comparable, within, numeric) >= CLOSE_NUMBERS):
+    alike = likeness.likeness(comparable, within, numeric) if numeric else equal
+    if max(equal, alike) < LEAST_LIKENESS:
         return None
 
     known = split.numbers(name)
@@ -73,12 +84,16 @@ def _judge(split: Split, sample: Split, name: str, names: Sequence[str], target:
     count = len(np.unique(known))
     if len(known) < len(split) / 2 or count > 0.95 * len(known):
         return None
+    is_named = _is_named(name)
+    signs = is_named + (count >= 3 * len(known) / count)
+    needed = 1 if count >= MANY_ENTITIES and equal >= (CLOSE_FOR_A_NAME if is_named else EXACT) else 2
+    if signs + 1 < needed:
+        return None
     first = np.unique(keys, return_index=True)[1]
     adjacent = (first[:-1], first[1:]) if kind == "number" else (first[:0], first[:0])  # rows of successive values
-    is_named = bool(roles.ID_NAME.search(name))
     recognizable = _is_recognizable(sample, [other for other in names if other != name], within, adjacent)
-    signs = is_named + (count >= 3 * len(known) / count) + recognizable
-    if signs < (1 if count >= MANY_ENTITIES and (equal >= EXACT or is_named) else 2):
+    is_close = equal >= CLOSE_CLASSES or alike >= CLOSE_NUMBERS
+    if not (recognizable or (is_close and signs >= needed)):
         return None
     if not (is_named or recognizable) and likeness.likeness(comparable, adjacent, numeric):
         return None  # a quantity that the target follows
@@ -89,8 +104,9 @@ def _is_recognizable(sample: Split, others: list[str], within: Pairs, adjacent: 
     """Whether two measurements vary within an entity, but far less than between entities."""
 
     def shows(ranks: Array) -> bool:
-        alike = likeness.likeness(ranks, within, numeric=True)
-        return 0.5 <= alike < 1 and not likeness.likeness(ranks, adjacent, numeric=True)
+        if np.mean(ranks[within[0]] == ranks[within[1]]) > 0.5:
+            return False
+        return likeness.likeness(ranks, within, numeric=True) >= 0.5 and not likeness.likeness(ranks, adjacent, True)
 
     numbers = [name for name in others if sample.table.columns[name].kind == "number"][:MOST_MEASUREMENTS_TRIED]
     return sum(shows(likeness.ranks(sample.values(name))) for name in numbers) >= 2

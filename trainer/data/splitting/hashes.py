@@ -25,7 +25,7 @@ def of_rows(split: Split, names: Sequence[str], start: Array | None = None) -> A
 
 
 def of_cells(column: Column, rows: Array) -> Array:
-    """64 bits per row, equal where the cells are. `rows` are rising."""
+    """64 bits per row, equal where the cells are, whatever their case and spacing. `rows` are rising."""
     if column.values.ndim > 1:
         return _of_tensors(column.values, rows)
     values = column.values if len(rows) == len(column.values) else column.values[rows]
@@ -37,7 +37,8 @@ def of_cells(column: Column, rows: Array) -> Array:
     is_used = np.zeros(len(column.levels) + 1, bool)
     is_used[values] = True
     used = np.flatnonzero(is_used[:-1])
-    digests = (hashlib.blake2b(level.encode(), digest_size=8).digest() for level in column.levels[used])
+    texts = (level.lower().encode().translate(None, b" \t\r\n") for level in column.levels[used])
+    digests = (hashlib.blake2b(text, digest_size=8).digest() for text in texts)
     of_level = np.zeros(len(is_used), np.uint64)  # the last is for a missing cell
     of_level[used] = np.frombuffer(b"".join(digests), "<u8")
     return of_level[values]
