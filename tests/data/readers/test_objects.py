@@ -99,6 +99,12 @@ def test_an_index_counts_unless_it_only_numbers_the_rows():
     assert contents(frame.set_index(days))["index"] == ("date", [0, 86400])
 
 
+@pytest.mark.parametrize("frame", [pl.DataFrame, pa.table])
+def test_a_frame_of_numbers_under_one_name_is_a_vector(frame):
+    table = read({"v": frame({"a": [1.5, 3.0], "b": [2.0, 4.0]}), "y": ["a", "b"]}, ReadOptions()).train
+    assert table.columns["v"].values.tolist() == [[1.5, 2], [3, 4]]
+
+
 def test_cells_that_hold_images():
     images = np.arange(32, dtype=np.uint8).reshape(2, 4, 4)
     table = read(pd.DataFrame({"scan": list(images), "y": ["a", "b"]}), ReadOptions()).train

@@ -1,7 +1,6 @@
 """The columns of pandas and Polars frames and of Arrow tables. Those libraries are never imported."""
 
 import statistics
-import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,7 +14,7 @@ from trainer.data.readers.tables.spelling import EXACT_INTEGERS
 def _library(kind: type) -> str | None:
     """Of the class or a base class, so that a GeoPandas frame counts too."""
     modules = (base.__module__.partition(".")[0] for base in kind.__mro__)
-    return next((module for module in modules if module in _SERIES), None)
+    return next((module for module in modules if module in ("pandas", "polars", "pyarrow")), None)
 
 
 def columns(data: Any) -> dict[str, Any] | None:
@@ -48,45 +47,27 @@ def values(column: Any) -> Values | Categorical:
     """Any sequence or series as NumPy or Python values, with NaN or None for missing."""
     if isinstance(column, list | np.ndarray):
         return column
-    if library := _library(type(column)):
-        return _SERIES[library](column)
+    if _library(type(column)) and len(getattr(column, "shape", ())) < 2:
+        return _series(column)
     return list(column) if isinstance(column, Iterable) and not hasattr(column, "__array__") else np.asarray(column)
 
 
-def _pandas(series: Any) -> Values | Categorical:
-    series = series if hasattr(series, "hasnans") else sys.modules["pandas"].Series(series)
-    dtype = series.dtype
-    if hasattr(dtype, "pyarrow_dtype"):
-        return _arrow(series.array.__arrow_array__())
-    if dtype.kind in "Mm":
-        return np.asarray(series.to_numpy(f"{dtype.kind}8[us]", na_value=np.dtype(f"{dtype.kind}8[us]").type("NaT")))
-    if dtype.kind in "biuf" and not (dtype.kind != "f" and series.hasnans):
-        return np.asarray(series.to_numpy(na_value=np.nan) if series.hasnans else series.to_numpy())
-    if dtype.kind in "iu" and _is_exact(floats := series.to_numpy(np.float64, na_value=np.nan)):
-        return np.asarray(floats)
-    objects: list[Any] = series.to_numpy(object, na_value=None).tolist()
-    return Categorical(objects) if dtype.name == "category" else objects
+def _series(series: Any) -> Values | Categorical:
+    """The three libraries name their types much alike."""
+    name = str(series.dtype if hasattr(series, "dtype") else series.type).lower()
+    if name.startswith(("categor", "enum", "dictionary")):
+        return Categorical(_objects(series))
+    if name.startswith(
+        ("int", "uint", "float", "double", "bool", "date", "timestamp", "timedelta", "duration", "array")
+    ):
+        array = np.asarray(series, "M8[us]" if name.startswith("datetime64") else None)  # in UTC, if it has a zone
+        # Integers with gaps become floats, which would round long identifiers.
+        if array.dtype != object and not (array.dtype.kind == "f" and (np.abs(array) >= EXACT_INTEGERS).any()):
+            return array
+    return _objects(series)
 
 
-def _polars(series: Any) -> Values | Categorical:
-    dtype = series.dtype
-    if str(dtype).startswith(("Categorical", "Enum")):
-        return Categorical(series.to_list())
-    is_array = dtype.is_integer() or dtype.is_float() or str(dtype).startswith(("Date", "Duration", "Array"))
-    return array if is_array and _is_exact(array := np.asarray(series.to_numpy())) else list(series.to_list())
-
-
-def _arrow(series: Any) -> Values | Categorical:
-    name = str(series.type)
-    if name.startswith("dictionary"):
-        return Categorical(series.to_pylist())
-    is_array = name.startswith(("int", "uint", "float", "double", "timestamp", "date", "duration"))
-    return array if is_array and _is_exact(array := np.asarray(series)) else list(series.to_pylist())
-
-
-def _is_exact(array: Any) -> bool:
-    """Integers with gaps become floats, which would round long identifiers."""
-    return array.dtype.kind != "f" or not (np.abs(array) >= EXACT_INTEGERS).any()
-
-
-_SERIES = {"pandas": _pandas, "polars": _polars, "pyarrow": _arrow}
+def _objects(series: Any) -> list[Any]:
+    if _library(type(series)) == "pandas":  # whose own list has NA and NaT for gaps
+        return list(series.to_numpy(object, na_value=None))
+    return list(series.to_pylist() if hasattr(series, "to_pylist") else series.to_list())

@@ -2,9 +2,9 @@
 
 import datetime
 import math
-import numbers
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -87,7 +87,7 @@ class _Column(RawColumn):
         values = self._values
         if isinstance(values, np.ndarray) and values.ndim == 1 and (plain := _plain_array(values, kind)) is not None:
             return plain, Distinct.none(len(plain))
-        found = [None if type(value) is str else _plain_value(value, kind) for value in values]
+        found = [None if type(value) is str or kind == "date" else _plain_value(value) for value in values]
         if None not in found:
             return np.array(found, np.float64), Distinct.none(len(found))
         rest = [value if plain is None else "" for value, plain in zip(values, found, strict=True)]
@@ -104,18 +104,13 @@ def _plain_array(values: Array, kind: str) -> Array | None:
     return None
 
 
-def _plain_value(value: Any, kind: str) -> float | None:
+def _plain_value(value: Any) -> float | None:
     """None for a value that is read from its spelling."""
-    if value is None:
-        return math.nan
-    if kind != "number":
-        return None
-    if isinstance(value, float) or (isinstance(value, int) and abs(value) < EXACT_INTEGERS):
-        return float(value)
     if isinstance(value, datetime.timedelta):
         return value.total_seconds()
-    is_fraction = isinstance(value, numbers.Number) and not isinstance(value, numbers.Integral | complex)
-    return float(value) if is_fraction else None
+    if isinstance(value, float | np.floating | Decimal) or (isinstance(value, int) and abs(value) < EXACT_INTEGERS):
+        return float(value)
+    return math.nan if value is None else None
 
 
 def _distinct(values: Values, tidy: Callable[[str], str]) -> Distinct:

@@ -61,7 +61,7 @@ def test_files_as_people_save_them(read, cells, form):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32", "gb18030"])
 def test_blocks_never_cut_a_character(read, cells, monkeypatch, encoding):
-    monkeypatch.setattr(text, "_BLOCK_BYTES", 501)
+    monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 501)
     words = [f"北京上海不是{number}" for number in range(200)]
     content = "city,n\r\n" + "".join(f"{word},1\r\n" for word in words)
     assert cells(read(content.encode(encoding), encoding=encoding))["city"] == words
@@ -82,7 +82,7 @@ def test_a_code_page_is_refused_until_it_is_named(read, cells, encoding, words):
 
 
 def test_a_fault_is_placed_in_any_block(read, monkeypatch):
-    monkeypatch.setattr(text, "_BLOCK_BYTES", 50)
+    monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 50)
     for fault in (b"\xe9", b"\0"):
         with pytest.raises(InputError, match=r"line 302\b.*is not.* text"):
             read(b"a,b\r\n" + "é,1\r\n".encode() * 300 + fault + b",2\r\n")
@@ -186,6 +186,13 @@ def test_unpacked_size_is_limited(read, monkeypatch):
     monkeypatch.setattr(limits, "UNPACKED_BYTES", 1000)
     with pytest.raises(InputError, match="unpacks to more than"):
         read(gzip.compress(b"1,2\n" * 1_000_000))
+
+
+def test_the_length_of_a_line_is_limited(read, monkeypatch):
+    monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 50)
+    monkeypatch.setattr(limits, "LINE_BYTES", 1000)
+    with pytest.raises(InputError, match="a line of over 1,000 bytes"):
+        read("a,b\n1," + "x" * 2000)
 
 
 def test_wrong_encodings_are_named(read):

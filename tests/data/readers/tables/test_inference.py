@@ -88,6 +88,12 @@ def test_a_scale_that_ends_in_a_word_is_pointed_out(read, caplog):
     assert "'3+'" in caplog.text
 
 
+@pytest.mark.parametrize(("form", "remedy"), [("{} kg", "remove 'kg'"), ("0{}", None), ("-{}.5 m", "remove 'm'")])
+def test_numbers_with_a_unit_are_pointed_out(read, caplog, form, remedy):
+    assert read(one_column(map(form.format, range(30)))).columns["x"].kind == "category"
+    assert remedy in caplog.text if remedy else not caplog.text
+
+
 def test_a_category_typed_two_ways_is_pointed_out(read, caplog):
     read(one_column(["Oslo", "oslo", "Oslo"]))
     assert "'Oslo' and 'oslo'" in caplog.text

@@ -57,7 +57,7 @@ def levels(raw: RawColumn, context: Context, tokens: bool = False) -> tuple[Dist
     if context.options.spec and context.options.spec.is_prompt(raw.name):
         return raw.strings(normalize), format
     rules = Respelling.of(format, context.options.known_task, context.options.decimal)
-    cells = raw.distinct.only(level not in rules.missing for level in raw.distinct.levels)
+    cells = raw.distinct.without(rules.missing)
     if rules.lists:
         cells = cells.mapped(join_tokens)
     if decimal := rules.decimal:
@@ -83,12 +83,10 @@ def _na_is_a_place(found: list[str]) -> bool:
 
 def _point_out_slips(source: str, name: str, found: list[str]) -> None:
     """Warns of categories that are probably numbers, or one category typed two ways."""
-    units = {level.lstrip("-+0123456789., ") if is_number(level[:1]) else None for level in found}
-    if len(found) > 20 and len(units) == 1 and (unit := units.pop()):
-        logger.warning("%s: column %r is read as categories. Remove %r to get numbers.", source, name, unit)
-    elif len(found) > 20 and all(map(is_number, found)) and not all(map(str.isdecimal, found)):
-        message = "%s: column %r is read as categories. For numbers, pass --column_types=%s:number."
-        logger.warning(message, source, name, name)
+    units = {level.lstrip("-+0123456789., ") if is_number(level.lstrip("-")[:1]) else None for level in found}
+    if len(found) > 20 and len(units) == 1 and (unit := units.pop()) is not None and not "".join(found).isdecimal():
+        remedy = f"remove {unit!r}" if unit else f"pass --column_types={name}:number"
+        logger.warning("%s: column %r is read as categories. For numbers, %s.", source, name, remedy)
     seen: dict[str, str] = {}
     for level in found if len(found) < FEW_LEVELS else []:
         twin = seen.setdefault(unicodedata.normalize("NFKC", level).casefold().replace("’", "'").rstrip("."), level)

@@ -16,7 +16,7 @@ _LEAST_PAIRS = 10
 
 
 def parse(raw: RawColumn, context: Context) -> Column:
-    cells = _present(raw)
+    cells = raw.distinct.without(MISSING)
     separator = context.options.column(raw.name).format.separator or _separator(raw, cells)
     sets = cells.mapped(lambda cell: separator.join(dict.fromkeys(_labels(cell, separator))))
     return stored("labels", sets.codes, sets.levels, CellFormat(keep_zeros=True, separator=separator))
@@ -37,7 +37,7 @@ def infer(raw: RawColumn, context: Context) -> Column | None:
         return None
     if "labels" in kinds:
         return parse(raw, context)
-    cells = _present(raw)
+    cells = raw.distinct.without(MISSING)
     lists = [parse_list(cell) for cell in cells.levels]
     if None not in lists:
         return None if any(isinstance(it, float) for items in lists for it in items or ()) else parse(raw, context)
@@ -47,10 +47,6 @@ def infer(raw: RawColumn, context: Context) -> Column | None:
     if all(map(is_number, cells.levels)) and _are_decimals(raw, cells, context.options.decimal):
         return None
     return parse(raw, context)
-
-
-def _present(raw: RawColumn) -> Distinct:
-    return raw.distinct.only(cell not in MISSING for cell in raw.distinct.levels)
 
 
 def _labels(cell: str, separator: str) -> list[str]:

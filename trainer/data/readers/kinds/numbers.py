@@ -23,7 +23,7 @@ def parse(raw: RawColumn, context: Context) -> Column:
     numbers = _read(raw, context)
     trained = context.options.column(raw.name)
     if trained.kind and trained.format.unit:
-        _check_trained_unit(numbers, trained.format.unit)
+        _checked_unit(numbers, trained.format.unit)
     elif not trained.kind:
         _check_times(numbers)
     return stored("number", numbers.checked(), format=trained.format if trained.kind else CellFormat(numbers.style))
@@ -40,7 +40,7 @@ def infer(raw: RawColumn, context: Context) -> Column | None:
     if _are_codes(numbers) or numbers.is_other_kind():
         return None
     _check_times(numbers)
-    return stored("number", numbers.checked(), format=CellFormat(numbers.style, unit=_lone_unit(numbers)))
+    return stored("number", numbers.checked(), format=CellFormat(numbers.style, unit=_checked_unit(numbers)))
 
 
 def _read(raw: RawColumn, context: Context) -> Quantities:
@@ -69,7 +69,7 @@ def _are_codes(numbers: Quantities) -> bool:
     cells, values = numbers.cells, numbers.values
     if not any(coded := [is_code(cell) for cell in cells.levels]):
         return False
-    rows = np.append(coded, False)[cells.codes]
+    rows = cells.rows(coded)
     others = values[~rows & ~np.isnan(values)]
     if rows.sum() >= _SHARE_OF_CODES * (rows.sum() + len(others)):
         return True
@@ -90,34 +90,23 @@ def _check_times(numbers: Quantities) -> None:
         )
 
 
-def _lone_unit(numbers: Quantities) -> str | None:
-    """The currency or percent sign that the cells have. Raises if they are not all one quantity."""
+def _checked_unit(numbers: Quantities, trained: str | None = None) -> str | None:
+    """The column's currency or percent sign: that of training, or else the first. Raises at a cell in another."""
     raw, cells = numbers.raw, numbers.cells
     units = [unit_of(cell) for cell in cells.levels]
-    if not any(units):
+    if not (trained or any(units)):
         return None
-    unit: str = units[cells.codes[cells.first_row(list(map(bool, units)))]]
-    if misfit := _other_unit(numbers, unit):
-        raise InputError(
-            f"{misfit} is not in {unit}, as other cells of the column are. Write them all in one unit, or pass "
-            f"--column_types={raw.name}:number to read them as they stand."
-        )
-    return unit
-
-
-def _check_trained_unit(numbers: Quantities, unit: str) -> None:
-    if misfit := _other_unit(numbers, unit):
-        raise InputError(f"{misfit} is not in {unit}, as the column was in training. Write it in that unit.")
-
-
-def _other_unit(numbers: Quantities, unit: str) -> str | None:
-    """The first cell in another unit. Beside percentages, 0.57 is a share, but 57 may be 57% or 5700%."""
-    raw, cells = numbers.raw, numbers.cells
-    units = [unit_of(cell) for cell in cells.levels]
+    unit: str = trained or units[cells.codes[cells.first_row(list(map(bool, units)))]]
     if any(others := [found not in ("", unit) for found in units]):
-        return raw.quote(cells, others)
-    if unit == "%":
-        values, bare = numbers.values, ~np.array([*map(bool, units), False])[cells.codes]
-        if (large := bare & (np.abs(values) > 1)).any():
-            return f"{raw.place(row := int(large.argmax()))}: '{values[row]:g}'"
-    return None
+        cell = raw.quote(cells, others)
+    # Beside percentages, 0.57 is a share, but 57 may be 57% or 5700%.
+    elif unit == "%" and (bare := ~cells.rows(list(map(bool, units))) & (np.abs(numbers.values) > 1)).any():
+        cell = f"{raw.place(row := int(bare.argmax()))}: '{numbers.values[row]:g}'"
+    else:
+        return unit
+    if trained:
+        raise InputError(f"{cell} is not in {unit}, as the column was in training. Write it in that unit.")
+    raise InputError(
+        f"{cell} is not in {unit}, as other cells of the column are. Write them all in one unit, or pass "
+        f"--column_types={raw.name}:number to read them as they stand."
+    )

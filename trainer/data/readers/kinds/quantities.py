@@ -131,21 +131,17 @@ class Quantities:
             raise InputError(f"{raw.place(row)}: {cell!r} is infinite. Fix the cell or leave it blank.")
         if self.shown:
             self.context.styles.add(self.shown)
-        elif self.style and self.doubt:
-            self.context.checks.append(functools.partial(_check_guess, self.doubt, notation, self.context, self.style))
         elif self.style and not self.flagged:
-            self.context.checks.append(functools.partial(_check_assumption, raw, notation, self.context, self.style))
+            self.context.checks.append(functools.partial(_check, raw, notation, self.context, self.style, self.doubt))
         return self.values
 
 
-def _check_guess(cell: str, notation: Notation, context: Context, style: str) -> None:
-    if notation.other(style) in context.styles or style not in {notation.usual, *context.styles}:
-        raise _ambiguity(cell, notation)
-
-
-def _check_assumption(raw: RawColumn, notation: Notation, context: Context, style: str) -> None:
-    """If another column has the other style, this one's own cells must point to the style that it was read in."""
-    if notation.other(style) in context.styles:
+def _check(raw: RawColumn, notation: Notation, context: Context, style: str, doubt: str | None) -> None:
+    """A guess must agree with the other columns. An assumed style that they oppose needs the column's own cells."""
+    opposed = notation.other(style) in context.styles
+    if doubt and (opposed or style not in {notation.usual, *context.styles}):
+        raise _ambiguity(doubt, notation)
+    if opposed:
         again = Quantities(raw, notation, context, style)
         again.read_both_ways()
         if again.doubt and again.style != style:

@@ -2,7 +2,7 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -48,12 +48,18 @@ class Distinct:
         recode = np.where(chosen, np.cumsum(chosen, dtype=np.int32) - 1, -1)
         return Distinct(self.levels[chosen], np.append(recode, -1).astype(np.int32)[self.codes])
 
+    def without(self, missing: Container[str]) -> "Distinct":
+        return self.only(level not in missing for level in self.levels)
+
     def counts(self) -> Array:
         return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
 
+    def rows(self, among: Array | list[bool]) -> Array:
+        """Whether each row's level is one of those marked."""
+        return np.append(np.asarray(among, bool), False)[self.codes]
+
     def first_row(self, among: Array | list[bool]) -> int:
-        """The first row whose level is one of those marked."""
-        return int(np.append(among, False)[self.codes].argmax())
+        return int(self.rows(among).argmax())
 
 
 class RawColumn(ABC):

@@ -4,9 +4,11 @@ import numpy as np
 
 from trainer.config.errors import InputError
 from trainer.data import storage
-from trainer.data.readers.kinds.raw import Context, Distinct, RawColumn, spread
+from trainer.data.readers.kinds.raw import Context, RawColumn, spread
 from trainer.data.readers.tables.spelling import NOT_A_VALUE, parse_list
 from trainer.data.table import Array, Column
+
+_MISSING = NOT_A_VALUE | {"[]"}
 
 
 def parse(raw: RawColumn, context: Context) -> Column:
@@ -29,17 +31,13 @@ def infer(raw: RawColumn, context: Context) -> Column | None:
     if not items or str in items or raw.name in context.targets or context.options.task == "tagging":
         return None
     if float not in items and raw.matrix() is None:
-        lengths = {cell.count(",") for cell in _present(raw).levels}
+        lengths = {cell.count(",") for cell in raw.distinct.without(_MISSING).levels}
         return parse(raw, context) if len(lengths) == 1 else None
     return parse(raw, context) if len(set(map(len, lists))) == 1 else None
 
 
-def _present(raw: RawColumn) -> Distinct:
-    return raw.distinct.only(cell not in NOT_A_VALUE and cell != "[]" for cell in raw.distinct.levels)
-
-
 def _from_cells(raw: RawColumn, context: Context, width: int | None) -> Array:
-    cells = _present(raw)
+    cells = raw.distinct.without(_MISSING)
     if not (width or len(cells.levels)):
         raise InputError(f"{context.source}: column {raw.name!r} is empty, so it cannot be read as vectors.")
     vectors = [_numbers(cell) for cell in cells.levels]

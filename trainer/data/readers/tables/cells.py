@@ -100,8 +100,8 @@ class Cells:
         """In the table's order."""
         # As one string: DuckDB would plan for each number of a list, which takes ten times as long.
         listed = f"SELECT unnest(string_split('{' '.join(map(str, [-1, *numbers]))}', ' '))::BIGINT"
-        rows = self.fetch(f"FROM cells WHERE rowid IN ({listed}) ORDER BY rowid")
-        return [["" if cell is None else str(cell).strip() for cell in row] for row in rows]
+        rows = self.fetch(f"SELECT rowid, * FROM cells WHERE rowid IN ({listed})")  # ORDER BY is slow on a wide table
+        return [["" if cell is None else str(cell).strip() for cell in row[1:]] for row in sorted(rows)]
 
     def select(self, name: str, sql: str) -> Array:
         """What `sql` makes of each of a column's cells.

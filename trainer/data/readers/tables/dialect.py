@@ -24,41 +24,36 @@ _PREFERRED = "\t;|,"  # on a tie, as commas also occur within numbers and phrase
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "none": NO_DELIMITER}
 
 
-class QuoteError(Exception):
-    def __init__(self, line: int) -> None:
-        self.line = line
-
-    def in_file(self, path: Path, skipped: int = 0) -> InputError:
-        return InputError(
-            f"{path}, line {skipped + self.line}: a quote is not closed, or text follows it. "
-            'Within a quoted cell, write " as "".'
-        )
-
-
 @dataclass(frozen=True)
 class Dialect:
     delimiter: str  # a space stands for any run of spaces and tabs
     quoted: bool = True
 
-    def rows(self, lines: Iterable[str], strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-        """Each row with the number of its first line. A blank line is a row only in a single column."""
+    def rows(self, lines: Iterable[str], path: Path | None = None, first: int = 1) -> Iterator[tuple[int, list[str]]]:
+        """Each row with the number of its first line. A blank line is a row only in a single column.
+
+        With the `path` to name, a misplaced quote is an error.
+        """
         csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
-        line = 1
+        line = first
         if self.delimiter == " ":
             lines = (text.replace("\t", " ").strip() + "\n" for text in lines)
         elif self.quoted:
             lines = (
-                self._unpadded(text, number > line) if '" ' in text else text for number, text in enumerate(lines, 1)
+                self._unpadded(text, number > line) if '" ' in text else text
+                for number, text in enumerate(lines, first)
             )
         quote = '"' if self.quoted else None
-        reader = csv.reader(lines, delimiter=self.delimiter, quotechar=quote, skipinitialspace=True, strict=strict)
+        reader = csv.reader(lines, delimiter=self.delimiter, quotechar=quote, skipinitialspace=True, strict=bool(path))
         try:
             for row in reader:
                 if len(row) > 1 or "".join(row).strip(" \t\x1a") or self.delimiter == NO_DELIMITER:
                     yield line, row or [""]
-                line = reader.line_num + 1
+                line = first + reader.line_num
         except csv.Error as error:
-            raise QuoteError(line) from error
+            raise InputError(
+                f'{path}, line {line}: a quote is not closed, or text follows it. Within a quoted cell, write " as "".'
+            ) from error
 
     def _unpadded(self, text: str, in_quotes: bool) -> str:
         """Without the spaces after closing quotes, which Python refuses. A line may start within a quoted cell."""

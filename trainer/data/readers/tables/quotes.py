@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from trainer.config.errors import InputError
-from trainer.data.readers.tables.dialect import NO_DELIMITER, Dialect, QuoteError, evenness
+from trainer.data.readers.tables.dialect import NO_DELIMITER, Dialect, evenness
 
 logger = logging.getLogger(__name__)
 
@@ -20,11 +20,11 @@ def settle_quotes(path: Path, file: Path, start: str, delimiter: str) -> Dialect
     """Tab-separated files and single columns often hold quotes as ordinary text. Elsewhere a stray one is an error."""
     optional, unquoted = delimiter in ("\t", NO_DELIMITER), Dialect(delimiter, quoted=False)
     try:
-        spanning = list(_spanning_rows(file, delimiter)) if optional or _has_odd_quotes(file) else []
-    except QuoteError as error:
+        spanning = list(_spanning_rows(path, file, delimiter)) if optional or _has_odd_quotes(file) else []
+    except InputError:
         if optional:
             return unquoted
-        raise error.in_file(path) from error
+        raise
     width = evenness(delimiter, start)[1] if spanning else 0
     suspects = [(first, len(widths)) for first, widths in spanning if set(widths) == {width}]
     if suspects:
@@ -48,7 +48,7 @@ def _has_odd_quotes(file: Path) -> bool:
         return any(b'"' in block and b'"' in block.translate(None, _OTHERS).replace(b'""', b"") for block in blocks)
 
 
-def _spanning_rows(file: Path, delimiter: str) -> Iterator[tuple[int, list[int]]]:
+def _spanning_rows(path: Path, file: Path, delimiter: str) -> Iterator[tuple[int, list[int]]]:
     """For each row that takes several lines: its first line, and how many cells each line would have alone."""
     mark = re.escape(delimiter)
     # A quote that starts a cell, and does not close at a cell's end on the same line.
@@ -58,9 +58,6 @@ def _spanning_rows(file: Path, delimiter: str) -> Iterator[tuple[int, list[int]]
         for number, line in numbered:
             if '"' in line and irregular.search(line):
                 lines = itertools.chain([line], (following for _, following in numbered))
-                try:
-                    _, row = next(Dialect(delimiter).rows(lines, strict=True), (0, []))
-                except QuoteError:
-                    raise QuoteError(number) from None
+                _, row = next(Dialect(delimiter).rows(lines, path, number), (0, []))
                 if "\n" in (joined := delimiter.join(row)):
                     yield number, [part.count(delimiter) + 1 for part in joined.split("\n")]

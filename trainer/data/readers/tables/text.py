@@ -7,10 +7,11 @@ import os
 import zipfile
 from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import IO
 
 from trainer import terminal
 from trainer.config.errors import InputError
@@ -19,7 +20,7 @@ from trainer.data.readers.tables import limits
 from trainer.data.table import ReadOptions
 
 ZIP_MAGIC = b"PK\x03\x04"
-_BLOCK_BYTES = 1 << 18  # larger ones leave the processor's cache
+_BLOCK_CHARACTERS = 1 << 18  # larger ones leave the processor's cache
 _HEAD_BYTES = 1 << 14
 _START_BLOCKS = 16
 _BYTE_ORDER_MARKS = {
@@ -40,44 +41,39 @@ class TextFile:
 
     def blocks(self) -> Iterator[str]:
         """The text, with plain line ends and no byte-order marks. Each block but the last ends a line."""
-        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(self.encoding)(), translate=True)
-        done, rest = 0, ""
-        for block in itertools.chain(_read_bytes(self.path), [b""]):
+        size = self.path.stat().st_size // 1000
+        with _unpacked(self.path) as (file, descriptor), terminal.progress("reading", size) as update:
+            stream = io.TextIOWrapper(file, self.encoding)
             try:
-                text = rest + decoder.decode(block, final=not block).replace("\ufeff", "")
+                while block := stream.read(_BLOCK_CHARACTERS):
+                    block += (rest := stream.readline(limits.LINE_BYTES))
+                    if "\0" in block:
+                        raise self._not_text()
+                    if len(rest) == limits.LINE_BYTES:
+                        raise InputError(f"{self.path} has a line of over {limits.LINE_BYTES:,} bytes.")
+                    limits.check_unpacked(self.path, file.tell())
+                    update(os.lseek(descriptor, 0, os.SEEK_CUR) // 1000, "kB")
+                    yield block.replace("\ufeff", "")
             except UnicodeError as error:
-                before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
-                line = self._line_after(done) + max(before.count(b"\n"), before.count(b"\r"))
-                raise NotTextError(
-                    f"{self.path}, line {line}: this is not {codecs.lookup(self.encoding).name} text. Give the file's "
-                    "encoding, such as --encoding=cp1252 (Western European) or --encoding=gb18030 (Chinese)."
-                ) from error
-            if "\0" in text:
-                line = self._line_after(done) + text.partition("\0")[0].count("\n")
-                raise NotTextError(
-                    f"{self.path}, line {line} has a NUL byte, so this is not text. Remove such bytes "
-                    "or, if it is UTF-16 with no byte-order mark, give --encoding=utf-16-le."
-                )
-            end = text.rfind("\n") + 1 if block else len(text)
-            rest = text[end:]
-            if end:
-                done += 1
-                yield text[:end]
-            elif len(rest) > limits.LINE_BYTES:
-                raise InputError(
-                    f"{self.path}, line {self._line_after(done)} is over {limits.LINE_BYTES:,} bytes long."
-                )
+                raise self._not_text() from error
 
-    def _line_after(self, blocks: int) -> int:
-        """Counting takes time, so lines are counted only for a message."""
-        return 1 + sum(block.count("\n") for block in itertools.islice(self.blocks(), blocks))
+    def _not_text(self) -> NotTextError:
+        line = 1
+        with _unpacked(self.path) as (file, _), suppress(UnicodeError):
+            lines = enumerate(io.TextIOWrapper(file, self.encoding, "replace"), 1)
+            line = next((number for number, text in lines if "\ufffd" in text or "\0" in text), line)
+        return NotTextError(
+            f"{self.path}, line {line}: this is not {codecs.lookup(self.encoding).name} text, or it has a NUL byte. "
+            "Give the file's encoding, such as --encoding=cp1252 (Western European), --encoding=gb18030 (Chinese) "
+            "or --encoding=utf-16-le."
+        )
 
     def lines(self) -> Iterator[str]:
         return itertools.chain.from_iterable(map(io.StringIO, self.blocks()))
 
     def head(self) -> str:
         """Enough text to tell the format by. Bytes that do not decode are no error here."""
-        return next(_read_bytes(self.path), b"")[:_HEAD_BYTES].decode(self.encoding, "replace").lstrip("\ufeff")
+        return _first_bytes(self.path).decode(self.encoding, "replace").lstrip("\ufeff")
 
     @cached_property
     def start(self) -> str:
@@ -100,7 +96,7 @@ def open_text(path: Path, options: ReadOptions) -> TextFile:
 
     A file for a trained model may also be in the encoding of its training file.
     """
-    start = next(_read_bytes(path), b"")
+    start = _first_bytes(path)
     marked = next((name for name, marks in _BYTE_ORDER_MARKS.items() if start.startswith(marks)), None)
     text = TextFile(path, marked or options.encoding or "utf_8")
     try:
@@ -116,22 +112,23 @@ def open_text(path: Path, options: ReadOptions) -> TextFile:
     return text
 
 
-def _read_bytes(path: Path) -> Iterator[bytes]:
-    """The unpacked contents, in blocks."""
+def _first_bytes(path: Path) -> bytes:
+    with _unpacked(path) as (file, _):
+        return file.read(_HEAD_BYTES)
+
+
+@contextmanager
+def _unpacked(path: Path) -> Iterator[tuple[IO[bytes], int]]:
+    """The contents, and the descriptor of the file that holds them."""
     try:
-        with ExitStack() as stack:
-            file = stack.enter_context(files.open_unpacked(path))
-            descriptor = file.fileno()
-            if files.head(path, 4) == ZIP_MAGIC:
-                archive = zipfile.ZipFile(file)
-                members = [m for m in archive.infolist() if not m.is_dir() and Path(m.filename).name[0] != "."]
-                if len(members) != 1:
-                    raise InputError(f"{path} holds {len(members)} files, not one table. Unpack it and choose one.")
-                file = archive.open(members[0])
-            update = stack.enter_context(terminal.progress("reading", path.stat().st_size // 1000))
-            while block := file.read(_BLOCK_BYTES):
-                limits.check_unpacked(path, file.tell())
-                update(os.lseek(descriptor, 0, os.SEEK_CUR) // 1000, "kB")
-                yield block
+        with files.open_unpacked(path) as file:
+            if files.head(path, 4) != ZIP_MAGIC:
+                yield file, file.fileno()
+                return
+            archive = zipfile.ZipFile(file)
+            members = [m for m in archive.infolist() if not m.is_dir() and Path(m.filename).name[0] != "."]
+            if len(members) != 1:
+                raise InputError(f"{path} holds {len(members)} files, not one table. Unpack it and choose one.")
+            yield archive.open(members[0]), file.fileno()
     except (OSError, RuntimeError, zipfile.BadZipFile, *files.UNPACKING_ERRORS) as error:
         raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from error
