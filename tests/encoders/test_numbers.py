@@ -22,8 +22,10 @@ def table(kind="number", **columns):
     return Table("t.csv", {name: Column(kind, np.asarray(values, dtype)) for name, values in columns.items()})
 
 
-def fit(encoder, data):
-    return encoder.fit(Split.whole(data), list(data.columns), types.SimpleNamespace(standardize=True), 1)
+def fit(encoder, data, column_types=None):
+    return encoder.fit(
+        Split.whole(data), list(data.columns), types.SimpleNamespace(standardize=True, column_types=column_types), 1
+    )
 
 
 def encoded(encoder, data):
@@ -133,3 +135,11 @@ def test_other_formats_treat_gaps_and_marks_alike(train, tmp_path, name):
     write_csv(tmp_path / "t.csv", {"a": x[:, 0, 0], "b": x[:, 1, 0], "y": y})
     run = train(data=tmp_path / ("t.npz" if "arrays" in name else "t.csv"), target="y", model="mlp", xla=False)
     assert trainer.export(run, tmp_path / name)["difference"] < 1e-4
+
+
+def test_a_columns_own_mark_is_a_gap_unless_the_column_is_named_in_column_types():
+    ages = np.random.default_rng(0).integers(18, 90, 500).astype(float)
+    ages[::20], ages[1::50] = -1, -3.4e38
+    later = table(x=[-1, -2, 0, 40, -999, -3.4e38])
+    assert np.isnan(encoded(fit(Numbers, table(x=ages)), later)[:, 0]).tolist() == [1, 0, 0, 0, 1, 1]
+    assert np.isnan(encoded(fit(Numbers, table(x=ages), {"X": "number"}), later)[:, 0]).tolist() == [0, 0, 0, 0, 0, 1]

@@ -18,6 +18,8 @@ MARK_DISTANCE = 3  # a mark lies at least this many times the usual range outsid
 LEAST_DISTINCT = 10  # fewer values say too little about what is usual
 SPARSE_DISTANCE = 100  # among those, an outlier or a positive mark lies this many times their range away
 TAIL = 20  # the values that show how fast a tail grows
+OWN_MARK_SHARES = (0.005, 0.4)  # of the rows; a value that is more common still is more likely real, like a lost stake
+OWN_MARK_STEPS = 5  # how far it lies below a column that is never negative, in steps between that column's least values
 
 
 class Extent(NamedTuple):
@@ -27,6 +29,7 @@ class Extent(NamedTuple):
     high: float
     marks_below: float = -NO_LIMIT  # a value in MARKS that is beyond these stands for a missing one
     marks_above: float = NO_LIMIT
+    own_mark: float = 0.0  # if negative, a mark in this column alone, such as -1 among ages
 
     @classmethod
     def fit(cls, values: Array, most_outliers: int | None = None) -> Self:
@@ -50,10 +53,23 @@ class Extent(NamedTuple):
             return cls(*usual_range(known[real], most), extent.marks_below, extent.marks_above)
         return extent
 
+    @classmethod
+    def of_column(cls, values: Array, literal: bool = False) -> Self:
+        """A table's column may have a mark of its own. In a `literal` one, only huge values are marks."""
+        extent = cls.fit(values)
+        if literal:
+            extent = cls(0.0, 0.0, min(extent.marks_below, -HUGE / 10), max(extent.marks_above, HUGE / 10))
+        real = values[~np.isnan(values) & ~extent.is_mark(values)]
+        if literal and len(real):
+            return cls(*usual_range(real, few(len(real))), *extent[2:])
+        return cls.fit(values[values != mark])._replace(own_mark=mark) if (mark := _own_mark(real)) else extent
+
     def is_mark(self, values: Array) -> Array:
         found = (values < np.asarray(self.marks_below)) | (values > np.asarray(self.marks_above))
         if found.any():
             found[found] = _could_be_mark(values[found])
+        if np.any(self.own_mark):
+            found |= (values == self.own_mark) & (values < 0)
         return np.asarray(found)
 
     def widened(self, times: float) -> tuple[float, float]:
@@ -63,6 +79,20 @@ class Extent(NamedTuple):
 
 def _could_be_mark(values: Array) -> Array:
     return np.asarray(np.isin(values, MARKS.astype(values.dtype)) | (np.abs(values) >= HUGE))
+
+
+def _own_mark(values: Array) -> float:
+    """The least value if it is negative, whole, repeated and far below all the others. Else 0."""
+    least = float(values.min(initial=0))
+    others, (rarest, commonest) = values[values > least], OWN_MARK_SHARES
+    is_repeated = max(3, rarest * len(values)) <= len(values) - len(others) <= commonest * len(values)
+    if not least or least % 1 or not is_repeated or len(distinct := np.unique(others)) < LEAST_DISTINCT:
+        return 0.0
+    if distinct[0] >= 0:
+        distance = OWN_MARK_STEPS * np.median(np.diff(distinct[:TAIL]))
+    else:
+        distance = np.ptp(np.quantile(distinct, [0.01, 0.99]))
+    return least if distinct[0] - least > distance else 0.0
 
 
 def few(rows: int) -> int:

@@ -23,12 +23,13 @@ UNKNOWN = Extent(-1e300, 1e300)  # where none was fitted: it has no marks, and n
 
 def joined(extents: Iterable[Sequence[float]]) -> Extent:
     """One extent for values whose last axis has a place for each of these."""
-    return Extent(*np.array(list(extents), np.float64).T)
+    return Extent(*np.array([Extent(*extent) for extent in extents], np.float64).T)
 
 
 def union(first: Sequence[float], second: Sequence[float]) -> Extent:
-    (low, _, below, _), (_, high, _, above) = np.minimum(first, second).tolist(), np.maximum(first, second).tolist()
-    return Extent(low, high, below, above)
+    both = np.array(joined([first, second]))
+    (low, _, below, _, own), (_, high, _, above, _) = both.min(1).tolist(), both.max(1).tolist()
+    return Extent(low, high, below, above, own)
 
 
 def outgrown(earlier: Extent, later: Extent) -> bool:
@@ -44,11 +45,18 @@ def without_marks(values: Any, extent: Extent, gap: Any = np.nan) -> Any:
     below, above = _within(kind, extent.marks_below), _within(kind, extent.marks_above)
     listed = tf.reshape(tf.reduce_any(tf.reshape(values, [-1, 1]) == MARKS.astype(kind), 1), tf.shape(values))
     is_mark = (listed | (tf.abs(values) >= HUGE)) & ((values < below) | (values > above))
+    is_mark |= (values == _within(kind, extent.own_mark)) & (values < 0)
     return tf.where(is_mark, np.asarray(gap, kind), values)
 
 
 def report(
-    source: str, names: Sequence[str], chunks: Iterable[Array], extent: Extent, new: bool, far: float = FAR
+    source: str,
+    names: Sequence[str],
+    chunks: Iterable[Array],
+    extent: Extent,
+    new: bool,
+    far: float = FAR,
+    remedy: str = "",
 ) -> None:
     """Counts the marks, and in `new` data the rows with a value that is `far` ranges outside training's.
 
@@ -66,7 +74,8 @@ def report(
             far_rows += int(outside.reshape(len(values), -1).any(1).sum())
             far_columns.update(names[place] for place in _places(outside))
     if marks:
-        log.warning("%s: took marks for missing values in %s cells: %s.", source, f"{marks.total():,}", some(marks, 5))
+        message = "%s: took marks for missing values in %s cells: %s.%s"
+        log.warning(message, source, f"{marks.total():,}", some(marks, 5), remedy)
     if far_rows:
         log.warning(
             "%s: %s of %s rows are far outside the training range of %s, so their answers are less sure.",

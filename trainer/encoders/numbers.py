@@ -18,7 +18,7 @@ from trainer.config.settings import Config
 from trainer.data import storage
 from trainer.data.outliers import Extent
 from trainer.data.splits import Split
-from trainer.data.table import Array, Table
+from trainer.data.table import Array, Table, find_name
 from trainer.encoders import extents
 from trainer.encoders.base import Encoder, Raw, Widening, in_chunks, stacked_chunks
 from trainer.models.assembly import Encoded
@@ -57,11 +57,10 @@ class Number:
     damped: bool = False  # whether it is followed by the log of the distance
 
     @classmethod
-    def fit(cls, train: Split, column: str, bins: int, part: str = "value") -> Self:
+    def fit(cls, train: Split, column: str, bins: int, part: str = "value", literal: bool = False) -> Self:
         values = PARTS[part](train.values(column, SAMPLE_ROWS))
-        extent = Extent.fit(values)
-        if train.table.columns[column].kind == "date":
-            extent = Extent(extent.low, extent.high)
+        is_date = train.table.columns[column].kind == "date"
+        extent = Extent(*Extent.fit(values)[:2]) if is_date else Extent.of_column(values, literal)
         known = np.sort(values[~np.isnan(values) & ~extent.is_mark(values)])
         gaps = len(known) < len(values) and part == "value"
         if not len(known):
@@ -86,7 +85,8 @@ class Number:
 
     def invent(self, random: np.random.Generator, rows: int) -> Array:
         values = random.choice([*self.edges, np.nan], rows) + random.normal(0, 0.1, rows)
-        return np.where(random.random(rows) < 0.05, -9999.0, values * self.scale + self.centre)
+        marks = random.choice([-9999.0, Extent(*self.extent).own_mark], rows)
+        return np.where(random.random(rows) < 0.05, marks, values * self.scale + self.centre)
 
 
 def _edges(known: Array, bins: int) -> Array:
@@ -112,9 +112,10 @@ class Numbers(Encoder):
     def fit(cls, train: Split, columns: list[str], config: Config, inputs: int) -> Self:
         bins = max(1, min(MOST_BINS, TOTAL_BINS // inputs, len(train) // BIN_ROWS))
         numbers: list[Number] = []
+        literal = {find_name(name, train.table.columns) for name in config.column_types or ()}
         for name in columns:
             parts = PARTS if train.table.columns[name].kind == "date" else ["value"]
-            fitted = [Number.fit(train, name, bins, part) for part in parts]
+            fitted = [Number.fit(train, name, bins, part, name in literal) for part in parts]
             numbers += [number for number in fitted if number.part == "value" or number.means]
             storage.release(train.table.columns[name].values)
         return cls(columns, numbers)
@@ -173,7 +174,9 @@ class Numbers(Encoder):
 
     def check(self, table: Table, new: bool) -> None:
         super().check(table, new)
-        extents.report(table.source, self.columns, stacked_chunks(table, self.columns), self._table_extent, new)
+        remedy = " To keep such values, train with --column_types=NAME:number."
+        chunks = stacked_chunks(table, self.columns)
+        extents.report(table.source, self.columns, chunks, self._table_extent, new, remedy=remedy)
 
     def encode(self, raw: Raw) -> tf.Tensor:
         return tf.cast(self._scaled(raw, tf.stack), tf.float32)
