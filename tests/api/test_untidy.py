@@ -104,6 +104,7 @@ def test_a_file_single_rows_and_the_export_agree_on_an_untidy_table(trained, tmp
     draw, run = random.Random(1), trained("table")
     cells = {name: [untidy(cell, draw) for cell in column] for name, column in table(draw, ROWS).items()}
     cells["member"] = [respelt(draw.choice(BOOLEANS), draw, TRIMMED) for _ in range(ROWS)]
+    cells["city"] = [draw.choice([cell, cell.upper()]) for cell in cells["city"]]
     sizes = [draw.choice([draw.random(), np.nan]) for _ in range(ROWS)]
     cells["size"] = [respelt(draw.choice(MISSING) if np.isnan(x) else str(x), draw, TRIMMED) for x in sizes]
     expected = trainer.predict(run, write_csv(tmp_path / "new.csv", cells))
@@ -121,7 +122,8 @@ def test_an_untidy_table_gets_the_answers_of_the_tidy_one(trained):
     draw, model = random.Random(2), trainer.load(trained("table"))
     tidy = table(draw, ROWS)
     cells = {name: [respelt(cell, draw, TRIMMED) for cell in column] for name, column in tidy.items()}
-    cells["grade"] = [cell + ".00" for cell in tidy["grade"]]
+    cells["grade"] = [draw.choice([cell + ".00", "0" + cell]) for cell in tidy["grade"]]
+    cells["city"] = [cell.upper() for cell in cells["city"]]
     cells["member"] = [{"yes": "1.0", "no": "FALSE"}[cell] for cell in tidy["member"]]
     assert_same(model.predict(cells), model.predict(tidy))
 

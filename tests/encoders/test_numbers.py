@@ -120,7 +120,7 @@ def test_series_and_arrays_are_scaled_by_their_usual_values(encoder, caplog):
 def test_a_run_that_starts_from_another_is_not_held_to_its_limits(encoder):
     old, new = (np.random.default_rng(0).normal(mean, 1, (100, 2)) for mean in (0, 100))
     old, new = (table("array", x=v) if encoder is ArrayEncoder else table(a=v[:, 0], b=v[:, 1]) for v in (old, new))
-    earlier, config = fit(encoder, old), types.SimpleNamespace(standardize=True)
+    earlier, config = fit(encoder, old), types.SimpleNamespace(standardize=True, column_types=None)
     assert earlier.addition(Split.whole(old), config, 1) is None
     assert encoded(earlier, new).max() < 20
     assert encoded(earlier.merged(earlier.addition(Split.whole(new), config, 1)), new).min() > 80

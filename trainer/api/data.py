@@ -1,6 +1,7 @@
 """Reads a run's training data, and recalls which rows a run has met."""
 
 import logging
+from collections.abc import Collection
 from dataclasses import replace
 
 from trainer import terminal
@@ -10,7 +11,9 @@ from trainer.config.errors import InputError
 from trainer.config.settings import Settings
 from trainer.data import dataset, readers
 from trainer.data.dataset import Dataset, Earlier
+from trainer.data.readers.tables.header import settle_names
 from trainer.data.splitting.overlap import History
+from trainer.data.table import Source, Table
 
 log = logging.getLogger(__name__)
 
@@ -30,8 +33,24 @@ def load_data(config: Settings, folder: RunFolder | None) -> Dataset:
         has_images = any(column.kind == "image" for column in theirs.columns.values())
         spec = replace(theirs, every_file=False) if has_images and not config.image_size else None
     options = replace(dataset.read_options(config, spec), fit_tones=not stored)
-    data = dataset.load(config, readers.read(config.data, options), stored, earlier)
+    source = readers.read(config.data, options)
+    if earlier and not spec:
+        source = _named_as(source, earlier.spec.columns)
+    data = dataset.load(config, source, stored, earlier)
     return data.with_validation_in_training() if config.refit else data
+
+
+def _named_as(source: Source, known: Collection[str]) -> Source:
+    """With the earlier run's name for each column whose own differs only in case, spaces or underscores."""
+    own = list(source.train.columns)
+    names = {old: new for old, new in zip(own, settle_names("", own, known), strict=True) if new in known}
+
+    def renamed(table: Table) -> Table:
+        file = replace(table.file, names=tuple(names.get(name, name) for name in table.file.names))
+        return replace(table, columns={names.get(name, name): it for name, it in table.columns.items()}, file=file)
+
+    validation, test = (None if part is None else renamed(part) for part in (source.validation, source.test))
+    return replace(source, train=renamed(source.train), validation=validation, test=test)
 
 
 def history_of(run: RunFolder) -> History:

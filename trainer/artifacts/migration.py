@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from trainer.data import layouts
+from trainer.data.readers.tables.spelling import truth
 
 Json = dict[str, Any]
 
@@ -37,7 +38,12 @@ def upgrade_fitted(fitted: Json) -> Json:
         return fitted
     spec = replace(layouts.spec_of(fitted["layout"], _readings(fitted)), every_file=True)
     encoders = _encoders(fitted["features"])
-    return {"spec": spec.to_json(), "encoders": encoders, "target": fitted["target"], "code": fitted["code"]}
+    return {"spec": spec.to_json(), "encoders": encoders, "target": _target(fitted["target"]), "code": fitted["code"]}
+
+
+def _target(target: Json) -> Json:
+    """In format 1, only a boolean's spellings were affirmative."""
+    return target | {"affirmative": next(filter(truth, target["labels"]), None)} if "counts" in target else target
 
 
 def _readings(fitted: Json) -> dict[str, str]:

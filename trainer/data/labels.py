@@ -1,8 +1,32 @@
 """A target column as class labels, spelt as the user would."""
 
+import re
+from collections.abc import Callable, Iterable
+
 import numpy as np
 
 from trainer.data.table import Array, Column
+
+PADDED_NUMBER = r"0*([0-9]+)(?:\.0)?"  # TensorFlow takes this pattern too
+
+
+def loose_spelling(level: str) -> str:
+    """Without its case and a number's leading zeros, which pandas and spreadsheets drop."""
+    match = re.fullmatch(PADDED_NUMBER, level)
+    return match[1] if match else level.lower()
+
+
+def unique_positions(levels: Iterable[str], key: Callable[[str], str]) -> dict[str, int]:
+    """Each level's position by its key, unless another level has the same key."""
+    positions: dict[str, int] = {}
+    for position, found in enumerate(map(key, levels)):
+        positions[found] = -1 if found in positions else position
+    return {found: position for found, position in positions.items() if position >= 0}
+
+
+def _is_short_code(label: str) -> bool:
+    """Case tells such labels apart, as in a and A, or Co and CO."""
+    return len(label) <= 2 and not label.isdecimal() and label.lower() != "no"
 
 
 def spell_number(value: float) -> str:
@@ -19,25 +43,28 @@ def as_labels(column: Column) -> tuple[list[str], Array]:
 
 
 def class_counts(column: Column, rows: Array) -> dict[str, int]:
-    """In natural order. In a yes-or-no column, spellings that differ only in case are one class."""
+    """In natural order. Words that differ only in case are one class, with the commonest spelling."""
     labels, codes = as_labels(column)
-    counts: dict[str, int] = {}
-    spellings: dict[str, str] = {}
+    spellings: dict[tuple[bool, str], dict[str, int]] = {}
     for label, count in zip(labels, np.bincount(codes[rows] + 1, minlength=len(labels) + 1)[1:].tolist(), strict=True):
         if count:
-            name = spellings.setdefault(label.lower(), label) if column.kind == "boolean" else label
-            counts[name] = counts.get(name, 0) + count
+            exact = column.kind != "boolean" and _is_short_code(label)
+            spellings.setdefault((exact, label if exact else label.lower()), {})[label] = count
+    counts = {max(found, key=found.__getitem__): sum(found.values()) for found in spellings.values()}
     if all(label.isdecimal() for label in counts):
         return dict(sorted(counts.items(), key=lambda item: int(item[0])))
     return counts
 
 
 def encode(column: Column, classes: list[str]) -> Array:
-    """Each row's position in `classes`, or -1."""
-    fold = str.lower if column.kind == "boolean" else str
-    positions = {fold(label): position for position, label in enumerate(classes)}
+    """Each row's position in `classes`, or -1. A label that is no class takes the only one that is loosely equal."""
+
+    def key(label: str) -> str:
+        return label if column.kind != "boolean" and _is_short_code(label) else loose_spelling(label)
+
+    exact, loose = unique_positions(classes, str), unique_positions(classes, key)
     labels, codes = as_labels(column)
-    return np.array([*(positions.get(fold(label), -1) for label in labels), -1], np.int32)[codes]
+    return np.array([*(exact.get(label, loose.get(key(label), -1)) for label in labels), -1], np.int32)[codes]
 
 
 def spell_rows(column: Column) -> list[str]:

@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from trainer.config.errors import some
 from trainer.config.settings import Config
+from trainer.data.labels import PADDED_NUMBER, loose_spelling, unique_positions
 from trainer.data.readers.tables.spelling import TRUTHS
 from trainer.data.splits import Split
 from trainer.data.table import Array, Table
@@ -33,6 +34,7 @@ class Category:
     levels: list[str]
     boolean: bool
     rare: float = 0.0  # the share of training rows whose level was too rare to keep
+    loose: bool = False  # whether an unseen spelling is the only level that differs in case or leading zeros
 
     @classmethod
     def fit(cls, train: Split, column: str) -> Self:
@@ -43,7 +45,7 @@ class Category:
         counts = np.bincount(train.values(column) + 1, minlength=len(source.levels) + 1)[1:]
         least = 1 if np.count_nonzero(counts) <= MOST_ONE_HOT else 2
         rare = float(counts[counts < least].sum() / len(train))
-        return cls(column, source.levels[counts >= least].tolist(), False, rare)
+        return cls(column, source.levels[counts >= least].tolist(), False, rare, loose=True)
 
     @functools.cached_property
     def ids(self) -> dict[str, int]:
@@ -53,25 +55,32 @@ class Category:
         ids = {level: position for position, level in enumerate(["", *self.levels])}
         return {f"{level}.0": ids[level] for level in self.levels if level.lstrip("-").isdecimal()} | ids
 
+    @functools.cached_property
+    def loose_ids(self) -> dict[str, int]:
+        """By loose spelling."""
+        return unique_positions(["", *self.levels], loose_spelling) if self.loose else {}
+
     def ids_by_code(self, table: Table) -> Array:
         """The id of each of the table's levels, and last that of a missing value, which its code of -1 picks."""
         levels = table.columns[self.column].levels
         assert levels is not None
         spellings = map(str.lower, levels.tolist()) if self.boolean else levels.tolist()
-        return np.array([*(self.ids.get(spelling, 0) for spelling in spellings), 0], np.int32)
+        ids = (self.ids.get(spelling) or self.loose_ids.get(loose_spelling(spelling), 0) for spelling in spellings)
+        return np.array([*ids, 0], np.int32)
 
     def addition(self, train: Split) -> Self:
         """The levels that a new fit would keep and that this one lacks."""
         fresh, levels = self.fit(train, self.column), train.table.columns[self.column].levels
         assert levels is not None
         unknown = set(levels[self.ids_by_code(train.table)[:-1] == 0].tolist())
-        return replace(fresh, levels=[level for level in fresh.levels if level in unknown], boolean=False)
+        added = [level for level in fresh.levels if level in unknown]
+        return replace(fresh, levels=added, boolean=False, loose=self.loose)
 
     def merged(self, addition: Self) -> Self:
         return replace(self, levels=self.levels + addition.levels, rare=max(self.rare, addition.rare))
 
     def invent(self, random: np.random.Generator, rows: int) -> Array:
-        spellings = list(self.ids) if self.boolean else [*self.levels, "never seen"]
+        spellings = list(self.ids) if self.boolean else [*self.levels, *map(str.upper, self.levels[:3]), "never seen"]
         return random.choice(np.array([*spellings, ""], object), rows)
 
     def warn_of_unknown(self, table: Table) -> None:
@@ -112,8 +121,9 @@ class Categories(Encoder):
 
     @functools.cached_property
     def lookups(self) -> list[Any]:
-        """One table for all columns. A key is a column's position, a colon and a spelling."""
+        """One table for all columns. A key is POSITION:SPELLING, or POSITION~SPELLING for a loose spelling."""
         ids = {f"{n}:{spelling}": i for n, it in enumerate(self.categories) for spelling, i in it.ids.items()}
+        ids |= {f"{n}~{spelling}": i for n, it in enumerate(self.categories) for spelling, i in it.loose_ids.items()}
         with tf.init_scope():
             return [lookup_table(list(ids), list(ids.values()), 0)]
 
@@ -125,8 +135,10 @@ class Categories(Encoder):
     def encode(self, raw: Raw) -> tf.Tensor:
         cells = tf.stack([raw[name] for name in self.columns], 1)
         cells = tf.where([category.boolean for category in self.categories], tf.strings.lower(cells), cells)
-        positions = tf.broadcast_to([f"{n}:" for n in range(len(self.columns))], tf.shape(cells))
-        return self.lookups[0].lookup(tf.strings.join([positions, cells]))
+        positions = tf.broadcast_to([str(n) for n in range(len(self.columns))], tf.shape(cells))
+        loose = tf.strings.regex_replace(tf.strings.lower(cells, "utf-8"), f"^{PADDED_NUMBER}$", r"\1")
+        exact = self.lookups[0].lookup(tf.strings.join([positions, cells], ":"))
+        return tf.where(exact > 0, exact, self.lookups[0].lookup(tf.strings.join([positions, loose], "~")))
 
     def encode_table(self, table: Table) -> Array:
         ids = {category.column: category.ids_by_code(table) for category in self.categories}

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +23,7 @@ class Labels(Target):
     labels: list[str]
     counts: list[int]  # in the training split
     weighted_counts: list[float] | None = None  # if its rows have weights
+    affirmative: str | None = field(default=None, kw_only=True)  # the class that says yes, if one does
 
     @property
     def meaning(self) -> list[str]:

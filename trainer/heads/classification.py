@@ -18,6 +18,8 @@ from trainer.heads.base import Calibration, ExampleHead, Losses, Outputs, Review
 from trainer.heads.classes import MOST_CLASSES, Labels, by_class, check_unseen, probability_columns, weighted_counts
 from trainer.models.network import Values
 
+AFFIRMATIVES = {"pos", "positive", "+", "+1", "ja", "oui", "sí", "sì", "sim"}  # besides a boolean's spellings
+
 
 def _temperature(calibration: Calibration) -> np.float32:
     return np.float32(calibration[0] if calibration else 1)
@@ -48,15 +50,17 @@ class Classification(ExampleHead[Labels]):
             if label not in counts:
                 raise InputError(f"--class_weight: there is no class {label!r}. {suggest(label, counts)}")
         ids = labels.encode(table.columns[column], list(counts))[train.rows]
-        return Labels(column, list(counts), list(counts.values()), weighted_counts(ids, train.weights, len(counts)))
+        weighted = weighted_counts(ids, train.weights, len(counts))
+        affirmative = next((label for label in counts if truth(label) or label.lower() in AFFIRMATIVES), None)
+        return Labels(column, list(counts), list(counts.values()), weighted, affirmative=affirmative)
 
     @property
     def positive(self) -> int | None:
-        """Of two classes, the one that F1 is about: a yes or a 1, else the rarer."""
+        """Of two classes, the one that F1 is about: the affirmative one, else the rarer."""
         if len(self.labels) != 2:
             return None
-        affirmative = [bool(truth(label)) for label in self.labels]
-        return int(np.argmax(affirmative) if any(affirmative) else np.argmin(self.target.counts))
+        affirmative = self.target.affirmative
+        return self.labels.index(affirmative) if affirmative else int(np.argmin(self.target.counts))
 
     @property
     def labels(self) -> list[str]:
