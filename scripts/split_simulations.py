@@ -125,6 +125,31 @@ def unrelated_dates_in_order(random: Generator, rows: int) -> Columns:
     return plain(random, rows) | {"date": days(np.arange(rows + FRESH_ROWS))}
 
 
+def balanced_grid(random: Generator, rows: int) -> Columns:
+    """The hours of many days, the months of many years, or the levels of an experiment, each equally often."""
+    name, levels = [("hour", 24), ("month", 12), ("week", 52), ("cure_time", 30), ("time", 20)][random.integers(5)]
+    level = np.arange(rows + FRESH_ROWS) % levels
+    y = np.sin(level / levels * random.uniform(2, 7)) + random.normal(0, 0.2, len(level))
+    y = y if random.random() < 0.6 else np.where(y > 0.5, "high", "low")
+    return measurements(random, len(level), 1) | {name: 1 + level, "y": y}
+
+
+def sorted_table(random: Generator, rows: int) -> Columns:
+    """The target follows an input in a line, a curve, waves or steps, or follows a city. The file is sorted by the
+    input, the city or the target, and then numbered."""
+    size = rows + FRESH_ROWS
+    x = [random.random(size), random.beta(2, 5, size), np.append(np.arange(rows) / rows, random.random(FRESH_ROWS))]
+    x = x[random.integers(3)].round(random.choice([2, 6]))
+    city = (x * random.integers(5, 100)).astype(int)
+    shapes = [x, np.sqrt(x), np.sin(x * random.uniform(3, 100)), np.floor(x * 5) / 5, random.normal(size=101)[city]]
+    y = shapes[shape := random.integers(5)] + random.normal(0, random.choice([0.001, 0.03, 0.1, 0.5]), size)
+    cause = {"city": words("city", city)} if shape == 4 else {"x": x}
+    order = np.append(np.argsort((x if random.random() < 0.8 else y)[:rows]), np.arange(rows, size))
+    y = y if shape == 4 or random.random() < 0.7 else np.where(y > 0.5, "high", "low")
+    columns = measurements(random, size, 1) | cause | {"y": y}
+    return {"row": np.arange(size)} | {name: values[order] for name, values in columns.items()}
+
+
 def copied_rare_rows(random: Generator, rows: int) -> Columns:
     """Labels are noise. The rare rows are copied, and then all are numbered."""
     times, parts = random.integers(3, 12), []
@@ -189,6 +214,13 @@ def shuffled_events(random: Generator, rows: int) -> Columns:
     return {name: values[order] for name, values in columns.items()}
 
 
+def log_with_any_clock(random: Generator, rows: int) -> Columns:
+    """The time is a number that rises, evenly or not, and whose name says nothing."""
+    columns = daily_log(random, rows)
+    size = len(columns.pop("date"))
+    return columns | {"n": np.cumsum([np.full(size, 10), random.exponential(1, size)][random.integers(2)])}
+
+
 def several_series(random: Generator, rows: int) -> Columns:
     """Shops of very different sizes, with the date as year, month and day."""
     shops = random.integers(2, 6)
@@ -217,6 +249,8 @@ SCENARIOS: dict[Callable[[Generator, int], Columns], str] = {
     visits_without_shared_target: "random",
     date_as_attribute: "random",
     unrelated_dates_in_order: "random",
+    balanced_grid: "random",
+    sorted_table: "random",
     copied_rare_rows: "copies",
     copies_in_batches: "copies",
     doubled_categories: "copies",
@@ -224,6 +258,7 @@ SCENARIOS: dict[Callable[[Generator, int], Columns], str] = {
     visits_with_slips: "group",
     daily_log: "time",
     shuffled_events: "time",
+    log_with_any_clock: "time",
     several_series: "time",
 }
 

@@ -251,6 +251,56 @@ def test_a_log_is_split_by_time_in_any_order(load, columns, order):
     assert (found["validation"], found["test"]) == (list(range(400, 450)), list(range(450, 500)))
 
 
+def test_a_date_in_parts_may_name_its_month(load):
+    columns = as_parts(walk(), {"year": "year", "month": "month", "day": "day"})
+    columns["month"] = [f"{date:%b}" for date in walk()["date"].tolist()]
+    data = load(columns)
+    assert rows_of(data)["test"] == rows_of(load(columns, data.spec))["test"] == list(range(450, 500))
+
+
+@pytest.mark.parametrize(
+    "clock",
+    [
+        {"created": 1_600_000_000_000 + np.random.default_rng(1).integers(1, 10**6, 500).cumsum()},
+        {"iteration": np.arange(500) * 10},
+        {"sim_time": np.random.default_rng(1).exponential(1, 500).cumsum()},
+        {"epoch": np.arange(500) // 2, "phase": words("p", np.arange(500) // 100)},
+        {"quarter": [f"{1880 + row // 4}Q{row % 4 + 1}" for row in range(500)]},
+    ],
+)
+def test_a_random_walk_is_a_log_whatever_its_clock_is_called(load, clock):
+    data = load(clock | measurements(np.random.default_rng(1), 500, 1) | {"y": walk()["y"]})
+    assert (data.split, rows_of(data)["test"]) == ("time", list(range(450, 500)))
+
+
+def test_a_table_that_is_sorted_by_an_input_or_by_its_target_is_no_log(load):
+    random = np.random.default_rng(0)
+    area, grid, noise = np.sort(random.lognormal(4, 0.4, 600)), np.linspace(0, 60, 600), random.normal(size=600)
+    for columns in [
+        {"area": area, "y": 3000 * area + 100 * noise},
+        {"x": grid, "y": np.sin(grid) + 0.1 * noise},
+        {"m": noise, "y": area},
+        {"m": noise, "y": words("class", np.arange(600) // 200)},
+    ]:
+        assert load({"id": np.arange(600)} | columns).split == "random"
+
+
+@pytest.mark.parametrize("order", [np.arange(600), np.argsort(np.arange(600) % 12, kind="stable")])
+@pytest.mark.parametrize("name", ["hour", "Month", "day_of_month", "week", "cure_time"])
+def test_a_part_of_the_calendar_or_a_duration_is_not_the_time(load, name, order):
+    level = np.arange(600) % 12 + 1
+    columns = {name: level, "batch": np.arange(600) // 12, "y": level + np.random.default_rng(0).normal(size=600)}
+    assert load(reordered(columns, order)).split == "random"
+
+
+def test_a_step_that_repeats_needs_its_order_or_a_column_of_series(load):
+    shop, step = np.divmod(np.arange(600), 40)
+    columns = {"step": step, "y": step + np.random.default_rng(0).normal(size=600)}
+    assert load(columns).split == "random"
+    assert load(columns | {"shop": words("s", shop)}).split == "time"
+    assert load(reordered(columns, np.argsort(step))).split == "time"
+
+
 def test_a_steady_trend_is_a_log_but_a_date_of_birth_is_not_even_when_sorted(load):
     random = np.random.default_rng(0)
     offsets = np.sort(random.integers(0, 9000, 400))

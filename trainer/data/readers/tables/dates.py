@@ -9,7 +9,7 @@ _ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d+)?(Z|\+00(:00)?)?)?"
 # The seconds of ISO dates and times in UTC, and NULL for all other cells.
 PLAIN_DATE_SQL = f"if(regexp_full_match({CELL}, '{_ISO}'), epoch(TRY_CAST({CELL} AS TIMESTAMP)), NULL)"
 _MONTH_NAMES = "january february march april may june july august september october november december"
-_MONTHS = {name[:length]: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, 9)}
+MONTHS = {name[:length]: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, 9)}
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _TIME = (
     r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))? ?(?P<half>[ap]m)?"
@@ -61,7 +61,7 @@ def parse_date(word: str, order: str, last_year: int = 2068) -> float | None:
     if part["half"]:
         hour = hour % 12 + 12 * (part["half"] == "pm")
     try:
-        month = _MONTHS.get(part["month"]) or int(part["month"])
+        month = MONTHS.get(part["month"]) or int(part["month"])
         moment = datetime(year, month, int(part.get("day", 1)), hour, int(part["minute"] or 0), tzinfo=UTC)
     except ValueError:
         return None
