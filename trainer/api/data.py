@@ -31,7 +31,7 @@ def load_data(config: Settings, folder: RunFolder | None) -> Dataset:
         theirs, history = run.fitted().spec, history_of(run)
         earlier = Earlier(theirs, [*history.train, *history.inherited])
         has_images = any(column.kind == "image" for column in theirs.columns.values())
-        spec = replace(theirs, every_file=False) if has_images and not config.image_size else None
+        spec = replace(theirs, unrepaired=False) if has_images and not config.image_size else None
     options = replace(dataset.read_options(config, spec), fit_tones=not stored)
     source = readers.read(config.data, options)
     if earlier and not spec:

@@ -59,9 +59,9 @@ class StoredRun:
             log.info("The checkpoint and any calibration were chosen for the %s weights.", self.config.weights)
         if "beam_size" in self._given and (reason := why_inapplicable("beam_size", self.config)):
             raise InputError(f"--beam_size {reason}. Remove it.")
-        reading = settings_from(self._given)
-        self._to_score = dataset.read_options(reading, self.spec, keep_gaps=True)
-        self._to_predict = dataset.read_options(reading, to_predict := self.spec.for_prediction(), keep_gaps=True)
+        reading, spec = settings_from(self._given), replace(self.spec, unrepaired=False)
+        self._to_score = dataset.read_options(reading, spec, keep_gaps=True)
+        self._to_predict = dataset.read_options(reading, to_predict := spec.for_prediction(), keep_gaps=True)
         self.identifiers = to_predict.named("identifier")
         self.config = replace(self.config, **self._given)
 
@@ -105,6 +105,7 @@ class StoredRun:
 
     def _own_test_split(self) -> Split:
         remedy, config = "To score other data, give it as --data.", self.record.config
+        config = replace(config, encoding=self._given.get("encoding", config.encoding))
         if "test" not in self.record.fingerprints:
             raise InputError(f"{self.folder} has no test split. {remedy}")
         try:

@@ -79,7 +79,9 @@ class TableSpec:
     readings: dict[str, str] = field(default_factory=dict)
     splitter: Splitter = field(default_factory=Splitter)
     tasks: dict[str, str] = field(default_factory=dict)  # each target's own, where there are several
-    every_file: bool = False  # whether a folder's copies, scratch folders and old Delta files are read as data too
+    # Whether the run's own data is read as it lies: with a folder's copies, scratch folders and old Delta files, with
+    # gaps in merged cells, and with rows that stray quotes join. A run that began so needs those rows to resume.
+    unrepaired: bool = False
 
     @property
     def target(self) -> str | None:

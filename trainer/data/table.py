@@ -89,6 +89,10 @@ class ReadOptions:
         return self.task or (self.spec.task if self.spec else None)
 
     @property
+    def unrepaired(self) -> bool:
+        return bool(self.spec and self.spec.unrepaired)
+
+    @property
     def file(self) -> FileFormat:
         """The training file's format."""
         return self.spec.file if self.spec else FileFormat()

@@ -110,7 +110,7 @@ def test_a_delta_table_is_refused(tmp_path, table):
 
 @pytest.mark.parametrize(("name", "start"), [("a.csv.gz", 0), ("a.csv.gz", 4), ("tmp/_tmp/b.csv", 0)])
 def test_a_spec_may_ask_for_every_file(tmp_path, name, start):
-    spec = replace(read(str(write(tmp_path / "a.csv")), ReadOptions()).train.spec(), every_file=True)
+    spec = replace(read(str(write(tmp_path / "a.csv")), ReadOptions()).train.spec(), unrepaired=True)
     write(tmp_path / name, start)
     (tmp_path / "_delta_log").mkdir()
     found = read(str(tmp_path), ReadOptions(spec=spec)).train.columns["y"].values

@@ -65,8 +65,7 @@ def _format_of(file: Path) -> str | None:
 
 
 def _read_folder(folder: Path, options: ReadOptions) -> Source:
-    every_file = bool(options.spec and options.spec.every_file)
-    formats = {file: _format_of(file) for file in discovery.find_files(folder, every_file)}
+    formats = {file: _format_of(file) for file in discovery.find_files(folder, options.unrepaired)}
     chosen = max(READERS, key=list(formats.values()).count)
     claimed = [file for file, name in formats.items() if name == chosen]
     if not claimed:
@@ -74,7 +73,7 @@ def _read_folder(folder: Path, options: ReadOptions) -> Source:
     if others := [file.relative_to(folder) for file, name in formats.items() if name != chosen]:
         log.info("Reading the %s in %s; skipping %s.", chosen, folder, files.describe(others, "other file"))
     reader, untyped = READERS[chosen], replace(options, column_types={})
-    if not every_file:
+    if not options.unrepaired:
         claimed = discovery.without_copies(folder, claimed, lambda file: reader.read(file, [file], untyped).train)
     return reader.read(folder, claimed, options)
 

@@ -28,7 +28,7 @@ DISTINCT_SUFFIXES = {*(f".{word}" for word in SPLITS), *pixels.SUFFIXES, ".conll
 COMPRESSION = re.compile(r"\.(gz|gzip|bz2|xz|zip|z|zz|zlib|snappy|zstd)(?=\.|$)")
 
 
-def find_files(root: Path, every_file: bool) -> list[Path]:
+def find_files(root: Path, unrepaired: bool) -> list[Path]:
     """The files under a folder that may be data, in order of name. Links are followed, except to a folder above."""
     scratch: list[Path] = []
 
@@ -36,12 +36,12 @@ def find_files(root: Path, every_file: bool) -> list[Path]:
         for entry in files.entries(folder):
             if not entry.is_dir():
                 yield entry
-            elif not every_file and entry.name == "_delta_log":
+            elif not unrepaired and entry.name == "_delta_log":
                 raise InputError(
                     f"{folder} is a Delta table, which keeps the files of its old versions too. "
                     "Export its current version as plain Parquet files, and give those."
                 )
-            elif not every_file and _is_scratch(entry):
+            elif not unrepaired and _is_scratch(entry):
                 scratch.append(entry)
             elif (real := entry.resolve()) not in above:
                 yield from walk(entry, (*above, real))

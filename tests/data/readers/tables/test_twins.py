@@ -1,6 +1,7 @@
 """Reading a test or prediction file like the training file."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -94,3 +95,19 @@ def test_empty_last_rows_are_counted(read, spec, caplog):
     caplog.set_level("INFO")
     assert len(read("zip,price\n1,2\n,\n3,4\n,\n", spec=spec, keep_gaps=True)) == 3
     assert "1 empty row(s) at the end" in caplog.text
+
+
+@pytest.mark.parametrize("saved_in", ["utf-8", "cp1252"])
+def test_a_test_file_beside_one_in_a_code_page_may_be_utf_8(read, cells, saved_in):
+    content = "town,n\nZürich,1\nGenève,2\n"
+    spec = read(content.encode("cp1252"), encoding="cp1252").spec()
+    twin = read(content.encode(saved_in), "test.csv", encoding="cp1252", spec=spec, keep_gaps=True)
+    assert cells(twin)["town"] == ["Zürich", "Genève"]
+
+
+def test_a_run_that_began_on_unrepaired_rows_gets_them_again(read, cells, workbook):
+    quotes = 'text\tn\n"a\t1\nb\t2\nc"\t3\nd\t4\n'
+    merged = workbook(["A2:A3"], Data=[["land", "n"], ["Peru", 1], [None, 2]])
+    for content, name, expected in ((quotes, "text", ["a\t1\nb\t2\nc", "d"]), (merged, "land", ["Peru", None])):
+        spec = replace(read(content, "data.tsv").spec(), unrepaired=True)
+        assert cells(read(content, "data.tsv", spec=spec))[name] == expected

@@ -59,7 +59,7 @@ class _File:
             start = start[hint.end() - 1 :]
         given = options.delimiter or (hint and hint[1])
         delimiter = given_delimiter(given) if given else find_delimiter(path, start, options.file)
-        self.dialect = settle_quotes(path, self.copy, start, delimiter)
+        self.dialect = settle_quotes(path, self.copy, start, delimiter, options.unrepaired)
         head = self.dialect.head(start)
         heading = find_heading(path, [row for _, row in head], options)
         first_rows = [row for _, row in head[heading.start :]]

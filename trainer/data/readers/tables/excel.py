@@ -46,7 +46,8 @@ def _read_sheet(path: Path, options: ReadOptions) -> tuple[Part, Iterable[list[s
     grid, (top, left) = sheet.to_python(), sheet.start or (0, 0)
     heading = find_heading(path, [list(map(_spell, row)) for row in grid[:HEAD_ROWS]], options)
     names = name_columns(path, heading.names, options)
-    _fill_merged(grid[heading.start :], merged, top + heading.start, left)
+    if not options.unrepaired:
+        _fill_merged(grid[heading.start :], merged, top + heading.start, left)
     dated = [(options.column(name).kind or options.column_types.get(name)) == "date" for name in names]
     found, first = FileFormat(header=heading.header, sheet=sheet.name), top + heading.start + 1
     part = Part(path, names, lambda row: f"{path}, sheet {found.sheet!r}, row {first + row}", found)

@@ -16,7 +16,7 @@ _OTHERS = bytes(set(range(256)) - set(b'"\n'))
 _MANY_LINES = 5  # fewer may look like rows by chance
 
 
-def settle_quotes(path: Path, file: Path, start: str, delimiter: str) -> Dialect:
+def settle_quotes(path: Path, file: Path, start: str, delimiter: str, unrepaired: bool) -> Dialect:
     """Tab-separated files and single columns often hold quotes as ordinary text. Elsewhere a stray one is an error."""
     optional, unquoted = delimiter in ("\t", NO_DELIMITER), Dialect(delimiter, quoted=False)
     try:
@@ -27,7 +27,7 @@ def settle_quotes(path: Path, file: Path, start: str, delimiter: str) -> Dialect
         raise
     width = evenness(delimiter, start)[1] if spanning else 0
     suspects = [(first, len(widths)) for first, widths in spanning if set(widths) == {width}]
-    if suspects:
+    if suspects and not unrepaired:
         first, count = max(suspects, key=lambda suspect: suspect[1])
         problem = f"{path}, line {first}: quotes join {count:,} lines that each look like a row."
         stray = len(suspects) == len(spanning) and width > 1  # as no cell clearly has line breaks of its own

@@ -94,7 +94,7 @@ class TextFile:
 def open_text(path: Path, options: ReadOptions) -> TextFile:
     """A file is in the encoding that its byte-order mark or --encoding says, or else in UTF-8.
 
-    A file for a trained model may also be in the encoding of its training file.
+    Beside a training file in a code page, another file may be in that one or in UTF-8.
     """
     start = _first_bytes(path)
     marked = next((name for name, marks in _BYTE_ORDER_MARKS.items() if start.startswith(marks)), None)
@@ -104,7 +104,9 @@ def open_text(path: Path, options: ReadOptions) -> TextFile:
     except LookupError:
         raise InputError(f"--encoding={text.encoding} is not known. Try utf-8, utf-16, cp1252 or gb18030.") from None
     trained = options.file.encoding
-    if not (marked or options.encoding) and trained and trained not in _BYTE_ORDER_MARKS:
+    may_differ = not options.encoding or (options.encoding == trained and options.keep_gaps)  # not the training file
+    if not marked and may_differ and trained and trained not in _BYTE_ORDER_MARKS:
+        text = TextFile(path, "utf_8")
         try:
             deque(text.blocks(), maxlen=0)
         except NotTextError:
