@@ -8,11 +8,20 @@ import numpy as np
 from trainer.data import storage
 from trainer.data.table import Array, Column
 
+UNKNOWN = "?"  # the level of a row whose labels are missing, since a blank cell is the empty set
+
 
 def _sets(column: Column) -> list[list[str]]:
     """The labels of each level, and last the empty set, which a code of -1 picks."""
     assert column.levels is not None
-    return [level.split(column.format.separator) if level else [] for level in [*column.levels.tolist(), ""]]
+    levels = [*column.levels.tolist(), ""]
+    return [[] if level in ("", UNKNOWN) else level.split(column.format.separator) for level in levels]
+
+
+def known(column: Column) -> Array:
+    """Whether each row has a set, which may be empty."""
+    assert column.levels is not None
+    return np.append(column.levels != UNKNOWN, True)[column.values]
 
 
 def counts(column: Column, rows: Array, weights: Array | None = None) -> dict[str, Any]:
@@ -42,5 +51,5 @@ def multi_hot(column: Column, labels: list[str]) -> Array:
 
 def count_others(column: Column, labels: list[str]) -> Array:
     """How many labels each row has besides these."""
-    known = set(labels)
-    return np.array([len(set(own) - known) for own in _sets(column)], np.int32)[column.values]
+    given = set(labels)
+    return np.array([len(set(own) - given) for own in _sets(column)], np.int32)[column.values]

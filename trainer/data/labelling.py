@@ -8,7 +8,7 @@ import numpy as np
 
 from trainer.config.errors import InputError
 from trainer.config.tasks import TASKS
-from trainer.data import labels
+from trainer.data import label_sets, labels
 from trainer.data.splits import Split, present
 from trainer.data.splitting import hashes
 from trainer.data.table import Array, Table
@@ -25,7 +25,10 @@ def has_target(table: Table, targets: Sequence[str], rows: Array | None = None) 
     for name in targets:
         if column := table.columns.get(name):
             filled = present(column)
-            found |= (filled if rows is None else filled[rows]).any() if column.kind == "labels" else filled
+            if column.kind == "labels":
+                known = label_sets.known(column)
+                filled = known & (filled & known)[slice(None) if rows is None else rows].any()
+            found |= filled
     return found
 
 

@@ -8,6 +8,8 @@ import duckdb
 import pytest
 
 from trainer.config.errors import InputError
+from trainer.data import label_sets
+from trainer.data.labelling import has_target
 
 COLOURS = ["red", "gold", "blue", "red|gold", "gold|blue", "red|gold|blue"]
 PAIRS = [f"{a},{b}" for a, b in itertools.combinations(range(12), 2)]
@@ -97,3 +99,13 @@ def test_the_strings_of_a_schema_stay_strings(read, cells, as_parquet):
     table = read(as_parquet(lines(**given)))
     assert cells(table) == given
     assert cells(read("zip,plan\n10001,NA\n", spec=table.spec())) == {"zip": ["10001"], "plan": ["NA"]}
+
+
+def test_a_missing_set_of_labels_is_no_target_but_an_empty_one_is(read, as_parquet):
+    joined = read(tabbed([*COLOURS, "", "NA", "null", "[]"]), target="y")
+    assert has_target(joined, ["y"]).tolist() == [True] * 7 + [False, False, True]
+    assert label_sets.counts(joined.columns["y"], range(10)) == {"blue": 3, "gold": 4, "red": 3}
+    content = lines(n=[1, 2, 3, 4], y=[["NA", "EU"], [], None, ["NA"]])
+    for table in [read(content, target="y"), read(as_parquet(content), target="y")]:
+        assert has_target(table, ["y"]).tolist() == [True, True, False, True]
+    assert not has_target(read(tabbed(["", "NA"]), spec=joined.spec("y")), ["y"]).any()

@@ -4,6 +4,7 @@ import re
 
 from trainer.config.errors import InputError
 from trainer.config.tasks import TASKS
+from trainer.data.label_sets import UNKNOWN
 from trainer.data.readers.kinds.raw import Context, Distinct, RawColumn
 from trainer.data.readers.tables.spelling import MISSING, clean, is_number, parse_list, spell
 from trainer.data.spec import CellFormat
@@ -18,7 +19,17 @@ _LEAST_PAIRS = 10
 def parse(raw: RawColumn, context: Context) -> Column:
     cells = raw.distinct.without(MISSING)
     separator = context.options.column(raw.name).format.separator or _separator(raw, cells)
-    sets = cells.mapped(lambda cell: separator.join(dict.fromkeys(_labels(cell, separator))))
+    # Where rows hold real lists, the empty set is one too, so a null is missing.
+    has_lists = not context.delimiter and all(parse_list(cell) is not None for cell in cells.levels)
+    sets = Distinct.of(
+        [
+            UNKNOWN if cell in MISSING else separator.join(dict.fromkeys(_labels(cell, separator)))
+            for cell in raw.distinct.levels
+        ]
+        + [UNKNOWN * (has_lists and len(cells.levels) > 0)],
+        raw.distinct.codes % (len(raw.distinct.levels) + 1),
+    )
+    sets = sets.only(sets.counts() > 0)
     return stored("labels", sets.codes, sets.levels, CellFormat(keep_zeros=True, separator=separator))
 
 
