@@ -27,11 +27,10 @@ def listing(tmp_path):
     return tmp_path / "labels.csv"
 
 
-def test_paths_start_from_the_table_or_the_current_folder(listing, monkeypatch, caplog):
+def test_paths_start_from_the_table_or_the_current_folder(listing, monkeypatch):
     frame = {"photo": [path.replace("/", "\\") for path in PATHS], "label": LABELS}
     np.testing.assert_array_equal(read(listing, ReadOptions()).train.columns["photo"].values, PIXELS[..., None])
     assert read(frame, ReadOptions()).train.columns["photo"].kind == "category"
-    assert "not read as images" in caplog.text
     monkeypatch.chdir(listing.parent)
     np.testing.assert_array_equal(read(frame, ReadOptions()).train.columns["photo"].values, PIXELS[..., None])
 
@@ -44,6 +43,24 @@ def test_a_missing_image_is_named_by_its_row(listing, cell, message):
     with pytest.raises(trainer.InputError, match=f"line 5, column 'photo'{message}"):
         read(listing, ReadOptions())
     assert read(listing, ReadOptions(ignore_columns=("photo",))).train.columns["photo"].kind == "category"
+
+
+def test_bare_names_are_found_in_the_only_subfolder_that_has_them(listing):
+    listing.write_text(listing.read_text().replace("scans/", ""))
+    (listing.parent / "scans/more").mkdir()
+    (listing.parent / "scans/5.png").rename(listing.parent / "scans/more/5.png")
+    np.testing.assert_array_equal(read(listing, ReadOptions()).train.columns["photo"].values, PIXELS[..., None])
+    Image.fromarray(PIXELS[0]).save(listing.parent / "scans/more/3.png")
+    with pytest.raises(trainer.InputError, match=r"'3\.png' is not a file"):
+        read(listing, ReadOptions())
+
+
+def test_the_names_of_lost_images_are_not_trained_on(listing, cli):
+    listing.write_text(listing.read_text().replace("scans/", "lost"))
+    assert "not read as images" in cli("inspect", f"--data={listing}", "--target=label").err
+    with pytest.raises(trainer.InputError, match="'photo' names images"):
+        trainer.inspect(data=listing, target="label", ignore_columns="age")
+    assert trainer.inspect(data=listing, target="label", ignore_columns="age", column_types="photo:text")
 
 
 def test_train_predict_and_export(train, listing, tmp_path):

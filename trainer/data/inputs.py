@@ -1,5 +1,6 @@
 """Chooses the columns that a model reads, and the encoder for each."""
 
+import logging
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
@@ -10,9 +11,12 @@ from trainer.config.models import MODELS, model_of
 from trainer.config.settings import Settings
 from trainer.config.tasks import TASKS
 from trainer.data import roles
+from trainer.data.readers.kinds.image_paths import names_images
 from trainer.data.spec import TableSpec
 from trainer.data.splits import Split
 from trainer.data.table import Table
+
+log = logging.getLogger(__name__)
 
 LEAST_SERIES_STEPS = 24
 
@@ -60,6 +64,8 @@ def choose(
     if encoder := _lone_encoder(config, table, task):
         readings = {_lone_text(train, readings or dict.fromkeys(names, ""), task): encoder}
 
+    _check_lost_images(table, [name for name in names if name not in (*kept, *inherited)], readings)
+
     reasons = {name: "ignored" if name in ignored else useless.get(name, "not read") for name in table.columns}
     left_out = {name: why for name, why in {**reasons, **taken}.items() if name not in (*readings, target)}
     if not readings:
@@ -79,6 +85,22 @@ def stored(spec: TableSpec, table: Table) -> Inputs:
     roles_left_out = {name: it.role for name, it in spec.columns.items() if it.role not in ("input", "target")}
     left_out = {name: "not read" if role == "unused" else str(role) for name, role in roles_left_out.items()}
     return Inputs(spec.readings, left_out, identifiers)
+
+
+def _check_lost_images(table: Table, names: list[str], readings: Collection[str]) -> None:
+    """The names of images that were not found are no substitute for the images."""
+    if any(column.values.ndim > 1 and column.kind != "vector" for column in table.columns.values()):
+        return
+    levels = {name: found for name in names if (found := table.columns[name].levels) is not None}
+    lost = [name for name in levels if names_images(levels[name][:: len(levels[name]) // 60 or 1].tolist())]
+    for name in lost:
+        message = (
+            f"{table.source}: column {name!r} names images, such as {levels[name][0][:60]!r}, but they are neither in "
+            "the table's folder nor in just one of its subfolders. Move them there, or write out their paths."
+        )
+        if set(readings) <= set(lost):
+            raise InputError(f"{message} To learn from the names alone, give --column_types={name}:text.")
+        log.warning("%s It is not read as images.", message)
 
 
 def _has_many_words(train: Split, name: str) -> bool:

@@ -1,7 +1,8 @@
-"""Cells that name image files. Relative paths start from the table's folder, or for a frame the current one."""
+"""Cells that name image files. Relative paths start from the table's folder, or for a frame the current one,
+or else from one of its subfolders."""
 
-import logging
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,8 +13,6 @@ from trainer.data.readers import pixels
 from trainer.data.readers.kinds.raw import Context, RawColumn, spread
 from trainer.data.table import Column
 
-logger = logging.getLogger(__name__)
-
 
 def parse(raw: RawColumn, context: Context) -> Column:
     from trainer.data.readers.decoding import Picture, decode_all
@@ -21,11 +20,11 @@ def parse(raw: RawColumn, context: Context) -> Column:
     cells = raw.distinct
     if (blank := cells.codes < 0).any():
         raise InputError(f"{raw.place(int(blank.argmax()))} names no image. Fill in the cell, or remove the row.")
-    files = [_file(context, cell) for cell in cells.levels]
+    files = _files(context.folder, cells.levels.tolist())
     if any(missing := [not os.path.isfile(file) for file in files]):  # noqa: PTH113 - false for any bad name
         raise InputError(
-            f"{raw.quote(cells, missing)} is not a file. Paths start from {context.folder.absolute()}. "
-            "Fix the cell, or remove the row."
+            f"{raw.quote(cells, missing)} is not a file. Paths start from {context.folder.absolute()}, or from the "
+            "only subfolder that has the file. Fix the cell, or remove the row."
         )
 
     def picture(row: int) -> Picture:
@@ -38,16 +37,23 @@ def parse(raw: RawColumn, context: Context) -> Column:
 
 def infer(raw: RawColumn, context: Context) -> Column | None:
     sample = spread(raw.sample)
-    named = [cell for cell in sample if f".{cell.rpartition('.')[2].lower()}" in pixels.SUFFIXES]
-    if len(named) <= len(sample) / 2 or raw.name in context.targets or context.unused:
+    if not names_images(sample) or raw.name in context.targets or context.unused:
         return None
-    if np.mean([os.path.isfile(_file(context, cell)) for cell in named]) > 0.5:  # noqa: PTH113
-        return parse(raw, context)
-    message = "%s: column %r names images, such as %r, but they are not in %s. So it is not read as images."
-    logger.warning(message, context.source, raw.name, named[0][:60], context.folder.absolute())
-    return None
+    found = np.mean([os.path.isfile(file) for file in _files(context.folder, sample)])  # noqa: PTH113
+    return parse(raw, context) if found > 0.5 else None
 
 
-def _file(context: Context, cell: str) -> Path:
-    """A table from Windows has backslashes."""
-    return context.folder / cell.replace("\\", "/")
+def names_images(cells: Sequence[str]) -> bool:
+    return (
+        sum("." in cell and f".{cell.rpartition('.')[2].lower()}" in pixels.SUFFIXES for cell in cells) > len(cells) / 2
+    )
+
+
+def _files(folder: Path, cells: Sequence[str]) -> list[Path]:
+    """A file that is not at its path may be in one subfolder, up to two deep. A table from Windows has backslashes."""
+    paths = [Path(cell.replace("\\", "/")) for cell in cells]
+    below: dict[Path, list[Path]] = {path: [] for path in paths if not os.path.isfile(folder / path)}  # noqa: PTH113
+    for parts in {len(path.parts) for path in below if not path.is_absolute()}:
+        for file in (file for depth in (1, 2) for file in folder.glob("/".join("*" * (depth + parts)))):
+            below.get(Path(*file.parts[-parts:]), []).append(file)
+    return [below[path][0] if len(below.get(path, ())) == 1 else folder / path for path in paths]
