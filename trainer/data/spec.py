@@ -21,7 +21,7 @@ class CellFormat:
     false: str | None = None
     keep_na: bool = False  # whether NA is a level, and not a missing value
     keep_zeros: bool = False  # whether 250 and 250.0 are different levels
-    unit: str | None = None  # the currency or percent sign of numbers
+    unit: str | None = None  # of numbers: a currency, a percent sign or a word such as kg
     last_year: int = 2068  # the latest year that two digits stand for
     tokens: bool = False  # whether a list is a text, of its items with spaces between them
     separator: str | None = None  # what joins the labels of a set

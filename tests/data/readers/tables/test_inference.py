@@ -1,5 +1,6 @@
 from datetime import UTC, datetime
 
+import duckdb
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -88,9 +89,10 @@ def test_a_scale_that_ends_in_a_word_is_pointed_out(read, caplog):
     assert "'3+'" in caplog.text
 
 
-@pytest.mark.parametrize(("form", "remedy"), [("{} kg", "remove 'kg'"), ("0{}", None), ("-{}.5 m", "remove 'm'")])
-def test_numbers_with_a_unit_are_pointed_out(read, caplog, form, remedy):
-    assert read(one_column(map(form.format, range(30)))).columns["x"].kind == "category"
+@pytest.mark.parametrize(("form", "remedy"), [("{} kg", "x:number"), ("0{}", None), ("-{}.5", "x:number")])
+def test_numbers_in_declared_strings_are_pointed_out(read, caplog, tmp_path, form, remedy):
+    duckdb.sql("SELECT unnest(?) AS x", params=[list(map(form.format, range(30)))]).write_parquet(str(tmp_path / "x"))
+    assert read((tmp_path / "x").read_bytes()).columns["x"].kind == "category"
     assert remedy in caplog.text if remedy else not caplog.text
 
 

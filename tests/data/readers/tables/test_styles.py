@@ -89,3 +89,20 @@ def test_two_digit_years_are_past_unless_they_run_on_from_today(read, cells):
     both = f"6/19/{(now + 10) % 100:02}"
     later = cells(read(table(",", a=[both], b=[both]), spec=trained.spec()))
     assert [years(column) for column in later.values()] == [[now - 90], [now + 10]]
+
+
+@pytest.mark.parametrize("unit", [" kg", "kg", " m2", "°C", " km/h", " months"])
+def test_numbers_that_share_a_unit_are_numbers(read, cells, unit, caplog):
+    table = read(f"x,n\n12.5{unit},1\nNA,2\n-3{unit},3\n")
+    assert cells(table)["x"] == [12.5, None, -3] and not caplog.text
+    assert cells(read(f"x,n\n7{unit},1\n8,2\n", spec=table.spec()))["x"] == [7, 8]
+    assert cells(read(f"x;n\n1,5{unit};1\n2{unit};2\n"))["x"] == [1.5, 2]
+    with pytest.raises(InputError, match="'7 lb' is not a number"):
+        read("x,n\n7 lb,1\n", spec=table.spec())
+    assert read(f"x,n\n36{unit},1\n60{unit},2\n", target="x").columns["x"].kind == "category"
+
+
+@pytest.mark.parametrize("ends", [["A"], [" B"], ["th"], [".png"], [" kg", " g"]])
+def test_codes_and_mixed_units_are_categories(read, ends, caplog):
+    table = read("x,n\n" + "".join(f"{n}{ends[n % len(ends)]},{n}\n" for n in range(1, 31)))
+    assert table.columns["x"].kind == "category" and not caplog.text

@@ -8,6 +8,7 @@ from typing import Self
 
 from trainer.data.readers.kinds.raw import Context, Distinct, RawColumn
 from trainer.data.readers.tables.spelling import MISSING, is_number, join_tokens, normalize, without_zero_fraction
+from trainer.data.readers.tables.units import shared_unit
 from trainer.data.spec import CellFormat
 from trainer.data.storage import stored
 from trainer.data.table import Column
@@ -46,7 +47,7 @@ def parse(raw: RawColumn, context: Context) -> Column:
 def infer(raw: RawColumn, context: Context) -> Column:
     column = parse(raw, context)
     if column.levels is not None and not context.options.spec:
-        _point_out_slips(context.source, raw.name, column.levels[:FEW_LEVELS].tolist())
+        _point_out_slips(context.source, raw.name, column.levels[:FEW_LEVELS].tolist(), raw.name in context.targets)
     return column
 
 
@@ -81,15 +82,14 @@ def _na_is_a_place(found: list[str]) -> bool:
     return codes or sum(bool(_REGIONS.fullmatch(level)) for level in others) > len(others) / 5
 
 
-def _point_out_slips(source: str, name: str, found: list[str]) -> None:
-    """Warns of categories that are probably numbers, or one category typed two ways."""
-    units = {level.lstrip("-+0123456789., ") if is_number(level.lstrip("-")[:1]) else None for level in found}
-    if len(found) > 20 and len(units) == 1 and (unit := units.pop()) is not None and not "".join(found).isdecimal():
-        remedy = f"remove {unit!r}" if unit else f"pass --column_types={name}:number"
-        logger.warning("%s: column %r is read as categories. For numbers, %s.", source, name, remedy)
+def _point_out_slips(source: str, name: str, found: list[str], is_target: bool) -> None:
+    """Warns of categories that are probably numbers, or one category typed two ways. Classes ignore case."""
+    if len(found) > 20 and (all(map(is_number, found)) or shared_unit(found)) and not "".join(found).isdecimal():
+        message = "%s: column %r is read as categories. For numbers, pass --column_types=%s:number."
+        logger.warning(message, source, name, name)
     seen: dict[str, str] = {}
     for level in found if len(found) < FEW_LEVELS else []:
         twin = seen.setdefault(unicodedata.normalize("NFKC", level).casefold().replace("’", "'").rstrip("."), level)
-        if twin != level and len(level) > 2:
+        if twin != level and len(level) > 2 and not (is_target and twin.lower() == level.lower()):
             logger.warning("%s: column %r has both %r and %r, as two categories.", source, name, twin, level)
             return

@@ -9,6 +9,8 @@ from trainer.config.errors import InputError
 from trainer.data.readers.kinds.quantities import Notation, Quantities
 from trainer.data.readers.kinds.raw import Context, RawColumn, spread
 from trainer.data.readers.tables.spelling import is_code, is_number, parse_quantity, unit_of
+from trainer.data.readers.tables.units import shared_unit
+from trainer.data.roles import MOST_INFERRED_CLASSES
 from trainer.data.spec import CellFormat
 from trainer.data.storage import stored
 from trainer.data.table import Array, Column
@@ -20,13 +22,16 @@ _LEAST_EVIDENCE = 10  # distinct cells
 
 
 def parse(raw: RawColumn, context: Context) -> Column:
-    numbers = _read(raw, context)
     trained = context.options.column(raw.name)
+    unit = trained.format.unit if trained.kind else shared_unit(raw.sample)
+    numbers = _read(raw, context, unit)
     if trained.kind and trained.format.unit:
         _checked_unit(numbers, trained.format.unit)
     elif not trained.kind:
         _check_times(numbers)
-    return stored("number", numbers.checked(), format=trained.format if trained.kind else CellFormat(numbers.style))
+    return stored(
+        "number", numbers.checked(), format=trained.format if trained.kind else CellFormat(numbers.style, unit=unit)
+    )
 
 
 def infer(raw: RawColumn, context: Context) -> Column | None:
@@ -34,25 +39,32 @@ def infer(raw: RawColumn, context: Context) -> Column | None:
     sample = spread(raw.sample)
     if (raw.declared and sample) or sum(map(is_code, sample)) > len(sample) / 4:
         return None
-    if sum(is_number(cell) or parse_quantity(cell, "point") is not None for cell in sample) < len(sample) / 2:
+    may_be_classes = raw.name in context.targets and len(set(raw.sample)) <= MOST_INFERRED_CLASSES
+    unit = shared_unit(raw.sample) if shared_unit(sample) and not may_be_classes else None
+    plain = sum(is_number(cell) or parse_quantity(cell, "point") is not None for cell in sample)
+    if plain < len(sample) / 2 and not unit:
         return None
-    numbers = _read(raw, context)
+    numbers = _read(raw, context, unit)
     if _are_codes(numbers) or numbers.is_other_kind():
         return None
     _check_times(numbers)
-    return stored("number", numbers.checked(), format=CellFormat(numbers.style, unit=_checked_unit(numbers)))
+    return stored("number", numbers.checked(), format=CellFormat(numbers.style, unit=_checked_unit(numbers) or unit))
 
 
-def _read(raw: RawColumn, context: Context) -> Quantities:
+def _read(raw: RawColumn, context: Context, unit: str | None) -> Quantities:
     """Files with semicolons have either decimal mark. One with commas between its cells is expected to have points."""
     delimiter, trained = context.delimiter, context.options.column(raw.name).format.decimal
     usual = None if delimiter == ";" else "point"
     expected = usual if delimiter == "," != context.options.file.delimiter else trained or usual
-    return Quantities(raw, _notation(delimiter, context.is_trained(raw.name)), context, expected)
+    suffix = unit if unit and not unit_of(unit) else ""  # currencies and % are part of any number's spelling
+    return Quantities(raw, _notation(delimiter, context.is_trained(raw.name), suffix), context, expected)
 
 
 @functools.cache
-def _notation(delimiter: str | None, trained: bool) -> Notation:
+def _notation(delimiter: str | None, trained: bool, suffix: str) -> Notation:
+    def without_suffix(cell: str, decimal: str) -> float | None:
+        return parse_quantity(cell.removesuffix(suffix).rstrip(), decimal)
+
     def guess(ambiguous: Array, others: Array) -> str | None:
         """The mark in 1.234 groups thousands if 850 stands beside it."""
         if trained or (delimiter != "," and len(ambiguous) < _LEAST_EVIDENCE):
@@ -61,7 +73,7 @@ def _notation(delimiter: str | None, trained: bool) -> Notation:
         return "point" if ("." in ambiguous[0]) != grouped else "comma"
 
     usual = "comma" if delimiter == ";" else "point"
-    return Notation("number", "decimal", ("point", "comma"), parse_quantity, guess, usual)
+    return Notation("number", "decimal", ("point", "comma"), without_suffix if suffix else parse_quantity, guess, usual)
 
 
 def _are_codes(numbers: Quantities) -> bool:
