@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -34,3 +35,18 @@ def test_a_sweep_on_frames_resumes(customers, tmp_path):
     data = dict(data=frame[:800], validation_data=frame[800:1000], test_data=frame[1000:], logdir=tmp_path / "sweep")
     trainer.sweep(search={"learning_rate": "1e-3:1e-2:log"}, trials=1, **data, **SMALL)
     assert [trial["status"] for trial in trainer.sweep(trials=2, prune=False, **data)["trials"]] == ["finished"] * 2
+
+
+def test_a_pair_a_list_of_targets_and_a_series_as_one_row(tmp_path):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": random.normal(size=60), "b": random.normal(size=60), "c": random.choice(["u", "v"], 60)})
+    inputs, y = frame[["a", "b"]], frame["c"]
+    assert trainer.inspect(data=frame, target=["b", "c"])["task"] == "multitarget"
+    for pair in [(inputs.to_numpy(), y.to_numpy()), (inputs.to_numpy().tolist(), y.tolist()), (inputs, y.tolist())]:
+        assert trainer.inspect(data=pair)["classes"] == y.value_counts().to_dict()
+    trainer.train(data=(inputs, y), logdir=tmp_path / "run", max_steps=2, xla=False, summaries=False)
+    model = trainer.load(tmp_path / "run")
+    assert model.evaluate((inputs, y.tolist())) == model.evaluate(frame)
+    assert model.predict(frame.iloc[3]) == model.predict(inputs.iloc[3][["b", "a"]]) == model.predict(frame[3:4])
+    with pytest.raises(trainer.InputError, match=r"lacks 'b', which the model needs\. Its columns are: a\."):
+        model.predict({"a": 1.0})

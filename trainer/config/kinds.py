@@ -121,6 +121,9 @@ def several(kind: Kind) -> Kind:
     return Kind(lambda value: tuple(map(kind.parse, _items(value))), f"{kind.metavar},...", kind.choices)
 
 
+NAMES = Kind(lambda value: ",".join(map(_text, value)) if isinstance(value, list | tuple) else _text(value), "TEXT")
+
+
 def pairs(kind: Kind) -> Kind:
     """`a:x,b:y`, or a mapping."""
 

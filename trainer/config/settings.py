@@ -85,7 +85,7 @@ class DataSettings:
     split_column: str | None = setting(None, TEXT, "A column that holds train, validation or test.")
     weight_column: str | None = setting(None, TEXT, "A column that weighs each row in the loss and the scores.")
     split_seed: int = setting(0, SEED, "Draws the splits, and nothing else.")
-    target: str = setting(AUTO, TEXT, "The column to predict, by name or by position from 1; a,b for several.")
+    target: str = setting(AUTO, kinds.NAMES, "The column to predict, by name or by position from 1; a,b for several.")
     task: str = setting(AUTO, choice(TASKS), "The kind of problem.")
     ignore_columns: tuple[str, ...] = setting((), several(TEXT), "Columns to leave out.")
     standardize: bool = setting(True, BOOLEAN, "Give pixels mean 0 and deviation 1; else they lie in [0, 1].")

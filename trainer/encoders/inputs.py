@@ -104,10 +104,9 @@ class Encoders:
     def examples(self, table: Table, new: bool = True) -> Examples:
         """Every row of a table, with no target. `new` is false for the table that the encoders were fitted on."""
         if missing := [name for name in self.columns if name not in table.columns]:
-            raise InputError(
-                f"{table.source} lacks {some(map(repr, missing), 10)}, which the model needs. "
-                f"{suggest(missing[0], table.columns)}"
-            )
+            unused = [name for name in table.columns if name not in self.columns]
+            remedy = suggest(missing[0], unused, otherwise=f"Its columns are: {some(table.columns, 30)}.")
+            raise InputError(f"{table.source} lacks {some(map(repr, missing), 10)}, which the model needs. {remedy}")
         for encoder in self._merged.values():
             encoder.check(table, new)
         arrays = {name: encoder.encode_table(table) for name, encoder in self.by_input.items()}
