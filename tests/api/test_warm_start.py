@@ -129,3 +129,21 @@ def test_depth_and_background_are_fitted_on_the_new_images(tmp_path):
         for split in load_data(run.record().config, run).splits.values():
             assert np.ptp(split.table.columns["image"].values) > 128
         assert trainer.evaluate(run.path)["examples"] == 12
+
+
+@pytest.mark.usefixtures("graphs_as_traced")
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_the_baseline_is_that_of_the_new_data(train, tmp_path, task):
+    def table(name, usual, seed):
+        x = np.random.default_rng(seed).normal(size=100)
+        y = np.where(np.arange(100) < 80, usual, 10 - usual)
+        return write_csv(tmp_path / f"{name}.csv", {"x": x, "y": y})
+
+    settings = dict(target="y", task=task, hidden_units=4, max_steps=2, xla=False)
+    first = train(data=table("old", 0, 0), **settings)
+    given = dict(data=table("new", 10, 1), validation_data=table("val", 10, 2), test_data=table("test", 10, 3))
+    second = train(**given, init_from=first, **settings)
+    # Four fifths of the new rows are 10, and the rest 0. The old data's baseline would score 0.2, or 7.2.
+    name, expected = ("accuracy", 0.8) if task == "classification" else ("rmse", 4)
+    assert results(second)["test"]["baseline"][name] == pytest.approx(expected)
+    assert trainer.evaluate(second)["baseline"][name] == pytest.approx(expected)
