@@ -121,6 +121,11 @@ def _warn_of_inapplicable(file: str, given: Mapping[str, Any], config: Settings)
 
 
 def _check_together(c: Settings) -> None:
+    if c.group_column and c.split == "random":
+        raise InputError(
+            "--split=random draws single rows, so the groups of --group_column would cross the splits. Remove "
+            "--split to draw whole groups at random, or move the column to --ignore_columns."
+        )
     if c.warmup_steps and c.max_steps and c.warmup_steps > c.max_steps:
         raise InputError(
             f"--warmup_steps={c.warmup_steps} exceeds the run's {c.max_steps} steps; "

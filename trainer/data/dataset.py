@@ -43,6 +43,7 @@ class Dataset:
     spec: TableSpec  # how to read further files for the model, and how this one was split
     drawn: tuple[str, ...]  # the held-out splits that were drawn, and not given
     inherited: Sequence[Seen] = ()  # the rows that the model's first weights were trained on
+    given: tuple[str, ...] = ()  # the held-out splits that were given, even if --refit now trains on one
 
     @property
     def target(self) -> str:
@@ -55,10 +56,9 @@ class Dataset:
 
     @property
     def split(self) -> str:
-        """random, group, time or given."""
+        """random, group, time or given. A group or time split is named as such, even beside a given one."""
         kind = self.spec.splitter.kind
-        is_given = "test" in self.splits and "test" not in self.drawn and kind == "random"
-        return "given" if is_given or (len(self.splits) > 1 and not self.drawn) else kind
+        return "given" if self.given and (kind == "random" or not self.drawn) else kind
 
     @property
     def train(self) -> Split:
@@ -137,6 +137,8 @@ def load(config: Settings, source: Source, stored: TableSpec | None = None, earl
     paths = {name: path for name in HELD_OUT if (path := getattr(config, f"{name}_data"))}
     shares = {name: getattr(config, f"{name}_fraction") for name in HELD_OUT if name not in {*own, *paths}}
     shares = {name: share for name, share in shares.items() if share}
+    if not stored:
+        given.warn_of_idle_settings(config, [*own, *paths], shares)
 
     asked = config.split if shares else "auto"
     choice = detection.Choice(stored.splitter) if stored else detection.choose(asked, whole, named, tasks)
@@ -166,7 +168,7 @@ def load(config: Settings, source: Source, stored: TableSpec | None = None, earl
         splits = overlap.marked(splits, spec, apart, trained)
     for column in table.columns.values():
         storage.release(column.values)
-    return Dataset(splits, named.targets, _overall(tasks), chosen, spec, tuple(shares), trained)
+    return Dataset(splits, named.targets, _overall(tasks), chosen, spec, tuple(shares), trained, tuple(own))
 
 
 def _overall(tasks: Mapping[str, str]) -> str:

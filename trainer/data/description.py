@@ -80,6 +80,10 @@ def describe_split(data: Dataset) -> str:
         }[how.kind]
         parts.append(f"{' and '.join(reversed(data.drawn))} {way} ({how.reason})")
         parts += [f"{how.copy_count:,} copies of rows stay with their originals"] * bool(how.copy_count)
+    for group in data.spec.named("group") if how.kind == "time" else ():
+        held_out = [data.splits[name].values(group) for name in data.drawn if name in data.splits]
+        if any(np.isin(values, data.train.values(group)).any() for values in held_out):
+            parts.append(f"groups of {group} cross the splits, so the scores hold for known groups only")
     return "; ".join(parts)
 
 

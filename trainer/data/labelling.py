@@ -59,7 +59,7 @@ def _weighted(split: Split, name: str) -> Split:
         found = "missing" if np.isnan(weights[bad[0]]) else f"{weights[bad[0]]:g}"
         raise InputError(
             f"{table.source}: the weight {name!r} is {found} in row {split.rows[bad[0]] + 1}. Give every row a "
-            f"weight of 0 or more; {len(bad):,} lack one."
+            f"weight of 0 or more. Rows to fix: {len(bad):,}."
         )
     return replace(split, weight_column=name)
 
@@ -72,9 +72,9 @@ def check_weighs_something(split: Split, name: str) -> None:
         )
 
 
-def placeholder(split: Split, train: Split | None, target: str, task: str) -> str | None:
+def placeholder(split: Split, train: Split | None, target: str, task: str, named: bool = False) -> str | None:
     """The value that stands in for every target of a split, if one does. It is one that training never has, such as
-    -1, or a number that training has too seldom for so many rows to share it. One known class is no placeholder."""
+    -1, or has too seldom for so many rows to share it. A file that the user `named` may hold one known class."""
     if (column := split.table.columns.get(target)) is None:
         return None
     rows = split.rows[present(column)[split.rows]]
@@ -82,13 +82,14 @@ def placeholder(split: Split, train: Split | None, target: str, task: str) -> st
         return None
     [value] = hashes.of_cells(column, rows[:1])
     share = np.mean(hashes.of_cells(train.table.columns[target], train.rows) == value) if train else USUAL_SHARE
-    if share and not (TASKS[task].quantity and share < 0.5 and share ** len(rows) < 1e-6):
+    may_be_meant = named and not (TASKS[task].quantity and share < 0.5)
+    if share and (may_be_meant or share ** len(rows) >= 1e-6):
         return None
     return labels.spell_rows(replace(column, values=column.values[rows[:1]]))[0]
 
 
 def check_no_placeholder(split: Split, train: Split | None, target: str, task: str) -> None:
-    if value := placeholder(split, train, target, task):
+    if value := placeholder(split, train, target, task, named=True):
         raise InputError(
             f"{split.table.source}: every {target!r} is {value}, a placeholder, so it cannot be scored. "
             "For data without labels, use `trainer predict`."

@@ -394,3 +394,12 @@ def test_inspect_names_the_split_and_why(save, cli):
         line for line in cli("inspect", f"--data={path}", "--target=y").out.splitlines() if line.startswith("split")
     ]
     assert "patient_id" in line and "share" in line
+
+
+def test_groups_do_not_cross_the_splits_in_silence(save, cli):
+    path = save(walk() | {"site": words("s", np.arange(500) % 7), "run": np.arange(500) // 10})
+    command = ("inspect", f"--data={path}", "--target=y")
+    refused = cli(*command, "--group_column=site", "--split=random")
+    assert refused.status and "would cross the splits" in refused.err
+    assert "groups of site cross the splits" in cli(*command, "--group_column=site", "--time_column=date").out
+    assert "cross the splits" not in cli(*command, "--group_column=run", "--time_column=date").out

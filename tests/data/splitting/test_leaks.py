@@ -57,18 +57,56 @@ def test_a_column_of_other_words_is_not_a_split_column(load):
 
 
 @pytest.mark.parametrize(
-    ("classes", "value", "scored"),
-    [(False, -1, False), (False, 0, False), (True, -1, False), (True, "?", False), (True, 1, True)],
+    ("name", "marks", "settings", "expected"),
+    [
+        ("part", ["train", "holdout", "test"], {}, (120, 30, 50)),
+        ("part", ["train", "val", "Held-out"], {}, (120, 30, 50)),
+        ("part", ["Train", "Train", "Dev"], {}, (135, 50, 15)),
+        ("is_train", [True, True, False], {"split_column": "is_train"}, (135, 15, 50)),
+        ("isTest", [0, "", 1], {"split_column": "isTest"}, (135, 15, 50)),
+        ("is_valid", ["no", "no", "yes"], {"split_column": "is_valid"}, (135, 50, 15)),
+    ],
 )
-def test_a_test_file_of_placeholders_is_unlabelled(load, tmp_path, classes, value, scored):
-    train = table(200) | {"y": np.arange(200) % 2 if classes else np.arange(200) * 7 % 50 / 4}
+def test_other_ways_to_mark_a_split(load, name, marks, settings, expected):
+    columns = table(200) | {name: np.repeat(marks, [120, 30, 50])}
+    data = load(columns, **settings)
+    assert (data.split, tuple(sizes(data).values()), data.inputs.left_out) == ("given", expected, {name: "split"})
+    assert data.with_validation_in_training().split == "given"
+    assert load(columns, data.spec, **settings).fingerprints() == data.fingerprints()
+
+
+def test_true_and_false_mark_no_split_unless_asked_and_under_a_splits_name(load):
+    columns = table(200) | {"is_test": [True, False] * 100, "flag": [True, True, False, False] * 50}
+    assert load(columns).split == "random"
+    with pytest.raises(InputError, match="a name such as is_train"):
+        load(columns, split_column="flag")
+
+
+def test_a_setting_that_a_split_column_leaves_without_effect_is_named(load, caplog):
+    load(table(200) | {"set": ["train", "train", "train", "test"] * 50}, validation_fraction=0.3, time_column="m0")
+    assert "no effect" not in caplog.text
+    load(table(200) | {"set": ["train", "train", "val", "test"] * 50}, test_fraction=0.3, time_column="m0")
+    assert "--test_fraction has no effect" in caplog.text and "--time_column has no effect" in caplog.text
+
+
+@pytest.mark.parametrize(("classes", "value"), [(False, -1), (False, 0), (True, -1), (True, "?"), (True, 0)])
+def test_a_test_file_of_placeholders_is_unlabelled(load, tmp_path, classes, value):
+    train = table(200) | {"y": 1 * (np.arange(200) % 4 == 0) if classes else np.arange(200) * 7 % 50 / 4}
     folder = folder_of(tmp_path, train=train, test=table(60, 1) | {"y": [value] * 60})
     data = load(folder)
-    assert sizes(data)["test"] == (60 if scored else 20)
+    assert sizes(data)["test"] == 20
     assert load(folder, data.spec).fingerprints() == data.fingerprints()
-    if not scored:
+    if classes and value == 0:  # a file of one class that is given on purpose
+        assert sizes(load(train, test_data=folder / "test.csv"))["test"] == 60
+    else:
         with pytest.raises(InputError, match=r"placeholder|empty in every row"):
             load(train, test_data=folder / "test.csv")
+
+
+@pytest.mark.parametrize(("rows", "scored"), [(60, 20), (8, 8)])
+def test_a_declared_split_of_one_class_is_scored_only_if_chance_explains_it(load, rows, scored):
+    test = table(rows, 1) | {"y": ["no"] * rows, "set": ["test"] * rows}
+    assert sizes(load(stacked(table(200) | {"set": ["train"] * 200}, test)))["test"] == scored
 
 
 def test_a_given_file_is_scored_whole_with_its_overlap_marked(load, save, caplog):
