@@ -63,7 +63,8 @@ def _screened(sample: Split, names: Sequence[str], target: str, numeric: bool) -
             order = np.argsort(keys := sample.numbers(name))
             same = np.flatnonzero(keys[order[1:]] == keys[order[:-1]])
             steps = ranks[order[same]] - ranks[order[same + 1]]
-            most = (1 - LEAST_LIKENESS) * len(steps)
+            may_have_sign = _is_named(name) or (len(keys) - len(same)) ** 2 > len(keys)
+            most = (1 - (LEAST_LIKENESS if may_have_sign else CLOSE_FOR_A_NAME)) * len(steps)
             if np.count_nonzero(steps) < most * unequal or (numeric and steps @ steps < most * spread):
                 yield name
 
