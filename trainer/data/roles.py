@@ -227,11 +227,16 @@ def is_identifier(split: Split, name: str) -> bool:
         return True  # where a folder of images keeps their names
     if column.kind not in ("category", "text", "number"):
         return False
-    some = _known(split.sample(1000), name)  # which rule out nearly every column
-    if len(np.unique(some)) < 0.9 * len(some) or (some % 1).any():
-        return False
-    if column.kind == "text" and column.levels is not None and not _are_codes(column.levels[some.astype(int)], name):
-        return False
+    for size in (200, 10_000):  # samples rule out nearly every column
+        some = _known(split.sample(size), name)
+        if (np.floor(some) < some).any() or len(np.unique(some)) < 0.85 * len(some):
+            return False
+        if (
+            column.kind == "text"
+            and column.levels is not None
+            and not _are_codes(column.levels[some.astype(int)], name)
+        ):
+            return False
     known = _known(split, name)
     if len(known) < 10:
         return False

@@ -15,7 +15,8 @@ def strata(values: Array, task: str) -> Array:
     if TASKS[task].classes:
         return np.searchsorted(np.unique(values), values)
     if TASKS[task].quantity:
-        return np.searchsorted(np.quantile(values[~np.isnan(values)], np.linspace(0.1, 0.9, 9)), values)
+        deciles = np.quantile(np.sort(values[~np.isnan(values)]), np.linspace(0.1, 0.9, 9))  # faster once sorted
+        return np.asarray(len(deciles) - np.sum(values <= deciles[:, None], axis=0, dtype=np.int8))
     return np.zeros(len(values), int)
 
 

@@ -80,21 +80,20 @@ def _judge(split: Split, sample: Split, name: str, names: Sequence[str], target:
     if max(equal, alike) < LEAST_LIKENESS:
         return None
 
+    first = np.unique(keys, return_index=True)[1]
+    adjacent = (first[:-1], first[1:]) if kind == "number" else (first[:0], first[:0])  # rows of successive values
+    recognizable = _is_recognizable(sample, [other for other in names if other != name], within, adjacent)
+    if not (recognizable or equal >= CLOSE_CLASSES or alike >= CLOSE_NUMBERS):
+        return None
+
     known = split.numbers(name)
     known = known[~np.isnan(known)]
     count = len(np.unique(known))
     if len(known) < len(split) / 2 or count > 0.95 * len(known):
         return None
     is_named = _is_named(name)
-    signs = is_named + (count >= 3 * len(known) / count)
-    needed = 1 if count >= MANY_ENTITIES and equal >= (CLOSE_FOR_A_NAME if is_named else EXACT) else 2
-    if signs + 1 < needed:
-        return None
-    first = np.unique(keys, return_index=True)[1]
-    adjacent = (first[:-1], first[1:]) if kind == "number" else (first[:0], first[:0])  # rows of successive values
-    recognizable = _is_recognizable(sample, [other for other in names if other != name], within, adjacent)
-    is_close = equal >= CLOSE_CLASSES or alike >= CLOSE_NUMBERS
-    if not (recognizable or (is_close and signs >= needed)):
+    signs = is_named + (count >= 3 * len(known) / count) + recognizable
+    if signs < (1 if count >= MANY_ENTITIES and equal >= (CLOSE_FOR_A_NAME if is_named else EXACT) else 2):
         return None
     if not (is_named or recognizable) and likeness.likeness(comparable, adjacent, numeric):
         return None  # a quantity that the target follows

@@ -17,8 +17,8 @@ def sample_size(rows: int) -> int:
 
 def ranks(values: Array) -> Array:
     """Numbers as their places in order, so that no outlier decides a test."""
-    ordered = np.sort(values)
-    places: Array = (np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")) / len(values)
+    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+    places: Array = (2 * np.cumsum(counts) - counts)[which] / len(values)
     return places
 
 
