@@ -5,6 +5,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 import tensorflow as tf
 
@@ -78,3 +79,35 @@ def test_mixed_precision_in_one_thread_leaves_the_others_in_float32(run):
     x = tf.ones([1, 16])
     with precision.computing_in("bfloat16"), ThreadPoolExecutor(1) as pool:
         assert (dense(x).dtype, pool.submit(dense, x).result().dtype) == (tf.bfloat16, tf.float32)
+
+
+def test_building_a_model_leaves_another_threads_weights_in_place(run):
+    """As when one thread loads a run while another traces a training step."""
+    network = trainer.load(run).network
+    name = "output/bias"
+    with network.using({name: tf.fill(network.variables[name].shape, 7.0)}), ThreadPoolExecutor(1) as pool:
+        pool.submit(trainer.load, run).result()
+        assert np.asarray(network.weights[name].value).tolist() == [7, 7]
+
+
+def test_frames_as_pandas_makes_them_get_the_files_answers(train, tmp_path):
+    random = np.random.default_rng(0)
+    plan, x = random.choice(["None", "Low", "High"], 200), random.normal(size=200).round(3)
+    frame = pd.DataFrame({"x": x, "y": (x > 0) ^ (plan == "None"), "plan": plan})
+    frame.to_csv(data := tmp_path / "bare.csv", index=False, header=False)
+    predictor = trainer.load(train(data=data, target=2, hidden_units=8, xla=False))
+    expected, read = predictor.predict(data), pd.read_csv(data, header=None)
+    assert read[2].isna().any()
+    for given in (read, read.drop(columns=1), read.drop(columns=1).set_axis([0, 1], axis=1)):
+        assert predictor.predict(given) == expected
+    with pytest.raises(trainer.InputError, match="no rows"):
+        predictor.predict([])
+
+
+def test_a_frame_keeps_its_rows_and_names_in_other_forms(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 4)).round(3))
+    trainer.train(data=frame, target=3, logdir=tmp_path / "run", max_steps=5, xla=False, summaries=False)
+    predictor, inputs = trainer.load(tmp_path / "run"), frame.drop(columns=3)
+    inputs.to_csv(tmp_path / "new.csv", index=False)
+    for given in (inputs.to_dict(), {"x": inputs[[2, 0, 1]]}, tmp_path / "new.csv"):
+        assert predictor.predict(given) == predictor.predict(inputs)

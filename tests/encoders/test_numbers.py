@@ -143,3 +143,9 @@ def test_a_columns_own_mark_is_a_gap_unless_the_column_is_named_in_column_types(
     later = table(x=[-1, -2, 0, 40, -999, -3.4e38])
     assert np.isnan(encoded(fit(Numbers, table(x=ages)), later)[:, 0]).tolist() == [1, 0, 0, 0, 1, 1]
     assert np.isnan(encoded(fit(Numbers, table(x=ages), {"X": "number"}), later)[:, 0]).tolist() == [0, 0, 0, 0, 0, 1]
+
+
+def test_a_lost_stake_is_no_mark():
+    winnings = np.random.default_rng(0).integers(18, 90, 500).astype(float)
+    winnings[::4] = -10
+    assert not np.isnan(encoded(fit(Numbers, table(x=winnings)), table(x=[-10.0]))).any()

@@ -2,17 +2,23 @@
 
 import json
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import trainer
 from tests.support import results, write_csv
+from trainer.api.data import load_data
 from trainer.cli.output import print_json
+from trainer.config.defaults import derive
+from trainer.config.request import settings_from
+from trainer.data import shape
 from trainer.data.outliers import Extent, few, usual_range
 from trainer.data.splits import Split
 from trainer.data.table import Column, Table
 from trainer.heads import tweedie
+from trainer.heads.regression import Regression
 
 QUICK = dict(target="y", task="regression", hidden_units="64,32", max_steps=400, xla=False)
 
@@ -158,3 +164,13 @@ def test_rows_count_by_their_weights(train, tmp_path):
 )
 def test_a_wild_target_is_found_among_few_distinct_values(odd, expected):
     assert usual_range(np.array([1, 2, 3, 4, 5] * 100 + odd), few(500)) == expected
+
+
+def test_a_trial_that_joins_a_sweep_of_the_first_release_keeps_its_loss(tmp_path):
+    x = np.random.default_rng(0).normal(size=(2, 1500))
+    data = write_csv(tmp_path / "t.csv", {"x": x[0], "y": np.exp(2 * x[0] + 0.1 * x[1])})
+    settings = settings_from({"data": data, "target": "y"})
+    loaded = load_data(settings, None)
+    config = derive(replace(settings, task="regression"), shape.of(settings, loaded))
+    stored = replace(loaded, spec=replace(loaded.spec, plain_loss=True))
+    assert [bool(Regression.fit(config, data).target.power) for data in (loaded, stored)] == [True, False]

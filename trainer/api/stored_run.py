@@ -14,6 +14,7 @@ from trainer.artifacts.folder import RunFolder
 from trainer.config import models
 from trainer.config.commands import USE_SETTINGS
 from trainer.config.errors import InputError
+from trainer.config.kinds import IN_MEMORY
 from trainer.config.request import parse, settings_from, why_inapplicable
 from trainer.config.settings import SETTINGS
 from trainer.config.tasks import TASKS
@@ -111,8 +112,9 @@ class StoredRun:
         try:
             data = load_data(config, self.folder)
         except InputError as error:
-            moved = f"If it has moved, say where, once: trainer {self.folder.flag()} --data=PATH."
-            raise InputError(f"Scoring the run's own test split needs its data. {error} {moved} {remedy}") from None
+            moved = f" If it has moved, say where, once: trainer {self.folder.flag()} --data=PATH."
+            moved *= config.data != IN_MEMORY
+            raise InputError(f"Scoring the run's own test split needs its data. {error}{moved} {remedy}") from None
         if data.fingerprints(["test"]) != {"test": self.record.fingerprints["test"]}:
             raise InputError(
                 f"{config.test_data or config.data} has changed since {self.folder} was trained, "

@@ -36,7 +36,7 @@ def upgrade_fitted(fitted: Json) -> Json:
     """fitted.json. That of format 1 has no version number."""
     if "format_version" in fitted:
         return fitted
-    spec = replace(layouts.spec_of(fitted["layout"], _readings(fitted)), unrepaired=True)
+    spec = replace(layouts.spec_of(fitted["layout"], _readings(fitted)), unrepaired=True, plain_loss=True)
     encoders = _encoders(fitted["features"])
     return {"spec": spec.to_json(), "encoders": encoders, "target": _target(fitted["target"]), "code": fitted["code"]}
 

@@ -18,7 +18,7 @@ MARK_DISTANCE = 3  # a mark lies at least this many times the usual range outsid
 LEAST_DISTINCT = 10  # fewer values say too little about what is usual
 SPARSE_DISTANCE = 100  # among those, an outlier or a positive mark lies this many times their range away
 TAIL = 20  # the values that show how fast a tail grows
-OWN_MARK_SHARES = (0.005, 0.4)  # of the rows; a value that is more common still is more likely real, like a lost stake
+OWN_MARK_SHARES = (0.005, 0.4)  # of the rows; a value that is more common still is more likely real
 OWN_MARK_STEPS = 5  # how far it lies below a column that is never negative, in steps between that column's least values
 
 
@@ -82,11 +82,12 @@ def _could_be_mark(values: Array) -> Array:
 
 
 def _own_mark(values: Array) -> float:
-    """The least value if it is negative, whole, repeated and far below all the others. Else 0."""
+    """The least value if it is a code such as -1 or -99, in many rows and far below all the others. Else 0."""
     least = float(values.min(initial=0))
     others, (rarest, commonest) = values[values > least], OWN_MARK_SHARES
     is_repeated = max(3, rarest * len(values)) <= len(values) - len(others) <= commonest * len(values)
-    if not least or least % 1 or not is_repeated or len(distinct := np.unique(others)) < LEAST_DISTINCT:
+    is_code = least < 0 and least % 1 == 0 and len(set(f"{-least:.0f}")) == 1  # unlike a lost stake of -10 or -50
+    if not is_code or not is_repeated or len(distinct := np.unique(others)) < LEAST_DISTINCT:
         return 0.0
     if distinct[0] >= 0:
         distance = OWN_MARK_STEPS * np.median(np.diff(distinct[:TAIL]))

@@ -82,6 +82,7 @@ class TableSpec:
     # Whether the run's own data is read as it lies: with a folder's copies, scratch folders and old Delta files, with
     # gaps in merged cells, and with rows that stray quotes join. A run that began so needs those rows to resume.
     unrepaired: bool = False
+    plain_loss: bool = False  # whether no loss is chosen from the data, so that all trials of a sweep share theirs
 
     @property
     def target(self) -> str | None:

@@ -35,6 +35,7 @@ class Category:
     boolean: bool
     rare: float = 0.0  # the share of training rows whose level was too rare to keep
     loose: bool = False  # whether an unseen spelling is the only level that differs in case or leading zeros
+    gap: str = ""  # the level that a missing value stands for
 
     @classmethod
     def fit(cls, train: Split, column: str) -> Self:
@@ -45,7 +46,10 @@ class Category:
         counts = np.bincount(train.values(column) + 1, minlength=len(source.levels) + 1)[1:]
         least = 1 if np.count_nonzero(counts) <= MOST_ONE_HOT else 2
         rare = float(counts[counts < least].sum() / len(train))
-        return cls(column, source.levels[counts >= least].tolist(), False, rare, loose=True)
+        levels = source.levels[counts >= least].tolist()
+        # pandas reads these levels as missing. If training had no gaps, a gap can only be such a cell.
+        gaps = [level for level in ("None", "NA") if level in levels and counts.sum() == len(train)]
+        return cls(column, levels, False, rare, loose=True, gap=gaps[0] if len(gaps) == 1 else "")
 
     @functools.cached_property
     def ids(self) -> dict[str, int]:
@@ -53,7 +57,11 @@ class Category:
         if self.boolean:
             return {spelling: 1 + value for spelling, value in TRUTHS.items()}
         ids = {level: position for position, level in enumerate(["", *self.levels])}
-        return {f"{level}.0": ids[level] for level in self.levels if level.lstrip("-").isdecimal()} | ids
+        return (
+            {f"{level}.0": ids[level] for level in self.levels if level.lstrip("-").isdecimal()}
+            | ids
+            | {"": ids[self.gap]}
+        )
 
     @functools.cached_property
     def loose_ids(self) -> dict[str, int]:
@@ -66,7 +74,7 @@ class Category:
         assert levels is not None
         spellings = map(str.lower, levels.tolist()) if self.boolean else levels.tolist()
         ids = (self.ids.get(spelling) or self.loose_ids.get(loose_spelling(spelling), 0) for spelling in spellings)
-        return np.array([*ids, 0], np.int32)
+        return np.array([*ids, self.ids.get("", 0)], np.int32)
 
     def addition(self, train: Split) -> Self:
         """The levels that a new fit would keep and that this one lacks."""
@@ -74,7 +82,7 @@ class Category:
         assert levels is not None
         unknown = set(levels[self.ids_by_code(train.table)[:-1] == 0].tolist())
         added = [level for level in fresh.levels if level in unknown]
-        return replace(fresh, levels=added, boolean=False, loose=self.loose)
+        return replace(fresh, levels=added, boolean=False, loose=self.loose, gap="")
 
     def merged(self, addition: Self) -> Self:
         return replace(self, levels=self.levels + addition.levels, rare=max(self.rare, addition.rare))

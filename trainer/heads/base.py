@@ -98,7 +98,8 @@ class Head(ABC, Generic[T]):
     @classmethod
     def fit(cls, config: Config, dataset: Dataset) -> Self:
         target = cls.fit_target(config, dataset.train, dataset.target)
-        return cls(config, Encoders.fit(config, dataset), target).tuned(dataset.train)
+        head = cls(config, Encoders.fit(config, dataset), target)
+        return head if dataset.spec.plain_loss else head.tuned(dataset.train)
 
     def tuned(self, train: Split) -> Self:
         """With what it chooses from the inputs and the target together, such as its loss."""

@@ -13,12 +13,13 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+from keras.src.backend.common import global_state
 
 from trainer.models import precision
 from trainer.models.activations import ActivationRecorder
 from trainer.models.sequences import trimmed
 
-_BUILDING = threading.Lock()  # Keras draws first weights from, and names layers by, state that all threads share
+_BUILDING = threading.Lock()  # first weights are drawn from a random state that all threads share
 
 Values = Mapping[str, tf.Tensor]
 
@@ -35,16 +36,22 @@ class Pass:
 
 @contextmanager
 def _seeded(seed: int) -> Iterator[None]:
-    """Leaves the caller's random state as it was."""
+    """Keras starts afresh in this thread, so that unnamed layers are numbered alike each time.
+
+    `clear_session` would do that for every thread, and break one that is tracing. The caller's state is put back.
+    """
     with _BUILDING:
-        keras.backend.clear_session(free_memory=False)  # so unnamed layers are numbered alike each time
-        callers = random.getstate(), np.random.get_state()
+        own = vars(global_state.GLOBAL_STATE_TRACKER)
+        callers = random.getstate(), np.random.get_state(), dict(own)
         try:
+            own.clear()
             keras.utils.set_random_seed(seed)
             yield
         finally:
             random.setstate(callers[0])
             np.random.set_state(callers[1])
+            own.clear()
+            own.update(callers[2])
 
 
 class Network:

@@ -120,7 +120,7 @@ def test_x_and_y_are_columns_if_one_is_the_target():
     [
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "two columns called 'a'"),
         (pd.DataFrame({"a": []}), "no rows"),
-        ([], "no columns"),
+        ([], "no rows"),
         ({"a": [1, 2], "b": [1]}, "a has 2 values, but b has 1"),
         ({"a": [1.0, np.inf], "b": [1, 2]}, "row 2, column 'a': 'inf' is infinite"),
         (object(), "is not data"),

@@ -36,7 +36,7 @@ def trained_input(options: ReadOptions) -> str | None:
 def tensor_table(source: str, values: Array, labels: Column | None, options: ReadOptions) -> Table:
     """A table of `values`, whose first axis counts the examples, and their labels."""
     if values.dtype.kind not in "biuf":
-        raise InputError(f"{source} holds {values.dtype} values, not numbers. Save text in a CSV file.")
+        raise InputError(f"{source} holds {values.dtype} values, not numbers. Give text as a table or a frame.")
     if values.ndim == 0 or values.size == 0:
         raise InputError(f"{source} holds no examples: its shape is {values.shape}.")
     if name := trained_input(options):

@@ -129,7 +129,8 @@ def _has_numbered_columns(first: Row, below: list[Row]) -> bool:
 
 
 def _has_header(source: object, first: Row, below: list[Row], spec: TableSpec | None) -> bool:
-    if _names_known(first, spec) or ((not spec or spec.file.header) and _has_numbered_columns(first, below)):
+    may_be_numbered = not spec or spec.file.header or (spec.file.header is None and {*first} <= {*spec.columns})
+    if _names_known(first, spec) or (may_be_numbered and _has_numbered_columns(first, below)):
         return True
     unlike, alike = _votes(first, below)
     if 0 < unlike <= 2 * alike:
