@@ -273,12 +273,19 @@ def test_a_random_walk_is_a_log_whatever_its_clock_is_called(load, clock):
     assert (data.split, rows_of(data)["test"]) == ("time", list(range(450, 500)))
 
 
+@pytest.mark.parametrize("drift", [0, 0.3])
+def test_a_walk_of_whole_steps_is_a_log_with_or_without_a_drift(load, drift):
+    steps = np.where(np.random.default_rng(0).random(1000) < 0.5 + drift, 1, -1)
+    assert load({"n": np.arange(1000) / 2, "y": steps.cumsum()}, task="regression").split == "time"
+
+
 def test_a_table_that_is_sorted_by_an_input_or_by_its_target_is_no_log(load):
     random = np.random.default_rng(0)
     area, grid, noise = np.sort(random.lognormal(4, 0.4, 600)), np.linspace(0, 60, 600), random.normal(size=600)
     for columns in [
         {"area": area, "y": 3000 * area + 100 * noise},
         {"x": grid, "y": np.sin(grid) + 0.1 * noise},
+        {"x": grid, "y": np.sin(grid / 10).round(2)},
         {"m": noise, "y": area},
         {"m": noise, "y": words("class", np.arange(600) // 200)},
     ]:

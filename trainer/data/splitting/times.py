@@ -177,12 +177,14 @@ def _is_clock(sample: Split, name: str, others: list[str], course: Course, pairs
     is_named = bool(_STEP.search(_words(name)))
     if is_named and not _DURATION.search(_words(name)) and _is_steady(times, pairs):
         return True
-    if not (in_order or is_named) or _go_one_way(_steps(course.truth, course.series)) or not course.wanders():
+    if not (in_order or is_named) or _go_one_way(_steps(course.truth, course.series)):
+        return False
+    if not course.is_rough():
         return False
     # In a table that is sorted by an input, the target also wanders along the row number. That input explains it.
     inputs = [replace(course, times=sample.numbers(other)) for other in others if _is_sorted_by(sample, other)]
     limit = 1.15 * course.bends([1])[0]
-    return course.is_rough() and all(it.is_rough() for it in inputs if it.bends([1])[0] <= limit)
+    return all(it.is_rough() for it in inputs if it.bends([1])[0] <= limit)
 
 
 def _series(sample: Split, times: Array, others: list[str], is_date: bool) -> Iterator[Array]:

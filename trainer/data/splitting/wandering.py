@@ -31,10 +31,14 @@ class Course:
     def is_rough(self) -> bool:
         """Whether the bend grows gradually over three doublings of the distance. That of a random walk grows by 1.4
         each time. That of a curve, however tight, stays at the level of the noise and then grows by 4."""
+        if len(np.unique(self.times)) < LEAST_MOMENTS or not (self.numeric or self.wanders()):
+            return False  # the bends of classes are counts, often too small to be judged alone
         once = np.unique(np.stack([self.series, self.times]), axis=1, return_index=True)[1]
         course = Course(self.truth[once], self.times[once], self.series[once], self.numeric)
         bends = course.bends([2**power for power in range(course._far().bit_length() + 2)])
         gradual = (1.1 * bends[:-1] < bends[1:]) & (bends[1:] < 1.8 * bends[:-1])
+        if self.numeric:  # the rounding of a curve grows gradually too
+            gradual &= bends[:-1] > np.diff(np.unique(self.truth)).min(initial=np.inf) / 3
         return bool((gradual[:-2] & gradual[1:-1] & gradual[2:]).any())
 
     def bends(self, lags: list[int]) -> Array:
