@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from trainer import terminal
+from trainer.api import pretrained
 from trainer.artifacts import seen
 from trainer.artifacts.folder import RunFolder
 from trainer.config.errors import InputError
@@ -32,11 +33,14 @@ def load_data(config: Settings, folder: RunFolder | None) -> Dataset:
         earlier = Earlier(theirs, [*history.train, *history.inherited])
         has_images = any(column.kind == "image" for column in theirs.columns.values())
         spec = replace(theirs, unrepaired=False) if has_images and not config.image_size else None
+    if model := None if stored else pretrained.model_for(config):
+        config = pretrained.sized(config, model)
     options = replace(dataset.read_options(config, spec), fit_tones=not stored)
     source = readers.read(config.data, options)
     if earlier and not spec:
         source = _named_as(source, earlier.spec.columns)
     data = dataset.load(config, source, stored, earlier)
+    data = pretrained.read_by(model, data) if model else data
     return data.with_validation_in_training() if config.refit else data
 
 

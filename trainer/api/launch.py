@@ -14,6 +14,7 @@ from trainer.api.settings import ONE_OFF, as_stored, code_checksum
 from trainer.artifacts import seen
 from trainer.artifacts.checkpoints import Checkpoint
 from trainer.artifacts.folder import LOG, Fitted, Record, RunFolder
+from trainer.artifacts.sweep_folder import relatives
 from trainer.config.cluster import Cluster
 from trainer.config.errors import TrainerError
 from trainer.config.models import is_code
@@ -96,7 +97,10 @@ class Launch:
         self, context: DistributedContext, start: Checkpoint | None = None, fitted: Fitted | None = None
     ) -> Learner:
         config, kind = self.config, head_of(self.config)
-        head = kind.from_json(config, fitted.encoders, fitted.target) if fitted else kind.fit(config, self.data)
+        if fitted:
+            head = kind.from_json(config, fitted.encoders, fitted.target, RunFolder(config.logdir or "").pretrained)
+        else:
+            head = kind.fit(config, self.data)
         earlier = RunFolder(config.init_from) if config.init_from and not start else None
         if earlier:
             head = warm_start.inherit(head, earlier, self.data.train)
@@ -154,6 +158,7 @@ class Launch:
         folder.describe(record, request.as_yaml(config, plan))
         if fresh:
             seen.write(folder.path, self.data.history())
+            folder.keep(head.encoders.files, relatives(folder))
             encoders, target = head.encoders.to_json(), asdict(head.target)
             folder.write_fitted(Fitted(self.data.spec, encoders, target, code_checksum(config.model)))
         folder.checkpoints.prune(config.keep_checkpoints)

@@ -40,7 +40,7 @@ class Predictor:
         alone = replace(config, strategy="single")
         self._context = devices.start(planning.choose(alone, devices.machine(alone)))
         with self.computing():
-            self.head = head_of(config).from_json(config, run.fitted.encoders, run.fitted.target)
+            self.head = head_of(config).from_json(config, run.fitted.encoders, run.fitted.target, run.folder.pretrained)
             self.network = build_network(self.head, self._context)
             checkpoint, state = read_best(run.folder)
             assign_all(self.network.variables, chosen_weights(state, config.weights))

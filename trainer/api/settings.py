@@ -48,7 +48,7 @@ def _architecture(init_from: str | None) -> list[tuple[str, dict[str, Any]]]:
     return [
         (
             f"{init_from}/{RECORD}",
-            {name: record.settings[name] for name in names if not why_inapplicable(name, record.config)},
+            {name: record.settings.get(name) for name in names if not why_inapplicable(name, record.config)},
         )
     ]
 

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from trainer import terminal
-from trainer.api import refit
+from trainer.api import pretrained, refit
 from trainer.api.data import load_data
 from trainer.api.settings import ONE_OFF, check_code, conflict, continuing, gather
 from trainer.artifacts.checkpoints import best
 from trainer.artifacts.folder import Record, RunFolder
+from trainer.config.architectures import NO_PRETRAINED
 from trainer.config.cluster import Cluster
 from trainer.config.defaults import derive, may_overfit
 from trainer.config.errors import InputError
@@ -73,6 +74,7 @@ def run(
             wanted = replace(wanted, embedding_size=vectors.width(wanted.embeddings))
         asked, data_shape = request.checked(wanted), shape.of(wanted, data)
         derived = request.checked(derive(asked, data_shape))
+        pretrained.check_settings(derived, request.typed, data_shape, data)
         _check_needs(derived, request.typed, data, resuming=bool(folder and folder.checkpoints.whole))
         fingerprints = data.fingerprints()
         if folder and record:
@@ -105,6 +107,8 @@ def _cluster(config: Settings) -> Cluster | None:
 
 
 def _check_related(init_from: str | None, task: str) -> None:
+    if init_from and RunFolder(init_from).record().config.pretrained != NO_PRETRAINED:
+        raise InputError(f"--init_from={init_from} has a --pretrained model, and cannot start another run yet.")
     earlier = RunFolder(init_from).record().config.task if init_from else task
     if TASKS[earlier].encoder != TASKS[task].encoder:
         raise InputError(f"--init_from={init_from} is a {earlier} run, which reads text in another way than {task}.")

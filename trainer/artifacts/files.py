@@ -1,10 +1,12 @@
 """Files that are whole and on disk before they have their name, and that show any later damage."""
 
+import filecmp
 import json
 import os
+import shutil
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +50,27 @@ def write(path: Path, content: str | bytes) -> None:
     with writing(path):
         try:
             partial.write_bytes(content.encode() if isinstance(content, str) else content)
+            sync(partial)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+        sync(path.parent)
+
+
+def copy(source: Path, path: Path, twins: Iterable[Path]) -> None:
+    """It is a hard link to the first of the `twins` that has the same content, if the file system allows."""
+    partial = path.with_name(path.name + PARTIAL)
+    with writing(path):
+        path.parent.mkdir(exist_ok=True)
+        partial.unlink(missing_ok=True)
+        try:
+            for twin in twins:
+                with suppress(OSError):
+                    if filecmp.cmp(source, twin, shallow=False):
+                        partial.hardlink_to(twin)
+                        break
+            else:
+                shutil.copyfile(source, partial)
             sync(partial)
             partial.replace(path)
         finally:

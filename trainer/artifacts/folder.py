@@ -4,7 +4,7 @@ import logging
 import os
 import shlex
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -88,6 +88,7 @@ class RunFolder(Folder):
     def __init__(self, path: str | Path) -> None:
         super().__init__(path)
         self.checkpoints = Checkpoints(self.path / "checkpoints")
+        self.pretrained = self.path / "pretrained"  # the files of the frozen model, if there is one
 
     @classmethod
     def new(cls, name: str) -> "RunFolder":
@@ -187,6 +188,11 @@ class RunFolder(Folder):
         files.write_sealed(
             self.path / FITTED, {"format_version": FORMAT_VERSION, **vars(fitted), "spec": fitted.spec.to_json()}
         )
+
+    def keep(self, pretrained: Mapping[str, Path], relatives: Sequence["RunFolder"]) -> None:
+        """Stores a pretrained model's files. One that a related run has already is shared with it."""
+        for name, source in pretrained.items():
+            files.copy(source, self.pretrained / name, [run.pretrained / name for run in relatives])
 
     def scan(self) -> list[Checkpoint]:
         """The whole checkpoints, oldest first. None at all is an error if there once were some."""

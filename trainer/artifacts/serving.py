@@ -57,7 +57,7 @@ class Servable:
         """Has the function as `serve`, and holds the variables and lookup tables that it uses."""
         signature = [tf.TensorSpec([batch, *spec.shape[1:]], spec.dtype, name) for name, spec in self.specs.items()]
         module = tf.Module()
-        tables = [table for encoder in self._task.encoders.by_input.values() for table in encoder.lookups]
-        module.resources = [*self._network.variables.values(), *tables]
+        encoding = [resource for encoder in self._task.encoders.by_input.values() for resource in encoder.resources]
+        module.resources = [*self._network.variables.values(), *encoding]
         module.serve = tf.function(lambda *raw: self._serve(*raw), input_signature=signature, autograph=False)
         return module

@@ -101,3 +101,9 @@ class SweepFolder(Folder):
         shutil.rmtree(self.path / LOCKS, ignore_errors=True)
         with suppress(OSError):
             self.path.rmdir()
+
+
+def relatives(run: RunFolder) -> list[RunFolder]:
+    """The runs that were made for the same command: the first run of --refit, and a sweep's other trials."""
+    sweep = SweepFolder(run.path.parent)
+    return [run.selection(), *(sweep.runs() if (sweep.path / RECORD).is_file() else ())]

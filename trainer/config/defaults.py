@@ -21,7 +21,7 @@ BATCH_PIXELS, BATCH_TOKENS = 1 << 20, 1 << 15  # the most in a default batch, wh
 class DataShape:
     """All that the defaults may know of the data."""
 
-    modality: str  # table, image, series, text or tree
+    modality: str  # table, image, series, text, tree, or the features of a pretrained model
     sides: tuple[int, ...]  # an image's height and width, or a series' length
     examples: int  # in the training split; for a language model, tokens
     validated: bool

@@ -9,6 +9,7 @@ class EncoderEntry:
     modality: str = "table"  # whose recipes suit it; an image or an array goes by its shape instead
     text: bool = False  # whether it tokenizes, which makes examples differ in length
     joint: bool = False  # whether one encoder takes all such columns, rather than one each
+    pretrained: str | None = None  # the kind of column that it takes over under --pretrained
 
 
 # A column gets the encoder named after its kind, unless the task or the model asks for another.
@@ -26,4 +27,6 @@ ENCODERS = {
     "words": EncoderEntry("text:WordEncoder", "text", text=True),
     "prompt": EncoderEntry("text:PromptEncoder", "text", text=True),
     "tree": EncoderEntry("trees:TreeEncoder", "tree", text=True),
+    "pretrained_image": EncoderEntry("pretrained:PretrainedImageEncoder", pretrained="image"),
+    "pretrained_text": EncoderEntry("pretrained:PretrainedTextEncoder", pretrained="text"),
 }

@@ -65,6 +65,7 @@ PROBLEMS = {
             "dense": Recipe((128,), 4, 400, 64, dropout=0.5, label_smoothing=0.1),
         },
     ),
+    "features": Problem("mlp", {"dense": Recipe((512,), 10, 600, pace=1.25, dropout=0.5, label_smoothing=0.1)}),
     "tree": Problem("tree_lstm", {"recurrent": Recipe((128,), 5, 500, 64, pace=0.5, dropout=0.4)}, tokenizer="space"),
     "tagging": Problem(
         "lstm",

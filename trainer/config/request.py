@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from trainer.config import files, slim
+from trainer.config.architectures import NO_PRETRAINED
 from trainer.config.defaults import S, derive_without_data
 from trainer.config.errors import InputError, suggest
 from trainer.config.models import MODELS, is_code, model_of
@@ -133,6 +134,10 @@ def _check_together(c: Settings) -> None:
         )
     if c.bias_initializer["type"] == "orthogonal":
         raise InputError("--bias_initializer=orthogonal needs a matrix, and a bias is a vector. Choose another.")
+    if c.pretrained != NO_PRETRAINED and c.init_from:
+        raise InputError("--init_from does not work with a --pretrained model yet. Train a new run, without it.")
+    if c.pretrained != NO_PRETRAINED and c.strategy == "multi_worker":
+        raise InputError("--pretrained does not work with --strategy=multi_worker yet. Remove one of them.")
     if c.task:
         _check_task(c)
     if OPTIMIZERS[c.optimizer].rebuilds and c.lr_schedule in ("linear", "cosine") and not c.end_learning_rate:

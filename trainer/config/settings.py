@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from trainer.config import kinds, models
+from trainer.config.architectures import NO_PRETRAINED
 from trainer.config.column_types import COLUMN_TYPES
 from trainer.config.kinds import (
     BOOLEAN,
@@ -55,6 +56,17 @@ def _data(value: Any) -> str:
     return name.lower() if named or name == STANDARD_INPUT else str(PATH.parse(name))
 
 
+def _pretrained(value: Any) -> str:
+    """A folder becomes an absolute path, which no name on the Hub is."""
+    name: str = TEXT.parse(value)
+    if name.lower() == NO_PRETRAINED:
+        return NO_PRETRAINED
+    if name.lower() in ("", "auto"):
+        raise ValueError("needs a model's name, such as facebook/dinov2-small, or its folder, or none.")
+    is_path = os.path.isdir(name) or name.startswith((".", "~", "/"))  # noqa: PTH112 - false for any bad name
+    return str(PATH.parse(name)) if is_path else name
+
+
 def _class_weight(value: Any) -> Any:
     return value if value == "balanced" else kinds.pairs(number(0)).parse(value)
 
@@ -88,8 +100,10 @@ class DataSettings:
     target: str = setting(AUTO, kinds.NAMES, "The column to predict, by name or by position from 1; a,b for several.")
     task: str = setting(AUTO, choice(TASKS), "The kind of problem.")
     ignore_columns: tuple[str, ...] = setting((), several(TEXT), "Columns to leave out.")
-    standardize: bool = setting(True, BOOLEAN, "Give pixels mean 0 and deviation 1; else they lie in [0, 1].")
-    augment: bool = setting(False, BOOLEAN, "Shift training images at random.")
+    standardize: bool = setting(
+        True, BOOLEAN, "Give pixels mean 0 and deviation 1; else they lie in [0, 1].", pretrained=(NO_PRETRAINED,)
+    )
+    augment: bool = setting(False, BOOLEAN, "Shift training images at random.", pretrained=(NO_PRETRAINED,))
     augment_shift: int = setting(AUTO, integer(0, 4096), "The largest shift, in pixels.", augment=(True,))
     augment_flip: bool = setting(False, BOOLEAN, "Also mirror half of the images.", augment=(True,))
 
@@ -139,6 +153,11 @@ class ModelSettings:
     """Model"""
 
     model: str = setting(AUTO, models.MODEL, "A built-in model, or FILE.py:function for your own.")
+    pretrained: str = setting(
+        NO_PRETRAINED,
+        Kind(_pretrained, "NAME|FOLDER"),
+        "A frozen model that reads the images or texts: a Hugging Face name, or a folder.",
+    )
     layers: tuple[models.Layer, ...] | None = setting(
         None, models.LAYERS, "In a config file: any stack of layers, in place of model."
     )

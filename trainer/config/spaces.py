@@ -29,6 +29,7 @@ UNSEARCHABLE = {
         ("log_every", "save_every", "save_interval_secs", "keep_checkpoints", "test_every", "profile", "summaries"),
         "it changes no score. Give it as a plain flag",
     ),
+    "pretrained": "trials share their data, which is read as one model needs it. Run one sweep for each model",
     "best_metric": "all trials are ranked by one score. Give it as a plain flag",
     "logdir": "each trial gets a folder inside the sweep's. Give it as a plain flag",
     "layers": "a stack of layers does not fit in a flag. Search --model or --hidden_units, or run one sweep for each",

@@ -42,7 +42,8 @@ def announce(data: Dataset, task_given: bool) -> None:
     for name, reading in data.inputs.readings.items():
         values = table.columns[name].values
         shape = f" ({'x'.join(map(str, values.shape[1:]))})" if values.ndim > 1 else ""
-        by_kind["text" if ENCODERS[reading].modality == "text" else reading].append(name + shape)
+        entry = ENCODERS[reading]
+        by_kind["text" if entry.modality == "text" else entry.pretrained or reading].append(name + shape)
     for kind, names in by_kind.items():
         log.info("%-10s %s", kind, some(names, 8))
     if left_out := [f"{n} ({why})" for n, why in data.inputs.left_out.items() if n != "file" and why != "not read"]:

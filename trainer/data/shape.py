@@ -46,10 +46,13 @@ def of(config: Settings, data: Dataset) -> DataShape:
     train, readings, task = data.train, data.inputs.readings, TASKS[data.task]
     texts = [name for name, reading in readings.items() if ENCODERS[reading].text]
     words = max((_mean_words(train, name) for name in texts), default=None)
-    tensors = [values for name in readings if (values := train.table.columns[name].values).ndim > 2]
+    learnt = [name for name, reading in readings.items() if not ENCODERS[reading].pretrained]
+    tensors = [values for name in learnt if (values := train.table.columns[name].values).ndim > 2]
     modality = next((m for reading in readings.values() if (m := ENCODERS[reading].modality) != "table"), "table")
     sides: tuple[int, ...] = ()
-    if tensors:
+    if not learnt:
+        modality = "features"
+    elif tensors:
         modality, sides = "image" if tensors[0].ndim == 4 else "series", tensors[0].shape[1:-1]
     elif modality == "series":
         sides = (len(readings),)

@@ -93,7 +93,8 @@ class TableSpec:
         """The input, if it is one text and no target is wanted. A .txt file then holds a text per line."""
         typed = [name for name, column in self.columns.items() if column.kind]
         is_text = typed == self.named("input") == list(self.readings) and len(typed) == 1
-        return typed[0] if is_text and ENCODERS[self.readings[typed[0]]].text else None
+        entry = ENCODERS[self.readings[typed[0]]] if is_text else None
+        return typed[0] if entry and (entry.text or entry.pretrained == "text") else None
 
     def is_prompt(self, name: str) -> bool:
         """Whether a language model is to continue this column's texts. They are not trimmed, and none is missing."""

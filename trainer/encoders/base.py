@@ -4,6 +4,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import keras
@@ -62,9 +63,18 @@ class Encoder(ABC):
         return []
 
     @property
-    def lookups(self) -> list[Any]:
-        """The lookup tables that `encode` uses."""
+    def resources(self) -> list[Any]:
+        """The lookup tables and frozen variables that `encode` uses."""
         return []
+
+    @property
+    def files(self) -> Mapping[str, Path]:
+        """By name, the files that the run must keep for it."""
+        return {}
+
+    def with_files_in(self, folder: Path) -> Self:
+        """Reading its `files` from where the run keeps them."""
+        return self
 
     def check(self, table: Table, new: bool) -> None:
         """Refuses what cannot be encoded, and warns of what would be lost. `new` is false for the training table."""

@@ -128,7 +128,7 @@ class Categories(Encoder):
         return some((f"{len(c.levels):,} level{'s' * (len(c.levels) > 1)} of {c.column}" for c in self.categories), 10)
 
     @functools.cached_property
-    def lookups(self) -> list[Any]:
+    def resources(self) -> list[Any]:
         """One table for all columns. A key is POSITION:SPELLING, or POSITION~SPELLING for a loose spelling."""
         ids = {f"{n}:{spelling}": i for n, it in enumerate(self.categories) for spelling, i in it.ids.items()}
         ids |= {f"{n}~{spelling}": i for n, it in enumerate(self.categories) for spelling, i in it.loose_ids.items()}
@@ -145,8 +145,8 @@ class Categories(Encoder):
         cells = tf.where([category.boolean for category in self.categories], tf.strings.lower(cells), cells)
         positions = tf.broadcast_to([str(n) for n in range(len(self.columns))], tf.shape(cells))
         loose = tf.strings.regex_replace(tf.strings.lower(cells, "utf-8"), f"^{PADDED_NUMBER}$", r"\1")
-        exact = self.lookups[0].lookup(tf.strings.join([positions, cells], ":"))
-        return tf.where(exact > 0, exact, self.lookups[0].lookup(tf.strings.join([positions, loose], "~")))
+        exact = self.resources[0].lookup(tf.strings.join([positions, cells], ":"))
+        return tf.where(exact > 0, exact, self.resources[0].lookup(tf.strings.join([positions, loose], "~")))
 
     def encode_table(self, table: Table) -> Array:
         ids = {category.column: category.ids_by_code(table) for category in self.categories}

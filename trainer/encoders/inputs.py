@@ -6,6 +6,7 @@ import pkgutil
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self, cast
 
 import numpy as np
@@ -55,6 +56,13 @@ class Encoders:
     def to_json(self) -> list[dict[str, Any]]:
         entries = {_class_of(entry): entry for entry in reversed(ENCODERS)}
         return [{"type": entries[type(encoder)], "fitted": encoder.to_json()} for encoder in self.by_input.values()]
+
+    @property
+    def files(self) -> dict[str, Path]:
+        return {name: path for encoder in self.by_input.values() for name, path in encoder.files.items()}
+
+    def with_files_in(self, folder: Path) -> Self:
+        return self.of(encoder.with_files_in(folder) for encoder in self.by_input.values())
 
     def extended(self, config: Config, train: Split) -> Self:
         """With what is new in `train`. That always comes last, so an earlier run's weights keep their positions:

@@ -46,7 +46,7 @@ class MultiHot(Encoder):
             return lookup_table(self.labels, np.arange(len(self.labels)), -1)
 
     @property
-    def lookups(self) -> list[Any]:
+    def resources(self) -> list[Any]:
         return [self.lookup]
 
     def check(self, table: Table, new: bool) -> None:

@@ -72,7 +72,7 @@ class TextEncoder(Encoder):
         return Vocabulary(self.words)
 
     @property
-    def lookups(self) -> list[Any]:
+    def resources(self) -> list[Any]:
         return [self.vocabulary.table]
 
     def tokenize(self, texts: tf.Tensor) -> tf.RaggedTensor:

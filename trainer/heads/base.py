@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import keras
@@ -106,8 +107,9 @@ class Head(ABC, Generic[T]):
         return self
 
     @classmethod
-    def from_json(cls, config: Config, encoders: list[dict[str, Any]], target: Mapping[str, Any]) -> Self:
-        return cls(config, Encoders.from_json(encoders), cls.target_type(**target))
+    def from_json(cls, config: Config, encoders: list[dict[str, Any]], target: Mapping[str, Any], files: Path) -> Self:
+        """`files` is where the run keeps those of its encoders."""
+        return cls(config, Encoders.from_json(encoders).with_files_in(files), cls.target_type(**target))
 
     def inherited_target(self, earlier: T) -> T | None:
         """The target that suits an earlier run's output layer on this data, if any does."""

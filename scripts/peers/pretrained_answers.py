@@ -1,0 +1,74 @@
+"""Records what `transformers` on PyTorch computes, for the tests of the pretrained encoders to compare with.
+
+.venv-peers/bin/python -m scripts.peers.pretrained_answers
+"""
+
+import json
+import tempfile
+from pathlib import Path
+
+import torch
+from huggingface_hub import snapshot_download
+from tokenizers import Tokenizer
+from transformers import AutoModel
+
+from tests import pretrained
+
+ANSWERS = Path(pretrained.__file__).parent / "encoders" / "pretrained_answers.json"
+REAL = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"  # only its tokenizer
+
+
+def _model(folder: Path) -> torch.nn.Module:
+    model, loading = AutoModel.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
+    assert all(name.startswith("pooler") for name in loading["missing_keys"]), loading
+    return model.eval()
+
+
+def _rounded(values: torch.Tensor) -> list:
+    return values.double().round(decimals=6).tolist()
+
+
+def image_features(folder: Path, images: torch.Tensor) -> list:
+    """The class token and the mean of the patches."""
+    described = json.loads((folder / "preprocessor_config.json").read_text())
+    pixels = (images / 255 - torch.tensor(described["image_mean"])) / torch.tensor(described["image_std"])
+    model = _model(folder)
+    options = {"interpolate_pos_encoding": True} if model.config.model_type == "vit" else {}
+    states = model(pixels.permute(0, 3, 1, 2), **options).last_hidden_state
+    return _rounded(torch.cat([states[:, 0], states[:, 1:].mean(1)], 1))
+
+
+def token_ids(folder: Path, texts: list[str]) -> list[list[int]]:
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.no_padding()
+    return [tokenizer.encode(text).ids for text in texts]
+
+
+def text_answers(folder: Path, texts: list[str]) -> dict[str, list]:
+    """The ids, and the mean of the tokens."""
+    model, ids = _model(folder), token_ids(folder, texts)
+    features = [model(torch.tensor([row])).last_hidden_state[0].mean(0) for row in ids]
+    return {"ids": ids, "features": _rounded(torch.stack(features))}
+
+
+def main() -> None:
+    answers = {}
+    with tempfile.TemporaryDirectory() as scratch, torch.no_grad():
+        for kind in pretrained.CONFIGS:
+            folder = pretrained.write_model(Path(scratch, kind), kind)
+            if kind in pretrained.PREPROCESSORS:
+                batches = [torch.tensor(pretrained.images(size)) for size in pretrained.IMAGE_SIZES]
+                answers[kind] = [image_features(folder, images) for images in batches]
+            else:
+                answers[kind] = text_answers(folder, pretrained.TEXTS)
+        real = text_answers(Path(snapshot_download(REAL, allow_patterns=["*.json", "*.safetensors"])), pretrained.TEXTS)
+        answers[REAL] = real | {"features": [row[:16] for row in real["features"]]}
+    folder = Path(snapshot_download(MULTILINGUAL, allow_patterns="tokenizer.json"))
+    answers[MULTILINGUAL] = token_ids(folder, pretrained.TEXTS)
+    lines = (f"{json.dumps(name)}: {json.dumps(answer)}" for name, answer in answers.items())
+    ANSWERS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,250 @@
+"""Runs with --pretrained, on tiny models."""
+
+import hashlib
+import http.server
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from PIL import Image
+
+import trainer
+from tests.pretrained import write_model
+from tests.support import assert_same_bits, results, tensors, write_csv
+from trainer.config.errors import InputError
+from trainer.data.pretrained import cache
+from trainer.encoders import pretrained as encoders
+
+pytestmark = pytest.mark.usefixtures("graphs_as_traced")
+QUICK = dict(xla=False, hidden_units=16, learning_rate=0.03, dropout=0.0, max_steps=40)
+COMMIT = "5" * 40
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRAINER_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture(scope="module")
+def photos(tmp_path_factory):
+    """Reddish and bluish noise, of several sizes."""
+    folder, random = tmp_path_factory.mktemp("photos"), np.random.default_rng(0)
+    for name, tint in (("red", [150, 0, 0]), ("blue", [0, 0, 150])):
+        (folder / name).mkdir()
+        for number in range(30):
+            pixels = random.integers(0, 100, (20 + number, 30, 3)) + tint
+            Image.fromarray(pixels.astype(np.uint8)).save(folder / name / f"{number}.png")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def reviews(tmp_path_factory):
+    random, rows = np.random.default_rng(0), 200
+    good, price = random.random(rows) < 0.5, random.normal(20, 5, rows).round(2)
+    texts = [f"the food was {'great good ' * 3 if it else 'awful bad ' * 3}{row}" for row, it in enumerate(good)]
+    columns = {"text": texts, "price": price, "stars": (3 * good + price / 10).round(2)}
+    columns |= {"tags": np.where(good, "tasty|warm", "cold|late"), "label": np.where(good, "good", "bad")}
+    return write_csv(tmp_path_factory.mktemp("reviews") / "reviews.csv", columns)
+
+
+@pytest.fixture
+def on_texts(reviews, tmp_path):
+    model = write_model(tmp_path / "bert", "bert")
+    return dict(data=reviews, target="label", ignore_columns="price,stars,tags", pretrained=model, **QUICK)
+
+
+def test_a_run_on_photos_predicts_and_exports_from_its_folder_alone(train, photos, tmp_path):
+    model = write_model(tmp_path / "dinov2", "dinov2")
+    run = train(data=photos, pretrained=model, summaries=True, **QUICK)
+    assert results(run)["test"]["accuracy"] == 1
+    assert "pretrained " + f"{model}, frozen; licence cc0-1.0" in (run / "train.log").read_text()
+    assert {name.split("/")[0] for name in tensors(run) if name.endswith("kernel")} <= {"dense", "dense_1", "output"}
+    shutil.rmtree(model)
+    run = run.rename(tmp_path / "moved")
+    assert trainer.predict(run, photos / "red")["prediction"] == ["red"] * 30
+    for name in ("served", "model.onnx", "model.tflite"):
+        exported = trainer.export(run, tmp_path / name)
+        assert exported["inputs"]["image"]["shape"] == [None, 16, 16, 3]
+
+    weights = run / "pretrained" / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-4] + bytes(4))
+    with pytest.raises(InputError, match=r"model\.safetensors is damaged or missing"):
+        trainer.predict(run, photos)
+
+
+@pytest.mark.parametrize("kind", ["bert", "xlm-roberta"])
+def test_a_run_on_texts_exports_a_model_of_raw_text(train, on_texts, tmp_path, kind):
+    run = train(**on_texts | {"pretrained": write_model(tmp_path / "model", kind)})
+    texts = ["the food was great good great good great good 7", "the food was awful bad awful bad awful bad 7"]
+    (tmp_path / "new.txt").write_text("\n".join(texts))
+    assert trainer.predict(run, tmp_path / "new.txt")["prediction"] == ["good", "bad"]
+    loaded = tf.saved_model.load(trainer.export(run, tmp_path / "served")["path"])
+    assert loaded.signatures["serving_default"](text=tf.constant(texts))["prediction"].numpy().tolist() == [
+        b"good",
+        b"bad",
+    ]
+
+
+def test_several_targets_of_each_task_from_a_text_beside_a_number(train, on_texts):
+    run = train(
+        **on_texts | dict(target="label,stars,tags", ignore_columns=None, column_types="tags:labels", max_steps=100)
+    )
+    scores = results(run)["test"]["targets"]
+    assert (scores["label"]["accuracy"], scores["tags"]["micro_f1"]) == (1, 1)
+    assert scores["stars"]["r2"] > 0.95, "which takes both the text and the price"
+
+
+def test_a_resume_is_bit_for_bit_without_the_model_or_the_cache(train, on_texts, tmp_path, monkeypatch):
+    monkeypatch.setattr(encoders, "SHARD_CHARACTERS", 3000)
+    settings = on_texts | dict(lr_schedule="constant", dropout=0.2)
+    straight, run = train(**settings), train(**settings | {"max_steps": 15})
+    shutil.rmtree(tmp_path / "cache" / "features")
+    shutil.rmtree(on_texts["pretrained"])
+    trainer.train(logdir=run, max_steps=40)
+    assert_same_bits(tensors(run), tensors(straight))
+
+
+def test_a_sweep_computes_the_features_once_and_stores_the_weights_once(on_texts, tmp_path, monkeypatch):
+    monkeypatch.setattr(encoders, "SHARD_CHARACTERS", 3000)
+    real, computed = cache.cached, []
+    monkeypatch.setattr(cache, "cached", lambda key, compute: real(key, lambda: computed.append(key) or compute()))
+    settings = on_texts | dict(max_steps=2, summaries=False)
+    trainer.sweep(search={"seed": "1,2"}, trials=2, logdir=tmp_path / "sweep", **settings)
+    assert len(computed) == len(set(computed)) > 1
+    first, second = (tmp_path / "sweep").glob("trial-*/pretrained/model.safetensors")
+    assert first.samefile(second)
+    assert not first.samefile(on_texts["pretrained"] / "model.safetensors")
+
+
+def test_a_mirrored_refit_shares_the_weights_and_cannot_start_another_run(train, on_texts):
+    run = train(**on_texts, refit=True, virtual_devices=2, device="cpu:0,cpu:1")
+    assert results(run)["test"]["accuracy"] == 1
+    assert (run / "pretrained" / "model.safetensors").samefile(run / "selection" / "pretrained" / "model.safetensors")
+    for pretrained in (None, "none"):
+        with pytest.raises(InputError, match=r"--init_from.* --pretrained model.* yet"):
+            train(**on_texts | {"pretrained": pretrained}, init_from=run)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        (dict(augment=True), "--augment applies to --pretrained=none"),
+        (dict(max_length=50), "--max_length has no effect"),
+        (dict(model="lstm"), "one vector for each example"),
+        (dict(strategy="multi_worker"), "does not work with --strategy=multi_worker yet"),
+        (dict(task="seq2seq"), "does not serve seq2seq yet"),
+        (dict(ignore_columns="text"), "reads texts, and no input"),
+        (dict(pretrained="auto"), "needs a model's name"),
+        (dict(pretrained="./absent"), "is not a folder"),
+        (dict(pretrained="not a name"), "neither a folder nor a model"),
+    ],
+)
+def test_what_is_not_served_is_refused(train, on_texts, settings, message):
+    with pytest.raises(InputError, match=message):
+        train(**on_texts | settings)
+
+
+@pytest.mark.parametrize(
+    ("file", "change", "message"),
+    [
+        ("config.json", lambda text: text.replace(b'"bert"', b'"gpt2"'), "architecture gpt2, which is not supported"),
+        ("config.json", lambda text: text.replace(b"{", b'{"hidden_act": "relu",'), "hidden_act=relu"),
+        ("config.json", lambda text: text.replace(b'layers": 2', b'layers": 3'), "no weight encoder.layer.2"),
+        ("config.json", lambda text: text[:20], "damaged or incomplete config.json"),
+        ("tokenizer.json", lambda text: text.replace(b"BertPreTokenizer", b"Metaspace"), "another tokenizer"),
+        ("model.safetensors", lambda content: content[:-100], "damaged or incomplete model.safetensors"),
+        ("model.safetensors", None, "has no model.safetensors"),
+    ],
+)
+def test_a_model_that_cannot_be_used_is_refused(train, on_texts, tmp_path, file, change, message):
+    path = on_texts["pretrained"] / file
+    path.write_bytes(change(path.read_bytes())) if change else path.unlink()
+    with pytest.raises(InputError, match=message):
+        train(**on_texts)
+    assert not (tmp_path / "run0").exists()
+
+
+def test_patches_must_fill_the_image(train, photos, tmp_path):
+    with pytest.raises(InputError, match="multiple of 4"):
+        train(data=photos, pretrained=write_model(tmp_path / "vit", "vit"), image_size=18)
+
+
+@pytest.fixture
+def hub(tmp_path):
+    """A stand-in for the Hub, which has tiny/whole, and tiny/cut, whose weights arrive only in part."""
+    files = {path.name: path.read_bytes() for path in write_model(tmp_path / "hosted", "bert").iterdir()}
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            path = self.path.partition("?")[0]
+            listing = [{"type": "file", "path": name, "size": len(it), "oid": COMMIT} for name, it in files.items()]
+            about = {"id": "tiny/whole", "sha": COMMIT, "siblings": [{"rfilename": name} for name in files]}
+            content = files.get(path.rpartition("/")[2], json.dumps(listing if "/tree/" in path else about).encode())
+            self.send_response(200 if "/tiny/" in path else 404)
+            self.send_header("X-Repo-Commit", COMMIT)
+            self.send_header("ETag", hashlib.sha256(content).hexdigest())
+            is_cut = self.command == "GET" and "/cut/" in path and path.endswith("safetensors")
+            content = content[:1000] if is_cut else content
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            self.wfile.write(content if self.command == "GET" else b"")
+
+        do_HEAD = do_GET
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def fetched(names, tmp_path, **variables):
+    """What is said of each name, in a new process, since the Hub's client reads its variables once."""
+    code = f"""if True:
+        import contextlib, sys, trainer.terminal
+        from trainer.config.errors import TrainerError
+        from trainer.data.pretrained import hub
+        for name in {names}:
+            try:
+                with trainer.terminal.reporting():
+                    hub.with_weights(name).weights()
+            except TrainerError as error:
+                print(error, file=sys.stderr)"""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
+    environment |= {"HF_HOME": str(tmp_path / "home"), "NO_PROXY": "127.0.0.1", **variables}
+    done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True, timeout=100)
+    assert done.returncode == 0, done.stderr
+    return done.stderr
+
+
+def test_downloads_and_their_failures(hub, tmp_path):
+    said = fetched(["tiny/whole", "tiny/cut", "other/name"], tmp_path, HF_ENDPOINT=hub)
+    assert "tiny/whole at 5555555, frozen; licence cc0-1.0; 0 MB to download" in said
+    assert "--pretrained=tiny/whole" not in said
+    assert "Cannot download --pretrained=tiny/cut" in said
+    assert "--pretrained=other/name is neither a folder nor a model" in said
+
+    said = fetched(["tiny/whole", "tiny/cut", "tiny/new"], tmp_path, HF_ENDPOINT=hub, HF_HUB_OFFLINE="1")
+    assert "tiny/whole at 5555555, frozen; licence cc0-1.0; 0 MB, on disk" in said
+    assert said.count("is not downloaded, and HF_HUB_OFFLINE is set") == 2
+
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        said = fetched(["tiny/whole", "tiny/new"], tmp_path, HF_ENDPOINT=f"http://127.0.0.1:{deaf.getsockname()[1]}")
+    assert "0 MB, on disk" in said
+    assert "Cannot download --pretrained=tiny/new: the Hugging Face Hub is out of reach" in said
+
+
+def test_only_a_run_with_pretrained_imports_its_libraries(reviews, tmp_path):
+    flags = [f"--data={reviews}", "--target=label", "--max_steps=1", "--model=softmax", "--nosummaries"]
+    code = f"import sys; from trainer.cli.main import main; assert not main({flags}); print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True)
+    # Keras imports `huggingface_hub` itself, which is an empty shell until one of its modules is used.
+    libraries = ("huggingface_hub.", "safetensors", "tensorflow_text")
+    assert [name for name in done.stdout.split() if name.startswith(libraries)] == []
