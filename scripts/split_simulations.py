@@ -314,7 +314,7 @@ def trial(scenario: Callable[[Generator, int], Columns], seed: int, split: str =
     everything, units = as_table(columns), columns.get(UNIT, np.arange(len(columns["y"])))
     test = data.splits["test"].rows
     fresh = rows + np.arange(len(test) if SCENARIOS[scenario] == "time" else FRESH_ROWS)
-    errors = [nearest_errors(everything, list(data.inputs.readings), data.train.rows, part) for part in (test, fresh)]
+    errors = [nearest_errors(everything, list(data.inputs.encoders), data.train.rows, part) for part in (test, fresh)]
     variance = sum(variance_of_mean(each, units[part]) for each, part in zip(errors, (test, fresh), strict=True))
     return Trial(chosen, errors[0].mean(), errors[1].mean(), np.sqrt(variance))
 

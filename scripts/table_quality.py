@@ -40,7 +40,7 @@ def write_job(settings, split, path):
     data = dataset.load(config, readers.read(config.data, dataset.read_options(config)))
     train = data.train.table.columns
 
-    names = [name for name, reading in data.inputs.readings.items() if reading != "text"]
+    names = [name for name, entry in data.inputs.encoders.items() if entry != "text"]
 
     def values(part, name):
         column = part.table.columns[name]

@@ -28,7 +28,7 @@ FORMATS = {
 
 def spec_of(formats):
     columns = {name: ColumnSpec("text", "input", format) for name, format in formats.items()}
-    return TableSpec(columns, readings={name: "prompt" if name == "prompt" else "text" for name in formats})
+    return TableSpec(columns, encoders={name: "prompt" if name == "prompt" else "text" for name in formats})
 
 
 def texts(tensor):

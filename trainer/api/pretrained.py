@@ -30,23 +30,23 @@ def sized(config: Settings, model: ModelFolder) -> Settings:
 
 
 def read_by(model: ModelFolder, data: Dataset) -> Dataset:
-    kind, readings = model.architecture.reads, data.inputs.readings
-    if not TASKS[data.task].per_example or "tree" in readings.values():
+    kind, encoders = model.architecture.reads, data.inputs.encoders
+    if not TASKS[data.task].per_example or "tree" in encoders.values():
         served = ", ".join(name for name, task in TASKS.items() if task.per_example)
         raise model.refusal(
             f"does not serve {'trees' if TASKS[data.task].per_example else data.task} yet, only {served}", "Remove it."
         )
-    if kind not in readings.values():
+    if kind not in encoders.values():
         remedy = f"Choose a model that suits the data, or name such a column, as in --column_types=NAME:{kind}."
         raise model.refusal(f"reads {kind}s, and no input in {data.train.table.source} is one", remedy)
     (encoder,) = (name for name, entry in ENCODERS.items() if entry.pretrained == kind)
-    readings = {name: encoder if reading == kind else reading for name, reading in readings.items()}
-    return replace(data, inputs=replace(data.inputs, readings=readings), spec=replace(data.spec, readings=readings))
+    encoders = {name: encoder if entry == kind else entry for name, entry in encoders.items()}
+    return replace(data, inputs=replace(data.inputs, encoders=encoders), spec=replace(data.spec, encoders=encoders))
 
 
 def check_settings(config: Config, typed: frozenset[str], shape: DataShape, data: Dataset) -> None:
     """Refuses the settings that would have no effect, because the pretrained model does that work."""
-    kinds = {ENCODERS[reading].pretrained for reading in data.inputs.readings.values()}
+    kinds = {ENCODERS[entry].pretrained for entry in data.inputs.encoders.values()}
     if "text" in kinds and (unused := typed & settings_of(TextSettings).keys()):
         raise InputError(f"--{min(unused)} has no effect: a --pretrained model reads texts in its own way. Remove it.")
     if shape.modality == "features" and model_of(config).needs_order:

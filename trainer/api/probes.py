@@ -19,7 +19,7 @@ def answered(model: Predictor) -> tuple[Arrays, Arrays]:
     """Raw values by column, and the model's answers once the reader has cleaned those that are strings."""
     random, spec, encoders = np.random.default_rng(0), model.run.spec, model.head.encoders
     raw = encoders.invent(random, ROWS)
-    strings = {name: _untidy(raw[name], spec.readings[name], random) for name in raw if raw[name].dtype == object}
+    strings = {name: _untidy(raw[name], spec.encoders[name], random) for name in raw if raw[name].dtype == object}
     columns = {name: Column(str(spec.columns[name].kind), raw[name]) for name in raw if name not in strings}
     if strings:
         columns |= model.run.read([{name: strings[name][row] for name in strings} for row in range(ROWS)]).columns

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 from trainer.data import layouts
-from trainer.data.readers.tables.spelling import truth
 
 Json = dict[str, Any]
 
@@ -36,17 +35,20 @@ def upgrade_fitted(fitted: Json) -> Json:
     """fitted.json. That of format 1 has no version number."""
     if "format_version" in fitted:
         return fitted
-    spec = replace(layouts.spec_of(fitted["layout"], _readings(fitted)), unrepaired=True, plain_loss=True)
+    spec = replace(layouts.spec_of(fitted["layout"], _encoder_entries(fitted)), unrepaired=True, plain_loss=True)
     encoders = _encoders(fitted["features"])
     return {"spec": spec.to_json(), "encoders": encoders, "target": _target(fitted["target"]), "code": fitted["code"]}
 
 
 def _target(target: Json) -> Json:
-    """In format 1, only a boolean's spellings were affirmative."""
-    return target | {"affirmative": next(filter(truth, target["labels"]), None)} if "counts" in target else target
+    """In format 1, only these labels were affirmative."""
+    if "counts" not in target:
+        return target
+    affirmative = [label for label in target["labels"] if label.lower() in ("true", "yes", "y", "t", "on", "1")]
+    return target | {"affirmative": next(iter(affirmative), None)}
 
 
-def _readings(fitted: Json) -> dict[str, str]:
+def _encoder_entries(fitted: Json) -> dict[str, str]:
     """Each input's encoder, in the order in which the run's fingerprints took them."""
     kinds = fitted["layout"]["kinds"]
     types = {feature["fitted"]["column"]: feature["type"] for feature in fitted["features"]}

@@ -67,7 +67,7 @@ class Dataset:
     @property
     def used(self) -> list[str]:
         """The columns that training reads."""
-        return [*self.inputs.readings, *self.targets, *self.spec.named("weight")]
+        return [*self.inputs.encoders, *self.targets, *self.spec.named("weight")]
 
     def with_validation_in_training(self) -> Self:
         if "validation" not in self.splits:
@@ -149,7 +149,7 @@ def load(config: Settings, source: Source, stored: TableSpec | None = None, earl
     if stored:
         chosen, spec = inputs.stored(stored, table), stored
     else:
-        inherited = earlier.spec.readings if earlier else ()
+        inherited = earlier.spec.encoders if earlier else ()
         chosen = inputs.choose(config, drawn["train"], named.target, _overall(tasks), choice.left_out, inherited)
         chosen = replace(chosen, left_out={n: why for n, why in chosen.left_out.items() if n not in named.targets})
         spec = _spec(table, named, tasks, chosen, replace(choice.splitter, unlabelled=unlabelled))
@@ -181,12 +181,12 @@ def _spec(table: Table, named: Roles, tasks: dict[str, str], chosen: Inputs, how
     # An identifier is read as it is spelt. One that the splitter reads must be read as it was the first time.
     uses |= {name: "group" for name in table.columns if name == how.group or (name in how.copies and name in uses)}
     uses |= dict.fromkeys(how.time, "time")
-    uses |= dict.fromkeys(chosen.readings, "input")
+    uses |= dict.fromkeys(chosen.encoders, "input")
     uses |= named.taken()
     columns = {name: column.spec(uses.get(name, "unused")) for name, column in table.columns.items()}
     untyped = {name: it for name, it in columns.items() if it.role not in ("input", "target", "weight")}
     columns |= {name: replace(column, kind=None) for name, column in untyped.items()}
-    return TableSpec(columns, table.file, _overall(tasks), chosen.readings, how, tasks if len(tasks) > 1 else {})
+    return TableSpec(columns, table.file, _overall(tasks), chosen.encoders, how, tasks if len(tasks) > 1 else {})
 
 
 def _digest(table: Table, names: list[str]) -> bytes:

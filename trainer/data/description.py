@@ -24,7 +24,7 @@ MOST_COLUMNS_CHECKED = 500
 
 def giveaways(data: Dataset) -> dict[str, str]:
     """The inputs that almost determine a target, each with that target."""
-    names = list(data.inputs.readings) if len(data.inputs.readings) <= MOST_COLUMNS_CHECKED else []
+    names = list(data.inputs.encoders) if len(data.inputs.encoders) <= MOST_COLUMNS_CHECKED else []
     names = [name for name in names if name not in data.spec.splitter.time]  # the split has seen to that
     found: dict[str, str] = {}
     for target, task in data.tasks.items():
@@ -39,11 +39,11 @@ def announce(data: Dataset, task_given: bool) -> None:
     log.info("data       %s: %s", Path(table.source).name, sizes)
     log.info("split      %s", describe_split(data))
     by_kind = defaultdict(list)
-    for name, reading in data.inputs.readings.items():
+    for name, entry in data.inputs.encoders.items():
         values = table.columns[name].values
         shape = f" ({'x'.join(map(str, values.shape[1:]))})" if values.ndim > 1 else ""
-        entry = ENCODERS[reading]
-        by_kind["text" if entry.modality == "text" else entry.pretrained or reading].append(name + shape)
+        encoder = ENCODERS[entry]
+        by_kind["text" if encoder.modality == "text" else encoder.pretrained or entry].append(name + shape)
     for kind, names in by_kind.items():
         log.info("%-10s %s", kind, some(names, 8))
     if left_out := [f"{n} ({why})" for n, why in data.inputs.left_out.items() if n != "file" and why != "not read"]:

@@ -23,7 +23,7 @@ LEAST_SERIES_STEPS = 24
 
 @dataclass(frozen=True)
 class Inputs:
-    readings: dict[str, str]  # column -> its entry in ENCODERS
+    encoders: dict[str, str]  # column -> its entry in ENCODERS
     left_out: dict[str, str]  # column -> reason
     identifiers: list[str]  # those of them that predictions repeat
 
@@ -47,47 +47,47 @@ def choose(
     identifiers = [name for name in offered if useless.get(name) == "identifier"]
 
     if _as_series(config, train, task, [name for name in names if name not in identifiers]):
-        readings = {name: "series" for name in names if name not in identifiers}  # even a step that never varies
+        encoders = {name: "series" for name in names if name not in identifiers}  # even a step that never varies
     else:
-        readings = {name: table.columns[name].kind for name in names if name not in useless}
+        encoders = {name: table.columns[name].kind for name in names if name not in useless}
     if TASKS[task].tokenizes_target:  # where a column of many different words is one to spell from
         sources = [
             name
             for name in names
             if name not in kept and not roles.ID_NAME.search(name) and _has_many_words(train, name)
         ]
-        readings |= dict.fromkeys(sources, "text")
-    if not readings and "file" not in identifiers:
+        encoders |= dict.fromkeys(sources, "text")
+    if not encoders and "file" not in identifiers:
         # Single words that never repeat, such as names, look like identifiers, but are all there is to read.
         words = [name for name in names if name in identifiers and table.columns[name].levels is not None]
-        readings = dict.fromkeys(words[-1:], "text")
+        encoders = dict.fromkeys(words[-1:], "text")
     if encoder := _lone_encoder(config, table, task):
-        readings = {_lone_text(train, readings or dict.fromkeys(names, ""), task): encoder}
+        encoders = {_lone_text(train, encoders or dict.fromkeys(names, ""), task): encoder}
 
-    _check_lost_images(table, [name for name in names if name not in (*kept, *inherited)], readings)
+    _check_lost_images(table, [name for name in names if name not in (*kept, *inherited)], encoders)
 
     reasons = {name: "ignored" if name in ignored else useless.get(name, "not read") for name in table.columns}
-    left_out = {name: why for name, why in {**reasons, **taken}.items() if name not in (*readings, target)}
-    if not readings:
+    left_out = {name: why for name, why in {**reasons, **taken}.items() if name not in (*encoders, target)}
+    if not encoders:
         listed = ", ".join(f"{name} ({why})" for name, why in left_out.items()) or "there are no others"
         raise InputError(
             f"{table.source} has no column to predict {target!r} from: {listed}. "
             "To keep a column, name it in --column_types."
         )
-    return Inputs(readings, left_out, [name for name in identifiers if name in left_out])
+    return Inputs(encoders, left_out, [name for name in identifiers if name in left_out])
 
 
 def stored(spec: TableSpec, table: Table) -> Inputs:
     """The inputs that a run chose when it began."""
-    if missing := [name for name in spec.readings if name not in table.columns]:
+    if missing := [name for name in spec.encoders if name not in table.columns]:
         raise InputError(f"{table.source} lacks {some(map(repr, missing), 10)}, which the run was trained on.")
     identifiers = spec.named("identifier")
     roles_left_out = {name: it.role for name, it in spec.columns.items() if it.role not in ("input", "target")}
     left_out = {name: "not read" if role == "unused" else str(role) for name, role in roles_left_out.items()}
-    return Inputs(spec.readings, left_out, identifiers)
+    return Inputs(spec.encoders, left_out, identifiers)
 
 
-def _check_lost_images(table: Table, names: list[str], readings: Collection[str]) -> None:
+def _check_lost_images(table: Table, names: list[str], encoders: Collection[str]) -> None:
     """The names of images that were not found are no substitute for the images."""
     if any(column.values.ndim > 1 and column.kind != "vector" for column in table.columns.values()):
         return
@@ -98,7 +98,7 @@ def _check_lost_images(table: Table, names: list[str], readings: Collection[str]
             f"{table.source}: column {name!r} names images, such as {levels[name][0][:60]!r}, but they are neither in "
             "the table's folder nor in just one of its subfolders. Move them there, or write out their paths."
         )
-        if set(readings) <= set(lost):
+        if set(encoders) <= set(lost):
             raise InputError(f"{message} To learn from the names alone, give --column_types={name}:text.")
         log.warning("%s It is not read as images.", message)
 

@@ -6,10 +6,10 @@ from typing import Any
 from trainer.data.spec import CellFormat, ColumnSpec, FileFormat, Role, TableSpec
 
 
-def spec_of(layout: Mapping[str, Any], readings: Mapping[str, str] | None = None) -> TableSpec:
-    """`readings` says how a model reads each of its inputs."""
-    readings = dict(readings or {})
-    roles: dict[str | None, Role] = dict.fromkeys(readings, "input")
+def spec_of(layout: Mapping[str, Any], encoders: Mapping[str, str] | None = None) -> TableSpec:
+    """`encoders` says how a model reads each of its inputs."""
+    encoders = dict(encoders or {})
+    roles: dict[str | None, Role] = dict.fromkeys(encoders, "input")
     roles |= dict.fromkeys(layout.get("verbatim", ()), "identifier")
     roles[layout.get("target")] = "target"
     columns = {
@@ -33,7 +33,7 @@ def spec_of(layout: Mapping[str, Any], readings: Mapping[str, str] | None = None
         documents=False,
         running=layout.get("running", False),
     )
-    return TableSpec(columns, file, layout.get("task"), readings)
+    return TableSpec(columns, file, layout.get("task"), encoders)
 
 
 def _cell_format(layout: Mapping[str, Any], name: str) -> CellFormat:

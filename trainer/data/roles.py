@@ -47,9 +47,9 @@ class Roles:
     def following(self, earlier: TableSpec, table: Table) -> Self:
         """Weights from an earlier run need that run's inputs, so none is left out, and its group is not one."""
         group = earlier.splitter.group
-        is_inherited = group in self.free(table) and group not in (*earlier.readings, *self.kept)
+        is_inherited = group in self.free(table) and group not in (*earlier.encoders, *self.kept)
         return replace(
-            self, group=self.group or (group if is_inherited else None), kept=(*self.kept, *earlier.readings)
+            self, group=self.group or (group if is_inherited else None), kept=(*self.kept, *earlier.encoders)
         )
 
     def free(self, table: Table) -> list[str]:

@@ -43,20 +43,20 @@ def _classes(train: Split, name: str) -> float:
 
 
 def of(config: Settings, data: Dataset) -> DataShape:
-    train, readings, task = data.train, data.inputs.readings, TASKS[data.task]
-    texts = [name for name, reading in readings.items() if ENCODERS[reading].text]
+    train, encoders, task = data.train, data.inputs.encoders, TASKS[data.task]
+    texts = [name for name, entry in encoders.items() if ENCODERS[entry].text]
     words = max((_mean_words(train, name) for name in texts), default=None)
-    learnt = [name for name, reading in readings.items() if not ENCODERS[reading].pretrained]
+    learnt = [name for name, entry in encoders.items() if not ENCODERS[entry].pretrained]
     tensors = [values for name in learnt if (values := train.table.columns[name].values).ndim > 2]
-    modality = next((m for reading in readings.values() if (m := ENCODERS[reading].modality) != "table"), "table")
+    modality = next((m for entry in encoders.values() if (m := ENCODERS[entry].modality) != "table"), "table")
     sides: tuple[int, ...] = ()
     if not learnt:
         modality = "features"
     elif tensors:
         modality, sides = "image" if tensors[0].ndim == 4 else "series", tensors[0].shape[1:-1]
     elif modality == "series":
-        sides = (len(readings),)
-    elif words is not None and len(texts) < len(readings) and words < LONG_TEXT:
+        sides = (len(encoders),)
+    elif words is not None and len(texts) < len(encoders) and words < LONG_TEXT:
         modality = "table"
     size = len(train)
     if task.causal:

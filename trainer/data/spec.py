@@ -76,7 +76,7 @@ class TableSpec:
     file: FileFormat = field(default_factory=FileFormat)
     task: str | None = None
     # Each input's entry in ENCODERS, in the model's order.
-    readings: dict[str, str] = field(default_factory=dict)
+    encoders: dict[str, str] = field(default_factory=dict)
     splitter: Splitter = field(default_factory=Splitter)
     tasks: dict[str, str] = field(default_factory=dict)  # each target's own, where there are several
     # Whether the run's own data is read as it lies: with a folder's copies, scratch folders and old Delta files, with
@@ -92,13 +92,13 @@ class TableSpec:
     def one_text(self) -> str | None:
         """The input, if it is one text and no target is wanted. A .txt file then holds a text per line."""
         typed = [name for name, column in self.columns.items() if column.kind]
-        is_text = typed == self.named("input") == list(self.readings) and len(typed) == 1
-        entry = ENCODERS[self.readings[typed[0]]] if is_text else None
+        is_text = typed == self.named("input") == list(self.encoders) and len(typed) == 1
+        entry = ENCODERS[self.encoders[typed[0]]] if is_text else None
         return typed[0] if entry and (entry.text or entry.pretrained == "text") else None
 
     def is_prompt(self, name: str) -> bool:
         """Whether a language model is to continue this column's texts. They are not trimmed, and none is missing."""
-        return self.readings.get(name) == "prompt" and self.columns[name].role == "input"
+        return self.encoders.get(name) == "prompt" and self.columns[name].role == "input"
 
     def named(self, *roles: Role) -> list[str]:
         """The columns that have one of these roles."""
@@ -108,7 +108,7 @@ class TableSpec:
         """A file to predict from needs only the inputs, and is not refused for what its other columns hold."""
         columns = {name: replace(column, kind=None) for name, column in self.columns.items()}
         columns |= {name: replace(columns[name], role="identifier") for name in self.named(*REPEATED)}
-        columns |= {name: replace(self.columns[name], role="input") for name in self.readings}
+        columns |= {name: replace(self.columns[name], role="input") for name in self.encoders}
         return replace(self, columns=columns)
 
     def to_json(self) -> dict[str, Any]:

@@ -43,7 +43,7 @@ class Encoders:
 
     @classmethod
     def fit(cls, config: Config, dataset: Dataset) -> Self:
-        entries = dataset.inputs.readings
+        entries = dataset.inputs.encoders
         groups: dict[tuple[type[Encoder], str], list[str]] = {}
         for column, entry in entries.items():
             groups.setdefault((_class_of(entry), "" if ENCODERS[entry].joint else column), []).append(column)

@@ -110,8 +110,8 @@ def test_hashes_are_identifiers_but_other_texts_of_one_word_are_inputs(load):
         "y": noise_labels(random, 100),
     }
     data = load(columns)
-    assert (data.inputs.left_out, data.inputs.readings) == ({"ref": "identifier"}, {"dna": "text", "url": "text"})
-    assert load(columns, ignore_columns="dna,url").inputs.readings == {"ref": "text"}
+    assert (data.inputs.left_out, data.inputs.encoders) == ({"ref": "identifier"}, {"dna": "text", "url": "text"})
+    assert load(columns, ignore_columns="dna,url").inputs.encoders == {"ref": "text"}
 
 
 def test_a_text_in_another_case_or_spacing_is_a_copy(load):
@@ -342,7 +342,7 @@ def test_the_flags_choose_the_split(load):
     assert by_site.inputs.left_out == {"Site Name": "group"}
     assert rows_of(load(columns, time_column="N"))["test"] == list(range(50))
     both = load(columns, group_column="site name", time_column="date")
-    assert (both.split, rows_of(both)["test"][0], "Site Name" in both.inputs.readings) == ("time", 450, False)
+    assert (both.split, rows_of(both)["test"][0], "Site Name" in both.inputs.encoders) == ("time", 450, False)
     unrelated = columns | {"y": np.arange(500) * 7919 % 101 / 2}
     assert (load(unrelated).split, load(unrelated, split="time").split) == ("random", "time")
 

@@ -160,7 +160,7 @@ def test_the_classes_under_other_names_are_left_out_but_strong_predictors_stay(l
         "guess": np.append(names[:-3], ["rose"] * 3),
     }
     assert list(load(columns).inputs.left_out) == ["name", "code", "gappy"]
-    assert "name" in load(columns, column_types="NAME:category").inputs.readings
+    assert "name" in load(columns, column_types="NAME:category").inputs.encoders
 
 
 def test_weights_follow_their_rows_and_are_no_input(load, save):
@@ -180,7 +180,7 @@ def test_several_targets_keep_rows_that_have_any(load):
     data = load(columns, target="size, Y")
     assert (data.targets, data.tasks) == (("Size", "y"), {"Size": "regression", "y": "classification"})
     assert sum(sizes(data).values()) == 195
-    assert (list(data.inputs.readings), data.inputs.left_out) == (["m0", "m1", "m2", "m3"], {})
+    assert (list(data.inputs.encoders), data.inputs.left_out) == (["m0", "m1", "m2", "m3"], {})
     assert load(columns | {"m0,y": columns["Size"]}, target="m0,y").targets == ("m0,y",)
 
 

@@ -33,7 +33,7 @@ class Seen:
         target = spec.named("target")[0]
         everything, used = Split.whole(split.table), np.zeros(len(split.table), bool)
         used[split.rows] = True
-        names = copies.example_columns(everything, list(spec.readings))
+        names = copies.example_columns(everything, list(spec.encoders))
         keys = hashes.of_rows(everything, names)
         if (chance := _chance(split, names, keys[used], target)) > MOST_CHANCE:
             names, keys = [*names, target], hashes.of_rows(everything, [target], keys)

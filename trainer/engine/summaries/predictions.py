@@ -57,7 +57,7 @@ class PredictionSummaries:
         head, source = self.learner.head, self.data.splits[split]
         answer = head.answer({name: output[positions] for name, output in scored.outputs.items()}, scored.calibration)
         answers = head.columns({name: tensor.numpy() for name, tensor in answer.items()})
-        inputs = [name for name in self.data.inputs.readings if source.table.columns[name].values.ndim == 1]
+        inputs = [name for name in self.data.inputs.encoders if source.table.columns[name].values.ndim == 1]
         return {
             **{f"truth{suffix}": _spelt(source, name, positions) for name, suffix in self._suffixes.items()},
             **{

@@ -45,5 +45,5 @@ def read_running(source: str, lines: rows.Lines, options: ReadOptions) -> Table:
 def read_lines(source: str, lines: rows.Lines, options: ReadOptions) -> Table:
     """A blank line is an empty text, so that answers line up with lines."""
     assert options.spec
-    [name] = options.spec.readings
+    [name] = options.spec.encoders
     return type_columns(source, {name: [line for _, line in lines]}, options)
