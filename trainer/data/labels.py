@@ -12,7 +12,7 @@ PADDED_NUMBER = r"0*([0-9]+)(?:\.0)?"  # TensorFlow takes this pattern too
 
 def loose_spelling(level: str) -> str:
     """Without its case and a number's leading zeros, which pandas and spreadsheets drop."""
-    match = re.fullmatch(PADDED_NUMBER, level)
+    match = re.fullmatch(PADDED_NUMBER, level) if level[-1:].isdigit() and not level[0].isalpha() else None
     return match[1] if match else level.lower()
 
 

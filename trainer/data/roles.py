@@ -237,6 +237,8 @@ def is_identifier(split: Split, name: str) -> bool:
             and not _are_codes(column.levels[some.astype(int)], name)
         ):
             return False
+    if column.levels is not None and len(column.levels) <= 0.95 * np.count_nonzero(split.values(name) >= 0):
+        return False
     known = _known(split, name)
     if len(known) < 10:
         return False

@@ -219,24 +219,33 @@ class Bins(Widening):
         self._halves = np.array([_halves(n.edges) if n.means else (1, 1) for n in numbers], np.float32).T
         self._damped = np.array([n.damped for n in numbers])
         sides = [(np.arange(len(n.means)), len(n.edges) // 2) for n in numbers]
-        lower = np.concatenate([bins < half for bins, half in sides]).astype(np.float32)
-        upper = np.concatenate([bins[::-1] < half for bins, half in sides]).astype(np.float32)
-        self._moving = (-lower, upper)
+        lower = np.concatenate([bins < half for bins, half in sides])
+        upper = np.concatenate([bins[::-1] < half for bins, half in sides])
+        self._paces = np.array([lower, upper], np.float32) / self._halves[:, self._sources]
 
     def call(self, numbers: tf.Tensor) -> tf.Tensor:
-        x = tf.gather(numbers, self._sources, axis=1)
+        x = tf.gather(self._within_reach(numbers) if self._reach.any() else numbers, self._sources, axis=1)
         progress = tf.clip_by_value((x - self._starts) * self._slopes, 0, 1) - self._means
+        if self._reach.any():
+            low, high = self._ends[:, self._sources]
+            progress += tf.maximum(x - high, 0) * self._paces[1] - tf.maximum(low - x, 0) * self._paces[0]
         progress = tf.where(tf.math.is_nan(x), 0.0, progress)
-        # tf2onnx turns a `where` into products unless it tests for NaN, so the next one must get finite values.
-        known = tf.clip_by_value(tf.where(tf.math.is_nan(numbers), self._ends[0], numbers), -1e37, 1e37)
-        for side, distance in enumerate((self._ends[0] - known, known - self._ends[1])):
-            beyond = tf.where((distance > 0) & (distance <= self._reach[side]), distance, 0.0) / self._halves[side]
-            if self._damped.any():
-                beyond = tf.where(self._damped, tf.math.log(1 + beyond), beyond)
-            progress += tf.gather(beyond, self._sources, axis=1) * self._moving[side]
         if not len(self._gappy):
             return progress
         return tf.concat([progress, tf.cast(tf.math.is_nan(tf.gather(numbers, self._gappy, axis=1)), tf.float32)], 1)
+
+    def _within_reach(self, numbers: tf.Tensor) -> tf.Tensor:
+        """Puts an outlier at the end of the range, and draws a damped number nearer to that end."""
+        # tf2onnx turns a `where` into products unless it tests for NaN, so the next one must get finite values.
+        known = tf.clip_by_value(tf.where(tf.math.is_nan(numbers), self._ends[0], numbers), -1e37, 1e37)
+        beyond = []
+        for side, distance in enumerate((self._ends[0] - known, known - self._ends[1])):
+            kept, half = tf.where((distance > 0) & (distance <= self._reach[side]), distance, 0.0), self._halves[side]
+            beyond.append(
+                tf.where(self._damped, tf.math.log(1 + kept / half) * half, kept) if self._damped.any() else kept
+            )
+        moved = tf.minimum(tf.maximum(known, self._ends[0]), self._ends[1]) - beyond[0] + beyond[1]
+        return tf.where(tf.math.is_nan(numbers), numbers, moved)
 
 
 def _halves(edges: Sequence[float]) -> tuple[float, float]:

@@ -21,6 +21,7 @@ from trainer.heads import Head
 from trainer.models.network import Network, Values
 
 WORTH_COMPILING = 65_536  # examples; XLA then halves a dense model's time
+COMPILED_BATCHES, NARROW = 4, 2048  # a compiled call takes this many batches, if no layer has more outputs than that
 MOST_THREADS = 8
 
 Arrays = dict[str, Array]
@@ -47,6 +48,7 @@ class Inference:
         dense = model_of(config).family.dense and not config.text_input
         self._compiles = dense and not config.variable_length and plan.strategy != "model_parallel"
         self._batch_size = head.scoring_batch or max(config.batch_size, 1024 if dense else 64)
+        self._narrow = self._compiles and all(math.prod(layer["shape"]) <= NARROW for layer in network.outline())
         self._threads = min(plan.threads, MOST_THREADS) if plan.device[0].startswith("cpu") else 1
 
     def traced(self, values: Values, examples: Examples, compiled: bool = False) -> Any:
@@ -79,7 +81,8 @@ class Inference:
 
         Only what `reduce` makes of each batch is kept. `between` is called after each batch, and may raise to give up.
         """
-        function = self.traced(values, examples, self._compiles and len(examples) >= WORTH_COMPILING)
+        compiled = self._compiles and len(examples) >= WORTH_COMPILING
+        function = self.traced(values, examples, compiled)
         lengths, context = examples.lengths(), self._context
         order = np.arange(len(examples)) if lengths is None else np.argsort(lengths[examples.rows], kind="stable")
 
@@ -90,7 +93,7 @@ class Inference:
                 batch = {name: tf.constant(array) for name, array in examples.take(examples.rows[positions]).items()}
                 return positions, reduce({name: output.numpy() for name, output in function(values, batch).items()})
 
-        size = min(self._batch_size, _largest_batch(examples))
+        size = min(self._batch_size * (COMPILED_BATCHES if compiled and self._narrow else 1), _largest_batch(examples))
         stride = size * context.size
         starts = range(size * context.rank, len(examples) + size * context.rank, stride)
         outputs, own = _Outputs(len(examples)), []
@@ -116,7 +119,7 @@ class Inference:
             running: collections.deque[Future[Any]] = collections.deque()
             for batch in batches:
                 running.append(pool.submit(infer, batch))
-                if len(running) > self._threads:
+                if len(running) > 4 * self._threads:
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
