@@ -164,7 +164,7 @@ def load(config: Settings, source: Source, stored: TableSpec | None = None, earl
     for name, split in splits.items():
         labelling.check_weighs_something(split, name)
     if not TASKS[task].causal:
-        apart = () if config.split == "random" else drawn
+        apart = () if config.split == "random" and overlap.has_equal_rows(whole, spec) else drawn
         splits = overlap.marked(splits, spec, apart, trained)
     for column in table.columns.values():
         storage.release(column.values)

@@ -105,6 +105,12 @@ _WORDING = {
 }
 
 
+def has_equal_rows(split: Split, spec: TableSpec) -> bool:
+    """Whether any two rows have the same inputs. That takes far less hashing than finding which were seen."""
+    names = copies.example_columns(Split.whole(split.table), list(spec.encoders))
+    return len(copies.equal_rows(split, names).positions) > 0
+
+
 def marked(
     splits: Mapping[str, Split], spec: TableSpec, apart: Collection[str], inherited: Sequence[Seen]
 ) -> dict[str, Split]:
