@@ -171,6 +171,15 @@ def test_a_model_that_cannot_be_used_is_refused(train, on_texts, tmp_path, file,
     assert not (tmp_path / "run0").exists()
 
 
+def test_a_language_that_the_model_cannot_spell_is_named(train, on_texts, tmp_path, capsys):
+    train(**on_texts)
+    assert "cannot read" not in capsys.readouterr().err
+    columns = {"text": [f"the очень вкусно {'а' * (1 + row)}" for row in range(60)], "label": ["good", "bad"] * 30}
+    data = write_csv(tmp_path / "russian.csv", columns)
+    train(**on_texts | dict(data=data, ignore_columns=None, column_types="text:text"))
+    assert "cannot read 75% of the tokens in 'text'" in capsys.readouterr().err
+
+
 def test_patches_must_fill_the_image(train, photos, tmp_path):
     with pytest.raises(InputError, match="multiple of 4"):
         train(data=photos, pretrained=write_model(tmp_path / "vit", "vit"), image_size=18)

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+import logging
 from abc import abstractmethod
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -26,10 +27,13 @@ from trainer.encoders.base import Encoder, Raw, Widening, in_chunks
 from trainer.models.assembly import Encoded
 from trainer.models.backbones import Backbone, ImageBackbone, TextBackbone
 
+log = logging.getLogger(__name__)
+
 FEATURES_VERSION = 1  # raise it when a change moves the features' last bits, so that cached ones are not used
 SHARD_PIXELS, SHARD_CHARACTERS = 400_000, 30_000  # what one core takes at a time: about a second of a small model
 LEAST_CACHED = 2  # shards; less is quick to compute, as when a row at a time is predicted
 MOST_FITTED = 20_000  # rows that the features' mean and deviation are taken from
+MOST_UNKNOWN = 0.2  # the share of unknown tokens beyond which the model is taken not to know the language
 
 
 @dataclass(frozen=True)
@@ -50,11 +54,15 @@ class PretrainedEncoder(Encoder):
     @abstractmethod
     def _features(self, table: Table) -> Array: ...
 
+    def _warn_if_unsuited(self, column: Column) -> None:
+        """Before the features are computed, which may take minutes."""
+
     @classmethod
     def fit(cls, train: Split, columns: list[str], config: Config, inputs: int) -> Self:
         model, column = hub.with_weights(config.pretrained), train.table.columns[columns[0]]
         shape = list(column.values.shape[1:])
         blank = cls(columns, model.name, model.revision, model.checksums(), shape, [], [], model.path)
+        blank._warn_if_unsuited(column)
         features = blank._features(train.table)
         sample = features[train.rows[:: 1 + len(train) // MOST_FITTED]]
         mean, deviation = sample.mean(0, np.float64), sample.std(0, np.float64)
@@ -160,6 +168,18 @@ class PretrainedTextEncoder(PretrainedEncoder):
 
     def _load(self, model: ModelFolder) -> Backbone:
         return TextBackbone(model)
+
+    def _warn_if_unsuited(self, column: Column) -> None:
+        assert column.levels is not None and isinstance(self.backbone, TextBackbone)
+        tokenizer, sample = self.backbone.tokenizer, column.levels[:: 1 + len(column.levels) // 200]
+        ids = tokenizer(tf.constant([text[:1000] for text in sample], tf.string)).values.numpy()
+        if (unknown := np.count_nonzero(ids == tokenizer.unknown)) > MOST_UNKNOWN * len(ids):
+            log.warning(
+                "%s cannot read %s of the tokens in %r. Choose a model for that language, or a multilingual one.",
+                self.name,
+                f"{unknown / len(ids):.0%}",
+                self.columns[0],
+            )
 
     def _features(self, table: Table) -> Array:
         """Each distinct text once, and last the empty one, which a missing value's code of -1 picks."""

@@ -1,6 +1,7 @@
 """The models' tokenizers in TensorFlow operations, each built from a tokenizer.json.
 
-A tokenizer turns [texts] into [texts, ids]. The model takes those between the ids `first` and `last`.
+A tokenizer turns [texts] into [texts, ids]. The model takes those between the ids `first` and `last`. What its
+vocabulary cannot spell gets the id `unknown`.
 """
 
 import base64
@@ -27,7 +28,7 @@ class WordPiece:
     def __init__(self, described: Mapping[str, Any]) -> None:
         self._options, self._model = described["normalizer"], described["model"]
         ids = self._model["vocab"]
-        self.first, self.last = ids["[CLS]"], ids["[SEP]"]
+        self.first, self.last, self.unknown = ids["[CLS]"], ids["[SEP]"], ids[self._model["unk_token"]]
         pairs = tf.lookup.KeyValueTensorInitializer(list(ids), list(ids.values()), tf.string, tf.int64)
         self.resource = tf.lookup.StaticHashTable(pairs, -1)
         self._pieces = tensorflow_text.WordpieceTokenizer(
@@ -59,11 +60,11 @@ class Unigram:
     """XLM-R's, which is SentencePiece. Its model is made from tokenizer.json, so that it has the same ids."""
 
     def __init__(self, described: Mapping[str, Any]) -> None:
-        scores, unknown = described["model"]["vocab"], described["model"]["unk_id"]
+        scores, self.unknown = described["model"]["vocab"], described["model"]["unk_id"]
         pieces = [piece for piece, _ in scores]
         self.first, self.last = pieces.index("<s>"), pieces.index("</s>")
         # The numbers of types and fields are those of sentencepiece_model.proto.
-        types = {token["id"]: 3 for token in described["added_tokens"]} | {unknown: 2}
+        types = {token["id"]: 3 for token in described["added_tokens"]} | {self.unknown: 2}
         model = b"".join(
             _field(1, _field(1, piece.encode()) + _field(2, float(score)) + _field(3, types.get(number, 1)))
             for number, (piece, score) in enumerate(scores)
