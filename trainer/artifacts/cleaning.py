@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import tensorflow as tf
 
 from trainer.artifacts.normalization import composed
+from trainer.config.tasks import TASKS
 from trainer.data.readers.kinds.categories import Respelling
 from trainer.data.readers.tables.spelling import NO_BREAK_SPACE, PADDING, ZERO_FRACTION
 from trainer.data.spec import TableSpec
@@ -19,9 +20,10 @@ _ESCAPED = {"\\": "\\", '"': '"', "'": "'", "/": "/", "n": "\n", "t": "\t", "r":
 def cleaned(raw: Mapping[str, tf.Tensor], spec: TableSpec) -> dict[str, tf.Tensor]:
     """By column, with "" for a missing value. Columns are stacked, so that a wide table needs no more operations."""
     groups: dict[Respelling | None, list[str]] = {}
+    aligned = spec.task is not None and TASKS[spec.task].aligned
     for name in raw:
         if raw[name].dtype == tf.string:
-            rules = None if spec.is_prompt(name) else Respelling.of(spec.columns[name].format, spec.task)
+            rules = None if spec.is_prompt(name) else Respelling.of(spec.columns[name].format, aligned)
             groups.setdefault(rules, []).append(name)
     if not (names := [name for group in groups.values() for name in group]):
         return dict(raw)

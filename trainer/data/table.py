@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from trainer.config.tasks import TASKS
 from trainer.data.spec import CellFormat, ColumnSpec, FileFormat, Kind, Role, TableSpec
 
 Array = npt.NDArray[Any]
@@ -87,6 +88,16 @@ class ReadOptions:
     @property
     def known_task(self) -> str | None:
         return self.task or (self.spec.task if self.spec else None)
+
+    @property
+    def aligned(self) -> bool:
+        """Whether the task is known to need a label for each token, as tagging does."""
+        return self.known_task is not None and TASKS[self.known_task].aligned
+
+    @property
+    def causal(self) -> bool:
+        """Whether the task is known to learn from running text, as a language model does."""
+        return self.known_task is not None and TASKS[self.known_task].causal
 
     @property
     def unrepaired(self) -> bool:

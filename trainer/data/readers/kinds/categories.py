@@ -30,10 +30,10 @@ class Respelling:
     separator: str | None  # that joins a list's items, if they are labels and not tokens
 
     @classmethod
-    def of(cls, format: CellFormat, task: str | None, decimal: str | None = None) -> Self:
+    def of(cls, format: CellFormat, aligned: bool, decimal: str | None = None) -> Self:
         return cls(
             _MISSING_BUT_NA if format.keep_na else MISSING,
-            format.tokens or task == "tagging" or format.separator is not None,
+            format.tokens or aligned or format.separator is not None,
             None if format.keep_zeros else decimal or format.decimal or "point",
             format.separator,
         )
@@ -57,7 +57,7 @@ def levels(raw: RawColumn, context: Context, tokens: bool = False) -> tuple[Dist
     format = trained.format if trained.kind else _format(raw, context, tokens)
     if context.options.spec and context.options.spec.is_prompt(raw.name):
         return raw.strings(normalize), format
-    rules = Respelling.of(format, context.options.known_task, context.options.decimal)
+    rules = Respelling.of(format, context.options.aligned, context.options.decimal)
     cells = raw.distinct.without(rules.missing)
     if rules.lists:
         cells = cells.mapped(join_tokens)

@@ -28,7 +28,7 @@ def infer(raw: RawColumn, context: Context) -> Column | None:
     """Lists of whole numbers that differ in length are tokens, and so are all lists of a tagger."""
     lists = [parse_list(cell) or [""] for cell in spread(raw.sample)]
     items = {type(item) for found in lists for item in found}
-    if not items or str in items or raw.name in context.targets or context.options.task == "tagging":
+    if not items or str in items or raw.name in context.targets or context.options.aligned:
         return None
     if float not in items and raw.matrix() is None:
         lengths = {cell.count(",") for cell in raw.distinct.without(_MISSING).levels}

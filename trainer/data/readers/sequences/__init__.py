@@ -39,19 +39,19 @@ def format_of(path: Path, options: ReadOptions) -> str | None:
     task, one_text = options.known_task, spec and spec.one_text
     if suffix == ".conllu" or conll.looks_like_conllu(head):
         return "conllu"
-    if fasttext.looks_like(head) and task != "language_model":
+    if fasttext.looks_like(head) and not options.causal:
         return "fasttext"
-    if trees.looks_like(head) and task != "language_model" and (not spec or spec.file.trees):
+    if trees.looks_like(head) and not options.causal and (not spec or spec.file.trees):
         return "trees"
     # In a .txt file to predict from, lines of words may well be sentences, however alike in length.
-    expected = task == "tagging" and not (one_text and suffix == ".txt" and " " in "".join(head).strip())
+    expected = options.aligned and not (one_text and suffix == ".txt" and " " in "".join(head).strip())
     if suffix in (".conll", ".iob", ".bio") or conll.looks_like_columns(head, expected, guess=not (task or spec)):
         return "conll"
     if suffix == ".tsv" or plain.has_columns(head, one_text or options.target, spec):
         return None
     if spec:
         return "lines" if one_text else "plain" if spec.file.running else None
-    if task == "language_model":
+    if options.causal:
         return "plain" if options.target in (None, "text") else None
     return "plain" if suffix in (".txt", ".md") and not (task or options.target) and plain.looks_like(head) else None
 

@@ -27,7 +27,7 @@ def read(folder: Path, claimed: list[Path], options: ReadOptions) -> Source | No
 
 def _are_prose(paths: list[Path], options: ReadOptions) -> bool:
     """Whether most of a sample would be taken for running text, although that is not the task."""
-    if options.task == "language_model" or len({path.parent for path in paths}) < 2:
+    if options.causal or len({path.parent for path in paths}) < 2:
         return False
     sample = paths[:: len(paths) // _SAMPLE_FILES + 1]
     alone = ReadOptions(encoding=options.encoding, delimiter=options.delimiter)

@@ -32,7 +32,7 @@ def _as_text(column: str, sql_type: str, lists: bool) -> str:
 def _reads_lists(name: str, options: ReadOptions) -> bool:
     """False where training took the column for plain strings, which a list then only spells."""
     trained = options.column(name)
-    return trained.kind not in ("text", "category") or trained.format.tokens or options.known_task == "tagging"
+    return trained.kind not in ("text", "category") or trained.format.tokens or options.aligned
 
 
 def _listed(files: Iterable[Path]) -> str:
