@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import trainer
-from tests.support import curve, results
+from tests.support import curve, results, write_csv
 from trainer.artifacts import curves
 from trainer.artifacts.board.events import Events
 from trainer.artifacts.folder import RunFolder
@@ -51,6 +51,24 @@ def test_seeds_are_grouped_and_only_differences_shown(runs):
 def test_the_test_split_never_ranks(runs, metric):
     rewrite(runs / "slow", test={"loss": 0.0, "accuracy": 1.0})
     assert [row["name"] for row in trainer.compare(runs / "slow", runs / "a", metric=metric)["runs"]] == ["a", "slow"]
+
+
+def test_unlike_regression_losses_do_not_rank(tmp_path):
+    random = np.random.default_rng(0)
+    x = random.normal(size=1000)
+    skewed = np.exp(2 * x + random.normal(0, 0.3, 1000))
+    held_out = write_csv(tmp_path / "held_out.csv", {"x": x[:200], "y": skewed[:200]})
+    for name, y in {"log link": skewed, "squared error": skewed - 2}.items():
+        data = write_csv(tmp_path / f"{name}.csv", {"x": x[200:], "y": y[200:]})
+        settings = dict(data=data, validation_data=held_out, test_fraction=0, target="y", max_steps=20, xla=False)
+        trainer.train(logdir=tmp_path / "runs" / name, **settings)
+    runs = tmp_path / "runs"
+    rewrite(runs / "log link", validation={"loss": 0.9, "rmse": 1.0})
+    rewrite(runs / "squared error", validation={"loss": 0.1, "rmse": 2.0})
+    report = trainer.compare(runs)
+    assert (report["metric"], report["runs"][0]["name"], report["warnings"]) == ("rmse", "log link", [])
+    assert "different losses" in trainer.compare(runs, metric="loss")["warnings"][0]
+    assert trainer.compare(runs / "log link")["metric"] == "loss"
 
 
 def test_other_data_is_set_apart(runs, cli):

@@ -34,14 +34,15 @@ def compare(
     """
     metric, curves = parse("metric", metric, COMPARE), parse("curves", curves, COMPARE)
     runs = _find(folders or ["runs"])
-    metric = _metric(runs, metric)
+    unlike_losses = _have_unlike_losses(runs)
+    metric = _metric(runs, metric, unlike_losses)
     differences = _differences({run.path: run.record for run in runs if run.record})
     top = Path(os.path.commonpath([run.path.parent for run in runs]))
     rows = [_row(run, top, differences.get(run.path, {})) for run in runs]
     rows = _ranked(_grouped(rows) if group else rows, metric)
     _add_curves(rows, metric, curves)
     differ = [name for name in SETTINGS if any(name in row["settings"] for row in rows)]
-    return {"metric": metric, "differ": differ, "runs": rows, "warnings": _warnings(rows, metric)}
+    return {"metric": metric, "differ": differ, "runs": rows, "warnings": _warnings(rows, metric, unlike_losses)}
 
 
 def _find(folders: Sequence[str | Path]) -> list[RunStatus]:
@@ -56,14 +57,26 @@ def _find(folders: Sequence[str | Path]) -> list[RunStatus]:
     return list(map(run_index.read, paths.values()))
 
 
-def _metric(runs: Sequence[RunStatus], asked: str | None) -> str:
-    """The runs' own if they agree, else the loss, which every task has."""
+def _have_unlike_losses(runs: Sequence[RunStatus]) -> bool:
+    """Whether runs with the same validation examples chose different losses for their target."""
+    chosen = defaultdict(set)
+    for run in runs:
+        if run.record and (powers := run_index.loss_powers(run)):
+            chosen[run.record.fingerprints.get("validation")].add(powers)
+    return any(len(powers) > 1 for powers in chosen.values())
+
+
+def _metric(runs: Sequence[RunStatus], asked: str | None, unlike_losses: bool) -> str:
+    """The runs' own if they agree, else the loss, which every task has. Unlike losses give way to the RMSE."""
     scored = [run for run in runs if "validation" in run.results]
     if asked and scored and not any(asked in run.results["validation"] for run in scored):
         known = [name for name in COMPARE["metric"].kind.choices if name in scored[0].results["validation"]]
         raise InputError(f"No run has a validation {asked}. Choose --metric from: {', '.join(known)}.")
     own = {run.record.settings["best_metric"] for run in scored if run.record}
-    return asked or (own.pop() if len(own) == 1 else "loss")
+    default = own.pop() if len(own) == 1 else "loss"
+    if default == "loss" and unlike_losses and all("rmse" in run.results["validation"] for run in scored):
+        default = "rmse"
+    return asked or default
 
 
 def _differences(records: Mapping[Path, Record]) -> dict[Path, dict[str, Any]]:
@@ -164,8 +177,10 @@ def _add_curves(rows: Sequence[Row], metric: str, count: int) -> None:
                 row["curve"] = {"split": split, "tag": tag, "points": points}
 
 
-def _warnings(rows: Sequence[Row], metric: str) -> list[str]:
+def _warnings(rows: Sequence[Row], metric: str, unlike_losses: bool) -> list[str]:
     warnings = []
+    if unlike_losses and metric == "loss":
+        warnings.append("These runs chose different losses for a skewed target. Compare their rmse or mae instead.")
     if len(sets := {row["data"] for row in rows if row["data"]}) > 1:
         warnings.append(
             f"These runs were scored on different data, in {len(sets)} sets. "

@@ -34,6 +34,17 @@ def numbers(scores: Mapping[str, Any]) -> dict[str, float]:
     }
 
 
+def loss_powers(run: RunStatus) -> tuple[float, ...]:
+    """Per regression target, the power of its Tweedie loss, which is 0 for the squared error."""
+    if not any(name.endswith("rmse") for name in numbers(run.results.get("validation", {}))):
+        return ()
+    try:
+        target = RunFolder(run.path).fitted().target
+    except InputError:
+        return ()
+    return tuple(each.get("power") or 0 for each in target.get("targets", [target]) if "deviation" in each)
+
+
 def find(top: Path, seen: set[str]) -> Iterator[Path]:
     """Follows links, and leaves out the real paths in `seen`, which it adds to."""
     for folder, inner, names in os.walk(top, followlinks=True):
