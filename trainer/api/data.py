@@ -53,8 +53,7 @@ def _named_as(source: Source, known: Collection[str]) -> Source:
         file = replace(table.file, names=tuple(names.get(name, name) for name in table.file.names))
         return replace(table, columns={names.get(name, name): it for name, it in table.columns.items()}, file=file)
 
-    validation, test = (None if part is None else renamed(part) for part in (source.validation, source.test))
-    return replace(source, train=renamed(source.train), validation=validation, test=test)
+    return source.mapped(renamed)
 
 
 def history_of(run: RunFolder) -> History:

@@ -107,11 +107,15 @@ def _cluster(config: Settings) -> Cluster | None:
 
 
 def _check_related(init_from: str | None, task: str) -> None:
-    if init_from and RunFolder(init_from).record().config.pretrained != NO_PRETRAINED:
+    if not init_from:
+        return
+    earlier = RunFolder(init_from).record().config
+    if earlier.pretrained != NO_PRETRAINED:
         raise InputError(f"--init_from={init_from} has a --pretrained model, and cannot start another run yet.")
-    earlier = RunFolder(init_from).record().config.task if init_from else task
-    if TASKS[earlier].encoder != TASKS[task].encoder:
-        raise InputError(f"--init_from={init_from} is a {earlier} run, which reads text in another way than {task}.")
+    if TASKS[earlier.task].encoder != TASKS[task].encoder:
+        raise InputError(
+            f"--init_from={init_from} is a {earlier.task} run, which reads text in another way than {task}."
+        )
 
 
 def _check_needs(config: Config, typed: frozenset[str], data: dataset.Dataset, resuming: bool) -> None:

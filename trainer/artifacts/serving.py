@@ -35,7 +35,7 @@ class Servable:
         table: TableSpec,
         left_out: Sequence[str] = (),
     ) -> None:
-        self._task, self._network, self._calibration = head, network, calibration
+        self._head, self._network, self._calibration = head, network, calibration
         self._table = table.for_prediction()
         specs = head.encoders.raw_specs()
         self.columns = _identifiers(specs)
@@ -49,15 +49,15 @@ class Servable:
         self._left_out = left_out  # of the head's outputs
 
     def _serve(self, *raw: tf.Tensor) -> dict[str, tf.Tensor]:
-        batch = self._task.encoders.encode(cleaned(dict(zip(self.columns.values(), raw, strict=True)), self._table))
-        answer = self._task.answer(self._task.infer(self._network, {}, batch), self._calibration)
+        batch = self._head.encoders.encode(cleaned(dict(zip(self.columns.values(), raw, strict=True)), self._table))
+        answer = self._head.answer(self._head.infer(self._network, {}, batch), self._calibration)
         return {name: values for name, values in answer.items() if name not in self._left_out}
 
     def module(self, batch: int | None = None) -> Any:
         """Has the function as `serve`, and holds the variables and lookup tables that it uses."""
         signature = [tf.TensorSpec([batch, *spec.shape[1:]], spec.dtype, name) for name, spec in self.specs.items()]
         module = tf.Module()
-        encoding = [resource for encoder in self._task.encoders.by_input.values() for resource in encoder.resources]
+        encoding = [resource for encoder in self._head.encoders.by_input.values() for resource in encoder.resources]
         module.resources = [*self._network.variables.values(), *encoding]
         module.serve = tf.function(lambda *raw: self._serve(*raw), input_signature=signature, autograph=False)
         return module

@@ -123,7 +123,7 @@ def load(config: Settings, source: Source, stored: TableSpec | None = None, earl
     tasks = (stored and stored.tasks) or roles.tasks_of(table, named.targets, config.task)
     task = tasks[named.target]  # the first target guides the draw
     extents = marks.stored(stored) if stored else marks.fit(table, tasks, named.kept)
-    source = marks.blanked_source(source, extents)
+    source = source.mapped(lambda part: marks.blanked(part, extents))
     table = source.train
     if earlier:
         named = named.following(earlier.spec, table)

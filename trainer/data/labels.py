@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from trainer.data.table import Array, Column
+from trainer.data.table import Array, Column, count_codes
 
 PADDED_NUMBER = r"0*([0-9]+)(?:\.0)?"  # TensorFlow takes this pattern too
 
@@ -46,7 +46,7 @@ def class_counts(column: Column, rows: Array) -> dict[str, int]:
     """In natural order. Words that differ only in case are one class, with the commonest spelling."""
     labels, codes = as_labels(column)
     spellings: dict[tuple[bool, str], dict[str, int]] = {}
-    for label, count in zip(labels, np.bincount(codes[rows] + 1, minlength=len(labels) + 1)[1:].tolist(), strict=True):
+    for label, count in zip(labels, count_codes(codes[rows], len(labels)).tolist(), strict=True):
         if count:
             exact = column.kind != "boolean" and _is_short_code(label)
             spellings.setdefault((exact, label if exact else label.lower()), {})[label] = count

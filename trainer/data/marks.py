@@ -12,7 +12,7 @@ from trainer.data import storage
 from trainer.data.outliers import NO_LIMIT, SPARSE_DISTANCE, Extent
 from trainer.data.spec import TableSpec
 from trainer.data.splits import Split
-from trainer.data.table import Array, Source, Table
+from trainer.data.table import Array, Table
 
 log = logging.getLogger(__name__)
 
@@ -56,12 +56,6 @@ def recorded(spec: TableSpec, extents: Extents) -> TableSpec:
 
 def stored(spec: TableSpec) -> Extents:
     return {name: column.extent for name, column in spec.columns.items() if column.extent}
-
-
-def blanked_source(source: Source, extents: Extents) -> Source:
-    train = blanked(source.train, extents)
-    validation, test = (None if part is None else blanked(part, extents) for part in (source.validation, source.test))
-    return replace(source, train=train, validation=validation, test=test)
 
 
 def blanked(table: Table, extents: Extents) -> Table:

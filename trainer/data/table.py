@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import numpy.typing as npt
@@ -65,6 +65,12 @@ class Source:
     test: Table | None = None
     target: str | None = None  # the column that the format itself marks as the label
 
+    def mapped(self, change: Callable[[Table], Table]) -> Self:
+        """With each of its tables changed, the training table first."""
+        train = change(self.train)
+        validation, test = (None if part is None else change(part) for part in (self.validation, self.test))
+        return replace(self, train=train, validation=validation, test=test)
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -116,6 +122,11 @@ class ReadOptions:
     def column(self, name: str) -> ColumnSpec:
         """What training settled about a column, which may be nothing."""
         return self.columns.get(name, _UNKNOWN)
+
+
+def count_codes(codes: Array, levels: int) -> Array:
+    """How many rows have each level. The code -1, for a missing value, is not counted."""
+    return np.bincount(codes + 1, minlength=levels + 1)[1:]
 
 
 def loosely(name: str) -> str:

@@ -93,7 +93,7 @@ class ArrayEncoder(Encoder):
 
     def build(self, config: Config, name: str) -> Encoded:
         raw = keras.Input(self.shape, dtype=self.dtype, name=name)
-        scaled = Scale(self, f"scale_{name}")(raw)
+        scaled = Scale(self.shape, self.mean, self.deviation, f"scale_{name}")(raw)
         if config.augment and len(self.shape) == 3:
             scaled = Augment(config.augment_shift, config.augment_flip, name=f"augment_{name}")(scaled)
         return Encoded(raw, scaled)
@@ -120,10 +120,10 @@ class ImageEncoder(ArrayEncoder):
 
 
 class Scale(Widening):
-    def __init__(self, encoder: ArrayEncoder, name: str) -> None:
-        super().__init__(encoder.shape, name)
-        self._mean = np.array(encoder.mean, np.float32)
-        self._deviation = np.array(encoder.deviation, np.float32)
+    def __init__(self, shape: list[int], mean: list[float], deviation: list[float], name: str) -> None:
+        super().__init__(shape, name)
+        self._mean = np.array(mean, np.float32)
+        self._deviation = np.array(deviation, np.float32)
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
         return (tf.cast(x, tf.float32) - self._mean) * (1 / self._deviation)

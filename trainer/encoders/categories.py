@@ -15,7 +15,7 @@ from trainer.config.settings import Config
 from trainer.data.labels import PADDED_NUMBER, loose_spelling, unique_positions
 from trainer.data.readers.tables.spelling import TRUTHS
 from trainer.data.splits import Split
-from trainer.data.table import Array, Table
+from trainer.data.table import Array, Table, count_codes
 from trainer.data.tokens import lookup_table
 from trainer.encoders.base import Encoder, Raw, Widening, in_chunks
 from trainer.models.assembly import Encoded
@@ -43,7 +43,7 @@ class Category:
         assert source.levels is not None
         if source.kind == "boolean":
             return cls(column, ["false", "true"], True)
-        counts = np.bincount(train.values(column) + 1, minlength=len(source.levels) + 1)[1:]
+        counts = count_codes(train.values(column), len(source.levels))
         least = 1 if np.count_nonzero(counts) <= MOST_ONE_HOT else 2
         rare = float(counts[counts < least].sum() / len(train))
         levels = source.levels[counts >= least].tolist()
@@ -96,7 +96,7 @@ class Category:
         column, unknown = table.columns[self.column], self.ids_by_code(table)[:-1] == 0
         if column.levels is None or not unknown.any():
             return
-        rows = np.bincount(column.values + 1, minlength=len(unknown) + 1)[1:][unknown].sum()
+        rows = count_codes(column.values, len(unknown))[unknown].sum()
         if rows > (0 if self.rare == 0 else (1 + self.rare) / 2 * len(table)):
             names = some(map(repr, column.levels[unknown].tolist()), 5)
             log.warning(

@@ -23,7 +23,8 @@ from trainer.data.pretrained import cache, hub
 from trainer.data.pretrained.folder import ModelFolder
 from trainer.data.splits import Split
 from trainer.data.table import Array, Column, Table
-from trainer.encoders.base import Encoder, Raw, Widening, in_chunks
+from trainer.encoders.arrays import Scale
+from trainer.encoders.base import Encoder, Raw, in_chunks
 from trainer.models.assembly import Encoded
 from trainer.models.backbones import Backbone, ImageBackbone, TextBackbone
 
@@ -144,7 +145,7 @@ class PretrainedEncoder(Encoder):
 
     def build(self, config: Config, name: str) -> Encoded:
         features = keras.Input([len(self.mean)], name=name)
-        return Encoded(features, Standardize(self, f"scale_{name}")(features))
+        return Encoded(features, Scale([len(self.mean)], self.mean, self.deviation, f"scale_{name}")(features))
 
 
 @dataclass(frozen=True)
@@ -196,12 +197,3 @@ class PretrainedTextEncoder(PretrainedEncoder):
         words = ["the", "food", "was", "not", "good", "Café", "Zyzzyva's", "12.50", "很好吃", "!"]
         lengths = [600 if row == 8 else row % 9 for row in range(rows)]  # one text takes several pieces
         return {self.columns[0]: np.array([" ".join(random.choice(words, n)) for n in lengths], object)}
-
-
-class Standardize(Widening):
-    def __init__(self, encoder: PretrainedEncoder, name: str) -> None:
-        super().__init__([len(encoder.mean)], name)
-        self._mean, self._deviation = np.array([encoder.mean, encoder.deviation], np.float32)
-
-    def call(self, x: tf.Tensor) -> tf.Tensor:
-        return (x - self._mean) * (1 / self._deviation)

@@ -15,7 +15,7 @@ from trainer.config.settings import Config
 from trainer.config.tasks import TASKS
 from trainer.data import storage, tokens
 from trainer.data.splits import Split
-from trainer.data.table import Array, Table
+from trainer.data.table import Array, Table, count_codes
 from trainer.data.tokens import BOUNDARY, CHUNK, Vocabulary
 from trainer.encoders.base import Encoder, Raw, in_chunks
 from trainer.models import initializers
@@ -30,7 +30,7 @@ def level_counts(split: Split, column: str) -> tuple[Array, Array]:
     """The distinct texts of a split, and how often each occurs."""
     levels = split.table.columns[column].levels
     assert levels is not None
-    times = np.bincount(split.values(column) + 1, minlength=len(levels) + 1)[1:]
+    times = count_codes(split.values(column), len(levels))
     return levels[times > 0], times[times > 0]
 
 

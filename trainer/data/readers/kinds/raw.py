@@ -11,7 +11,7 @@ import numpy as np
 
 from trainer.config.errors import InputError
 from trainer.data.readers.tables.spelling import NOT_A_VALUE, clean
-from trainer.data.table import Array, ReadOptions
+from trainer.data.table import Array, ReadOptions, count_codes
 
 SAMPLE_ROWS = 1000
 Declared = Literal["string", "category"]
@@ -52,7 +52,7 @@ class Distinct:
         return self.only(level not in missing for level in self.levels)
 
     def counts(self) -> Array:
-        return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
+        return count_codes(self.codes, len(self.levels))
 
     def rows(self, among: Array | list[bool]) -> Array:
         """Whether each row's level is one of those marked."""
