@@ -21,6 +21,27 @@ TEXTS = [
     "the food was great !",
     f"{'a' * 101} bad",
 ]
+SPACED = [
+    "  the   food\n\nwas \n good\t ",
+    "we're 'sad I'VE 12.50\u3000\x85ing\x00",
+]  # for byte-level BPE, which keeps spaces
+SPLIT = [
+    "The",
+    "food",
+    "was",
+    "n't",
+    "",
+    "\u200b",
+    "Café!",
+    "很好",
+    "cafeing",
+    " good",
+    "not bad",
+    "😀",
+]  # one text's words
+MERGES = (
+    "Ġ t,h e,Ġt he,o o,oo d,Ġ f,Ġf ood,Ġ g,Ġg ood,a s,Ġ w,Ġw as,i n,in g,' s,' r,'r e,Ġ Ġ,Ċ Ċ,Ġ Ċ,Ã ©,å ¾,å¾ Ī,1 2,Ġ '"
+)
 IMAGE_SIZES = [(16, 16), (8, 24)]  # the models' own, and another
 
 _BERT_SIZES = dict(hidden_size=WIDTH, num_hidden_layers=DEPTH, num_attention_heads=HEADS)
@@ -30,6 +51,7 @@ CONFIGS = {
     "vit": dict(**_BERT_SIZES, intermediate_size=INNER, patch_size=PATCH, image_size=16),
     "bert": dict(**_BERT_SIZES, **_TEXT, intermediate_size=INNER),
     "xlm-roberta": dict(**_BERT_SIZES, **_TEXT, intermediate_size=INNER, layer_norm_eps=1e-5),
+    "roberta": dict(**_BERT_SIZES, vocab_size=300, max_position_embeddings=130, intermediate_size=INNER),
     "distilbert": dict(**_TEXT, dim=WIDTH, n_layers=DEPTH, n_heads=HEADS, hidden_dim=INNER),
 }
 PREPROCESSORS = {
@@ -55,18 +77,18 @@ def _layers(**shapes):
 
 def _shapes(kind):
     """The weights outside the blocks, where the blocks are, and the weights of one."""
-    kind = kind.replace("xlm-roberta", "bert")
+    config, kind = CONFIGS[kind], "bert" if "roberta" in kind else kind
     scope = "attention.self" if kind == "bert" else "attention.attention"
     square = f"{scope}.query {scope}.key {scope}.value attention.output.dense"
     usual = dict(square=square, up="intermediate.dense", down="output.dense")
     if kind in PREPROCESSORS:
         outer = _layers(patches="embeddings.patch_embeddings.projection", norm="layernorm")
         outer["embeddings.cls_token"] = (1, 1, WIDTH)
-        outer["embeddings.position_embeddings"] = (1, 1 + (CONFIGS[kind]["image_size"] // PATCH) ** 2, WIDTH)
+        outer["embeddings.position_embeddings"] = (1, 1 + (config["image_size"] // PATCH) ** 2, WIDTH)
     else:
         outer = _layers(norm="embeddings.LayerNorm")
-        outer["embeddings.word_embeddings.weight"] = (len(VOCABULARY), WIDTH)
-        outer["embeddings.position_embeddings.weight"] = (POSITIONS, WIDTH)
+        outer["embeddings.word_embeddings.weight"] = (config["vocab_size"], WIDTH)
+        outer["embeddings.position_embeddings.weight"] = (config["max_position_embeddings"], WIDTH)
     if kind == "dinov2":
         block = _layers(square=square, up="mlp.fc1", down="mlp.fc2", norm="norm1 norm2")
         block |= {f"layer_scale{n}.lambda1": (WIDTH,) for n in (1, 2)}
@@ -97,7 +119,7 @@ def write_model(folder, kind, seed=0):
     if kind in PREPROCESSORS:
         (folder / "preprocessor_config.json").write_text(json.dumps(PREPROCESSORS[kind]))
     else:
-        tokenizer = _unigram() if kind == "xlm-roberta" else _wordpiece(lowercase=kind == "bert")
+        tokenizer = {"xlm-roberta": _unigram(), "roberta": _bpe()}.get(kind) or _wordpiece(lowercase=kind == "bert")
         (folder / "tokenizer.json").write_text(json.dumps({"version": "1.0", "added_tokens": [], **tokenizer}))
     return folder
 
@@ -123,6 +145,18 @@ def _unigram():
         "pre_tokenizer": {"type": "Sequence", "pretokenizers": stages},
         "post_processor": {"type": "BertProcessing", "cls": ["<s>", 0], "sep": ["</s>", 2]},
         "model": {"type": "Unigram", "unk_id": 3, "vocab": scores},
+    }
+
+
+def _bpe():
+    characters = [chr(code) for code in (*range(33, 127), *range(161, 173), *range(174, 324))]  # one for each byte
+    merges = MERGES.split(",")
+    pieces = ["<s>", "<pad>", "</s>", "<unk>", *(merge.replace(" ", "") for merge in sorted(merges)), *characters]
+    return {
+        "normalizer": None,
+        "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True},
+        "post_processor": {"type": "BertProcessing", "cls": ["<s>", 0], "sep": ["</s>", 2]},
+        "model": {"type": "BPE", "vocab": {piece: n for n, piece in enumerate(pieces)}, "merges": merges},
     }
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 import torch
 from huggingface_hub import snapshot_download
 from tokenizers import Tokenizer
-from transformers import AutoModel
+from tokenizers.pre_tokenizers import ByteLevel
+from transformers import AutoModel, PreTrainedTokenizerFast
 
 from tests import pretrained
 
@@ -45,11 +46,21 @@ def token_ids(folder: Path, texts: list[str]) -> list[list[int]]:
     return [tokenizer.encode(text).ids for text in texts]
 
 
+def word_ids(folder: Path, words: list[str]) -> list[list[int]]:
+    """The ids of each word of a text that is already split."""
+    tokenizer = PreTrainedTokenizerFast(tokenizer_file=str(folder / "tokenizer.json"))
+    if isinstance(splitter := tokenizer.backend_tokenizer.pre_tokenizer, ByteLevel):
+        splitter.add_prefix_space = True
+    encoded = tokenizer(words, is_split_into_words=True)
+    pairs = list(zip(encoded.word_ids(), encoded["input_ids"], strict=True))
+    return [[piece for owner, piece in pairs if owner == word] for word in range(len(words))]
+
+
 def text_answers(folder: Path, texts: list[str]) -> dict[str, list]:
-    """The ids, and the mean of the tokens."""
+    """The ids, the mean of the tokens, and the ids of split words."""
     model, ids = _model(folder), token_ids(folder, texts)
     features = [model(torch.tensor([row])).last_hidden_state[0].mean(0) for row in ids]
-    return {"ids": ids, "features": _rounded(torch.stack(features))}
+    return {"ids": ids, "features": _rounded(torch.stack(features)), "words": word_ids(folder, pretrained.SPLIT)}
 
 
 def main() -> None:
@@ -62,6 +73,7 @@ def main() -> None:
                 answers[kind] = [image_features(folder, images) for images in batches]
             else:
                 answers[kind] = text_answers(folder, pretrained.TEXTS)
+        answers["roberta"]["spaced"] = token_ids(Path(scratch, "roberta"), pretrained.SPACED)
         real = text_answers(Path(snapshot_download(REAL, allow_patterns=["*.json", "*.safetensors"])), pretrained.TEXTS)
         answers[REAL] = real | {"features": [row[:16] for row in real["features"]]}
     folder = Path(snapshot_download(MULTILINGUAL, allow_patterns="tokenizer.json"))

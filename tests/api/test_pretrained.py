@@ -79,7 +79,7 @@ def test_a_run_on_photos_predicts_and_exports_from_its_folder_alone(train, photo
         trainer.predict(run, photos)
 
 
-@pytest.mark.parametrize("kind", ["bert", "xlm-roberta"])
+@pytest.mark.parametrize("kind", ["bert", "roberta", "xlm-roberta"])
 def test_a_run_on_texts_exports_a_model_of_raw_text(train, on_texts, tmp_path, kind):
     run = train(**on_texts | {"pretrained": write_model(tmp_path / "model", kind)})
     texts = ["the food was great good great good great good 7", "the food was awful bad awful bad awful bad 7"]

@@ -35,13 +35,15 @@ def downloaded(get, name):
         pytest.skip(str(error))
 
 
-def ids_by(tokenizer):
-    return [[tokenizer.first, *ids, tokenizer.last] for ids in tokenizer(tf.constant(pretrained.TEXTS)).to_list()]
+def ids_by(tokenizer, texts=pretrained.TEXTS):
+    return [[tokenizer.first, *ids, tokenizer.last] for ids in tokenizer(tf.constant(texts)).to_list()]
 
 
 def assert_reads_texts_as(backbone, expected):
     texts = tf.constant(pretrained.TEXTS)
     assert ids_by(backbone.tokenizer) == expected["ids"]
+    by_word = [ids or [backbone.tokenizer.unknown] for ids in expected["words"]]
+    assert backbone.tokenizer.words(tf.constant(pretrained.SPLIT)).to_list() == by_word
     np.testing.assert_allclose(backbone.features(texts)[:, :16], expected["features"], atol=1e-4, rtol=0)
 
 
@@ -62,6 +64,11 @@ def test_a_grey_image_is_read_as_three_equal_channels(tmp_path):
 @pytest.mark.parametrize("kind", reading("text"))
 def test_token_ids_and_text_features(tmp_path, kind):
     assert_reads_texts_as(TextBackbone(tiny(tmp_path, kind)), ANSWERS[kind])
+
+
+def test_byte_level_bpe_splits_at_spaces_and_contractions(tmp_path):
+    kind, described = tiny(tmp_path, "roberta").tokenizer
+    assert ids_by(TOKENIZERS[kind](described), pretrained.SPACED) == ANSWERS["roberta"]["spaced"]
 
 
 def test_a_real_model():

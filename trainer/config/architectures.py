@@ -110,4 +110,6 @@ ARCHITECTURES = {
         keys={"num_attention_heads": "n_heads", "num_hidden_layers": "n_layers", "hidden_act": "activation"},
     ),
 }
-ARCHITECTURES["xlm-roberta"] = replace(ARCHITECTURES["bert"], scope="roberta", first_position=2)
+ARCHITECTURES["roberta"] = ARCHITECTURES["xlm-roberta"] = replace(
+    ARCHITECTURES["bert"], scope="roberta", first_position=2
+)

@@ -108,7 +108,9 @@ class ModelFolder:
         is_unigram = "unk_id" in model and {"<s>", "</s>"} <= vocabulary.keys()
         if is_unigram and stages[0] in ("Precompiled", None) and stages[-1] == "Metaspace":
             return "Unigram", values
-        raise self.refusal("has another tokenizer than BERT's or XLM-R's, which alone are supported")
+        if stages == [None, "ByteLevel"] and "merges" in model and {"<s>", "</s>", "<unk>"} <= vocabulary.keys():
+            return "BPE", values
+        raise self.refusal("has another tokenizer than BERT's, RoBERTa's or XLM-R's, which alone are supported")
 
     @property
     def most_tokens(self) -> int:

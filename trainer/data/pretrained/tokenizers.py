@@ -1,12 +1,10 @@
-"""The models' tokenizers in TensorFlow operations, each built from a tokenizer.json.
-
-A tokenizer turns [texts] into [texts, ids]. The model takes those between the ids `first` and `last`. What its
-vocabulary cannot spell gets the id `unknown`.
-"""
+"""The models' tokenizers in TensorFlow operations, each built from a tokenizer.json."""
 
 import base64
+import functools
 import struct
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import tensorflow as tf
@@ -19,9 +17,32 @@ CHINESE = (
     r"\x{20000}-\x{2A6DF}\x{2A700}-\x{2B81F}\x{2B920}-\x{2CEAF}\x{2F800}-\x{2FA1F}]"
 )
 PUNCTUATION = r"[[:punct:]\pP]"
+WHITESPACE = r"\t-\r\x{85}\pZ"  # Unicode's; RE2's \s is only ASCII's
+# Byte-level BPE writes each byte as a printable character: its own in Latin-1, or else the next from U+0100 on.
+_UNPRINTABLE = [*range(33), *range(127, 161), 173]
+BYTE_CHARACTERS = [256 + _UNPRINTABLE.index(byte) if byte in _UNPRINTABLE else byte for byte in range(256)]
+NORMAL, UNKNOWN, CONTROL = 1, 2, 3  # the types of pieces in sentencepiece_model.proto
 
 
-class WordPiece:
+class Tokenizer(ABC):
+    first: int  # the model takes a text's ids between these two
+    last: int
+    unknown: int  # the id of what the vocabulary cannot spell
+    resource: Any  # what an export must keep
+
+    @abstractmethod
+    def __call__(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        """From [texts] to [texts, ids]."""
+
+    def words(self, words: tf.Tensor) -> tf.RaggedTensor:
+        """From [words] to [words, ids], for a text that is already split. Each word gets at least one id."""
+        ids = self(words)
+        missing = tf.cast(ids.row_lengths() == 0, tf.int64)
+        unknown = tf.RaggedTensor.from_row_lengths(tf.fill([tf.reduce_sum(missing)], self.unknown), missing)
+        return tf.concat([ids, unknown], axis=1)
+
+
+class WordPiece(Tokenizer):
     """BERT's. tensorflow-text finds the pieces of words. Its own BERT tokenizers are not used, since they also fold
     signs such as ™, which the models' own do not."""
 
@@ -56,19 +77,15 @@ class WordPiece:
         return tf.cast(self._pieces.tokenize(words).merge_dims(1, 2), tf.int32)
 
 
-class Unigram:
+class Unigram(Tokenizer):
     """XLM-R's, which is SentencePiece. Its model is made from tokenizer.json, so that it has the same ids."""
 
     def __init__(self, described: Mapping[str, Any]) -> None:
         scores, self.unknown = described["model"]["vocab"], described["model"]["unk_id"]
         pieces = [piece for piece, _ in scores]
         self.first, self.last = pieces.index("<s>"), pieces.index("</s>")
-        # The numbers of types and fields are those of sentencepiece_model.proto.
-        types = {token["id"]: 3 for token in described["added_tokens"]} | {self.unknown: 2}
-        model = b"".join(
-            _field(1, _field(1, piece.encode()) + _field(2, float(score)) + _field(3, types.get(number, 1)))
-            for number, (piece, score) in enumerate(scores)
-        )
+        types = {token["id"]: CONTROL for token in described["added_tokens"]} | {self.unknown: UNKNOWN}
+        model = _pieces((piece, score, types.get(number, NORMAL)) for number, (piece, score) in enumerate(scores))
         normalization = base64.b64decode((described["normalizer"] or {}).get("precompiled_charsmap", ""))
         self.resource = tensorflow_text.SentencepieceTokenizer(model + _field(3, _field(2, normalization)))
 
@@ -76,8 +93,52 @@ class Unigram:
         return self.resource.tokenize(tf.strings.regex_replace(texts, SPACES, " "))
 
 
+class ByteLevelBPE(Tokenizer):
+    """RoBERTa's. SentencePiece merges the bytes of each word, best score first, so an earlier merge scores higher."""
+
+    def __init__(self, described: Mapping[str, Any]) -> None:
+        ids, self._adds_space = described["model"]["vocab"], described["pre_tokenizer"].get("add_prefix_space")
+        self.first, self.last, self.unknown = ids["<s>"], ids["</s>"], ids["<unk>"]
+        # A merge is a pair of pieces, or in older files one string with a space between them.
+        merged = ["".join(merge).replace(" ", "") for merge in described["model"]["merges"]]
+        scores = dict.fromkeys(map(chr, BYTE_CHARACTERS), 0) | {piece: -rank for rank, piece in enumerate(merged)}
+        types = dict.fromkeys(scores, NORMAL) | {"<unk>": UNKNOWN}
+        model = _pieces((piece, scores.get(piece, 0), types.get(piece, CONTROL)) for piece in sorted(ids, key=ids.get))
+        bpe, no_dummy_prefix = _field(2, _field(3, 2)), _field(3, _field(3, 0))
+        self.resource = tensorflow_text.SentencepieceTokenizer(model + bpe + no_dummy_prefix)
+
+    def __call__(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        words = _after_space(texts) if self._adds_space else texts
+        # GPT-2's pattern leaves the last of several spaces to the next word. RE2 cannot look ahead, so it takes two.
+        for pattern in (
+            f"[{WHITESPACE}]?[^{WHITESPACE}]+",
+            rf"'s|'t|'re|'ve|'m|'ll|'d| ?\pL+| ?\pN+| ?[^{WHITESPACE}\pL\pN]+",
+        ):
+            # No UTF-8 text holds the byte 0xFF. tensorflow-text's regex_split would end a text at a null character.
+            mark = functools.partial(tf.strings.regex_replace, pattern=pattern, rewrite=b"\xff\\0\xff")
+            words = tf.strings.split(tf.ragged.map_flat_values(mark, words), b"\xff")
+        bytes_ = tf.strings.unicode_decode(words.flat_values, "ISO-8859-1")
+        printable = tf.strings.unicode_encode(tf.gather(BYTE_CHARACTERS, bytes_), "UTF-8")
+        return words.with_flat_values(self.resource.tokenize(printable)).merge_dims(1, -1)
+
+    def words(self, words: tf.Tensor) -> tf.RaggedTensor:
+        return super().words(_after_space(words))
+
+
+def _after_space(texts: tf.Tensor) -> tf.Tensor:
+    return tf.strings.regex_replace(texts, "^[^ ]", r" \0")
+
+
+def _pieces(pieces: Iterable[tuple[str, float, int]]) -> bytes:
+    """A SentencePiece model's vocabulary: the text, score and type of each piece, in the order of their ids."""
+    return b"".join(
+        _field(1, _field(1, piece.encode()) + _field(2, float(score)) + _field(3, kind))
+        for piece, score, kind in pieces
+    )
+
+
 def _field(number: int, value: bytes | float) -> bytes:
-    """One field of a protocol buffer. tensorflow-text has no Python classes for SentencePiece's messages."""
+    """One field, by its number in sentencepiece_model.proto. tensorflow-text has no Python classes for that file."""
     if isinstance(value, bytes):
         return _varint(number << 3 | 2) + _varint(len(value)) + value
     if isinstance(value, int):
@@ -89,4 +150,8 @@ def _varint(value: int) -> bytes:
     return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + _varint(value >> 7)
 
 
-TOKENIZERS: dict[str, type[WordPiece | Unigram]] = {"WordPiece": WordPiece, "Unigram": Unigram}
+TOKENIZERS: dict[str, Callable[[Mapping[str, Any]], Tokenizer]] = {
+    "WordPiece": WordPiece,
+    "Unigram": Unigram,
+    "BPE": ByteLevelBPE,
+}
