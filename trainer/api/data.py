@@ -19,7 +19,7 @@ from trainer.data.table import Source, Table
 log = logging.getLogger(__name__)
 
 
-def load_data(config: Settings, folder: RunFolder | None) -> Dataset:
+def load_data(config: Settings, folder: RunFolder | None, echoed: tuple[str, ...] = ()) -> Dataset:
     """A run that has begun reads its data by its stored spec. Images for fine-tuning take the earlier run's size."""
     spec = stored = earlier = None
     if folder and folder.has_begun():
@@ -35,11 +35,11 @@ def load_data(config: Settings, folder: RunFolder | None) -> Dataset:
         spec = replace(theirs, unrepaired=False) if has_images and not config.image_size else None
     if model := None if stored else pretrained.model_for(config):
         config = pretrained.sized(config, model)
-    options = replace(dataset.read_options(config, spec), fit_tones=not stored)
+    options = replace(dataset.read_options(config, spec), fit_tones=not stored, echoed=echoed)
     source = readers.read(config.data, options)
     if earlier and not spec:
         source = _named_as(source, earlier.spec.columns)
-    data = dataset.load(config, source, stored, earlier)
+    data = dataset.load(config, source, stored, earlier, echoed)
     data = pretrained.read_by(model, data) if model else data
     return data.with_validation_in_training() if config.refit else data
 

@@ -11,11 +11,12 @@ import numpy as np
 import tensorflow as tf
 
 from trainer import terminal
+from trainer.api import output_columns
+from trainer.api.output_columns import Columns
+from trainer.api.question import Question
 from trainer.api.stored_run import StoredRun, read_best
-from trainer.artifacts import predictions
-from trainer.config.commands import SAMPLING
+from trainer.config.commands import OWN_ROWS, SAMPLING
 from trainer.config.request import parse
-from trainer.data import labels
 from trainer.data.batches import Examples
 from trainer.data.readers.tables.spelling import normalize
 from trainer.data.splits import Split
@@ -27,8 +28,6 @@ from trainer.engine.learner import assign_all, chosen_weights
 from trainer.heads import head_of
 from trainer.heads.base import Scores
 from trainer.heads.sampling import Sampler
-
-CHUNK = 100_000  # rows turned into Python values at once
 
 
 class Predictor:
@@ -49,16 +48,16 @@ class Predictor:
         self._answers = Inference(self.network, self.head, self._context, then=answer)
         self._outputs = Inference(self.network, self.head, self._context)
 
-    def predict(self, data: Any, *, probabilities: bool = False) -> dict[str, list[Any]]:
+    def predict(self, data: Any = None, **asked: Any) -> Columns:
         """Columns with one value per row: its identifiers, the `prediction` and, for classes, its `probability`."""
         with terminal.reporting():
-            self.run.check_prediction(data, probabilities)
-            return self.predict_table(self.run.read(data), probabilities)
+            question = Question.of(self.run, **asked)
+            return self.predict_rows(question.rows(self.run, data), question)
 
-    def evaluate(self, data: Any = None) -> Scores:
-        """The scores on `data`, or on the run's own test split."""
+    def evaluate(self, data: Any = None, *, on: str | None = None) -> Scores:
+        """The scores on `data`, or `on` the run's own validation or test split. By default, on its test split."""
         with terminal.reporting():
-            return self.score(self.run.read_labelled(data))
+            return self.score(self.run.read_labelled(data, parse("on", on, OWN_ROWS)))
 
     def generate(self, prompt: str = "", *, on_text: Callable[[str], Any] = lambda text: None, **sampling: Any) -> str:
         """The prompt and what follows it. `on_text` gets each piece as it is drawn."""
@@ -73,20 +72,20 @@ class Predictor:
                 pieces.append(piece)
         return "".join(pieces)
 
-    def predict_table(self, table: Table, probabilities: bool = False) -> dict[str, list[Any]]:
-        head = self.head
-        columns = functools.partial(head.columns, probabilities=probabilities)
+    def predict_rows(self, split: Split, question: Question) -> Columns:
         with self.computing():
-            reduced = self.answers(head.encoders.examples(table), columns)
-        inputs = head.encoders.columns
+            examples = replace(self.head.encoders.examples(split.table), rows=split.rows)
+            answer = self.answers(examples, functools.partial(self.head.columns, probabilities=question.probabilities))
+        if question.output_columns:
+            return output_columns.chosen(split, question.output_columns, answer)
+        return output_columns.usual(split, self._echoed(split.table, labelled=bool(question.on)), answer)
+
+    def _echoed(self, table: Table, labelled: bool) -> list[str]:
+        """The columns that stand before the answer: what names each row and, for the run's own, the true targets."""
+        inputs = self.head.encoders.columns
         echoed = [name for name in (*self.run.identifiers, "file") if name not in inputs]
         echoed += [name for name in inputs if table.columns[name].paths is not None]
-        echoed = [name for name in echoed + inputs * head.echoes_inputs if name in table.columns]
-        result: dict[str, list[Any]] = {n: labels.spell_rows(table.columns[n]) for n in echoed if n not in reduced}
-        for name, values in reduced.items():
-            chunks = (predictions.plain(values[start : start + CHUNK]) for start in range(0, len(values), CHUNK))
-            result[name] = list(itertools.chain.from_iterable(chunks))
-        return result
+        return echoed + inputs * self.head.echoes_inputs + list(self.run.tasks) * labelled
 
     def score(self, split: Split) -> Scores:
         with self.computing():

@@ -25,6 +25,9 @@ from trainer.data.table import Array, ReadOptions, Table
 
 log = logging.getLogger(__name__)
 
+OTHER_DATA = "To use other data, give it as --data."
+ONE_SOURCE = "Remove --on or --data."
+
 
 def read_best(folder: RunFolder) -> tuple[Checkpoint, dict[str, Array]]:
     while whole := folder.checkpoints.whole or folder.scan():
@@ -54,7 +57,7 @@ class StoredRun:
             read_best(self.folder)
         self.fitted = self.folder.fitted()
         self.spec = self.fitted.spec
-        self._tasks = self.spec.tasks or {self.fitted.target["column"]: self.config.task}
+        self.tasks = self.spec.tasks or {self.fitted.target["column"]: self.config.task}
         check_code(self._given.get("model"), self.folder)
         if self._given.get("weights", self.config.weights) != self.config.weights and self.config.calibrate:
             log.info("The checkpoint and any calibration were chosen for the %s weights.", self.config.weights)
@@ -76,51 +79,59 @@ class StoredRun:
         if not models.is_code(stored) and given not in (None, stored):
             raise InputError(f"{self.folder} holds another model than {given}. Remove --model.")
 
-    def check_prediction(self, data: Any, probabilities: bool) -> None:
-        if data is None:
-            raise InputError("Say what to predict, with --data.")
-        if probabilities and not any(TASKS[task].probabilities for task in self._tasks.values()):
-            tasks = " and ".join(dict.fromkeys(self._tasks.values()))
-            raise InputError(f"--probabilities needs classes, but {self.folder} is {tasks}. Remove it.")
+    def describe(self) -> str:
+        return f"{self.folder} is {' and '.join(dict.fromkeys(self.tasks.values()))}"
 
     def check_generation(self) -> None:
         if not TASKS[self.config.task].causal:
             raise InputError(f"{self.folder} is a {self.config.task} run, not a language model. Use `trainer predict`.")
 
-    def read(self, data: Any) -> Table:
-        """Rows to predict, read as the training data was."""
-        return _read(data, self._to_predict)
+    def read(self, data: Any, echoed: tuple[str, ...] = ()) -> Table:
+        """Rows to predict, read as the training data was. The `echoed` columns keep their spelling too."""
+        return _read(data, replace(self._to_predict, echoed=echoed))
 
-    def read_labelled(self, data: Any) -> Split:
-        """Rows to score. Without `data`, the run's own test split."""
-        if data is None:
-            return self._own_test_split()
+    def read_labelled(self, data: Any, on: str | None = None) -> Split:
+        """Rows to score: those of the run's own split `on`, else of `data`, else of its own test split."""
+        if on or data is None:
+            return self.own_split(on or "test", data)
         split = dataset.scored_rows(_read(data, self._to_score), self.spec)
         labelling.check_weighs_something(split, "given")
-        labelling.check_no_placeholder(split, None, *next(iter(self._tasks.items())))
+        labelling.check_no_placeholder(split, None, *next(iter(self.tasks.items())))
         return self._history.mark(split, f"rows of {split.table.source}")
 
     @functools.cached_property
     def _history(self) -> History:
         return history_of(self.folder)
 
-    def _own_test_split(self) -> Split:
-        remedy, config = "To score other data, give it as --data.", self.record.config
+    def own_split(self, name: str, data: Any = None, echoed: tuple[str, ...] = ()) -> Split:
+        """The run's own validation or test rows, drawn again. `data` is where its training data now is."""
+        config = self.record.config
         config = replace(config, encoding=self._given.get("encoding", config.encoding))
-        if "test" not in self.record.fingerprints:
-            raise InputError(f"{self.folder} has no test split. {remedy}")
+        if name not in self.record.fingerprints:
+            first = f" --refit trained on those rows; {self.folder.selection()} is the run that held them out."
+            raise InputError(
+                f"{self.folder} has no {name} split.{first * (config.refit and name != 'test')} {OTHER_DATA}"
+            )
+        if data is not None:
+            config = replace(config, data=parse("data", data))
         try:
-            data = load_data(config, self.folder)
+            loaded = load_data(config, self.folder, echoed)
         except InputError as error:
+            if data is not None:
+                raise InputError(f"--on={name} takes its rows from the training data. {error} {ONE_SOURCE}") from None
             moved = f" If it has moved, say where, once: trainer {self.folder.flag()} --data=PATH."
             moved *= config.data != IN_MEMORY
-            raise InputError(f"Scoring the run's own test split needs its data. {error}{moved} {remedy}") from None
-        if data.fingerprints(["test"]) != {"test": self.record.fingerprints["test"]}:
+            raise InputError(f"The run's own {name} split needs its data. {error}{moved} {OTHER_DATA}") from None
+        if loaded.fingerprints([name]) == {name: self.record.fingerprints[name]}:
+            return loaded.splits[name]
+        if data is not None:
             raise InputError(
-                f"{config.test_data or config.data} has changed since {self.folder} was trained, "
-                f"so its test split cannot be drawn again. {remedy}"
+                f"--on={name} takes its rows from the training data, and --data is other data. {ONE_SOURCE}"
             )
-        return data.splits["test"]
+        raise InputError(
+            f"{getattr(config, f'{name}_data') or config.data} has changed since {self.folder} was trained, "
+            f"so its {name} split cannot be drawn again. {OTHER_DATA}"
+        )
 
 
 def _read(data: Any, options: ReadOptions) -> Table:

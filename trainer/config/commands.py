@@ -1,6 +1,6 @@
 """The settings of the commands other than `train`."""
 
-from trainer.config.kinds import BOOLEAN, COUNT, Kind, choice, integer, number
+from trainer.config.kinds import BOOLEAN, COUNT, RENAMED, Kind, choice, integer, number
 from trainer.config.settings import SEED, SETTINGS, Setting
 
 # Those that `evaluate`, `predict` and `export` take, for a run that exists.
@@ -17,6 +17,14 @@ USE_SETTINGS = (
     "date_order",
     "sheet",
 )
+OWN_ROWS = {"on": Setting(None, choice(("validation", "test")), "Use the run's own rows of this split.")}
+PREDICTION = {
+    **OWN_ROWS,
+    "probabilities": Setting(False, BOOLEAN, "Add a column with each class's probability."),
+    "output_columns": Setting(
+        None, RENAMED, "The columns to write, from the input's and the answer's, such as id,label=prediction."
+    ),
+}
 EXPORT_FORMAT = Setting(
     None,
     choice(("saved_model", "onnx", "litert")),

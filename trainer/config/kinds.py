@@ -4,6 +4,7 @@ import math
 import os
 import re
 import reprlib
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -136,6 +137,23 @@ def pairs(kind: Kind) -> Kind:
         return {name.strip(): kind.parse(item) for name, _, item in parts}
 
     return Kind(parse, f"NAME:{kind.metavar},...", kind.choices)
+
+
+def _renamed(value: Any) -> dict[str, str]:
+    """`a,NEW=b`, a list of such items, or a mapping from each new name to the old one."""
+    if isinstance(value, Mapping):
+        named = [(_text(name), _text(source)) for name, source in value.items()]
+    else:
+        parts = (_text(item).partition("=") for item in _items(value))
+        named = [(name.strip(), (source if equals else name).strip()) for name, equals, source in parts]
+    if not named or not all(name and source for name, source in named):
+        raise ValueError(f"takes names and NEW=NAME pairs, such as id,label=prediction, not {value!r}.")
+    if repeated := [name for name, count in Counter(name for name, _ in named).items() if count > 1]:
+        raise ValueError(f"has two columns called {repeated[0]!r}. Rename one, as NEW={repeated[0]}.")
+    return dict(named)
+
+
+RENAMED = Kind(_renamed, "[NEW=]NAME,...")
 
 
 def _size(value: Any) -> tuple[int, int]:

@@ -116,7 +116,13 @@ def scored_rows(table: Table, spec: TableSpec, rows: Array | None = None) -> Spl
     return labelling.labelled(table, spec.named("target"), next(iter(spec.named("weight")), None), rows)
 
 
-def load(config: Settings, source: Source, stored: TableSpec | None = None, earlier: Earlier | None = None) -> Dataset:
+def load(
+    config: Settings,
+    source: Source,
+    stored: TableSpec | None = None,
+    earlier: Earlier | None = None,
+    echoed: tuple[str, ...] = (),
+) -> Dataset:
     """With the `stored` spec of a run, neither its splitter nor its inputs are chosen again."""
     table = source.train
     named = roles.named_by(config, source)
@@ -155,7 +161,7 @@ def load(config: Settings, source: Source, stored: TableSpec | None = None, earl
         spec = _spec(table, named, tasks, chosen, replace(choice.splitter, unlabelled=unlabelled))
         spec = marks.recorded(spec, extents)
 
-    options = replace(read_options(config, spec, keep_gaps=True), column_types={})
+    options = replace(read_options(config, spec, keep_gaps=True), column_types={}, echoed=echoed)
     for name, path in paths.items():
         own[name] = scored_rows(held_out_table(readers.read(path, options), name), spec)
         if not stored:

@@ -34,6 +34,7 @@ class Column:
     levels: Array | None = None  # the distinct strings, sorted and trimmed, spelt as in the file
     format: CellFormat = field(default_factory=CellFormat)
     paths: Array | None = None  # the file that each row's value was read from, which predictions repeat
+    spelt: Array | None = None  # each row's cell as the file has it, if `ReadOptions.echoed` asked for that
 
     def spec(self, role: Role = "unused") -> ColumnSpec:
         span = (float(self.values.min()), float(self.values.max())) if self.kind == "array" else None
@@ -90,6 +91,7 @@ class ReadOptions:
     spec: TableSpec | None = None  # what training settled
     fit_tones: bool = False  # whether the depth and background of images are fitted again, in spite of `spec`
     keep_gaps: bool = False  # whether blank rows stay, as in files to score or predict, whose rows keep their positions
+    echoed: tuple[str, ...] = ()  # the columns, by name or position, whose spelling is kept for predictions to repeat
 
     @property
     def known_task(self) -> str | None:

@@ -6,9 +6,10 @@ from typing import Any
 import trainer
 from trainer.cli import output
 from trainer.cli.commands import common
+from trainer.config.commands import OWN_ROWS
 
-USAGE = "trainer evaluate --logdir=RUN [--data=FILE] [--json]"
-FLAGS = {"Flags": common.LOGDIR | common.data("Labelled data to score.") | common.JSON | common.USE}
+USAGE = "trainer evaluate --logdir=RUN [--data=FILE | --on=SPLIT] [--json]"
+FLAGS = {"Flags": common.LOGDIR | common.data("Labelled data to score.") | OWN_ROWS | common.JSON | common.USE}
 MOST_CLASSES_SHOWN = 30
 
 
@@ -17,7 +18,7 @@ def run(logdir: str = "", json: bool = False, **flags: Any) -> None:
     if json:
         output.print_json(scores)
         return
-    print(output.scores({"data" if "data" in flags else "test": scores}))
+    print(output.scores({flags.get("on", "data" if "data" in flags else "test"): scores}))
     for target, own in scores.get("targets", {"class": scores}).items():
         _print_classes(target, own)
 

@@ -6,16 +6,17 @@ from typing import Any
 import trainer
 from trainer import terminal
 from trainer.cli.commands import common
-from trainer.config.kinds import BOOLEAN, PATH
+from trainer.config.commands import PREDICTION
+from trainer.config.kinds import PATH
 from trainer.config.settings import Setting
 
-USAGE = "trainer predict --logdir=RUN --data=FILE [--output=FILE]"
+USAGE = "trainer predict --logdir=RUN (--data=FILE | --on=SPLIT) [--output=FILE]"
 FLAGS = {
     "Flags": {
         **common.LOGDIR,
         **common.data("A table, text, arrays, IDX files, TFRecords, an image or a folder of images."),
         "output": Setting(None, PATH, "A .csv, .tsv, .jsonl or .json file; CSV on standard output if unset."),
-        "probabilities": Setting(False, BOOLEAN, "Add a column with each class's probability."),
+        **PREDICTION,
         **common.OVERWRITE,
         **common.USE,
     }

@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol, cast
 
+import numpy as np
+
 from trainer import terminal
 from trainer.config.column_types import COLUMN_TYPES
 from trainer.config.errors import InputError, suggest
@@ -54,11 +56,15 @@ def type_table(
     if not (options.task or options.spec) and _holds_tags(raws, targets):
         options, file = replace(options, task="tagging"), replace(file, task="tagging")
     context = Context(source, options, file.delimiter, folder, targets)
+    echoed = {find_name(name, names) for name in options.echoed}
     columns, large = {}, rows * len(raws) > _MANY_CELLS
     with terminal.progress("reading", len(raws)) if large else nullcontext(lambda *_: None) as update:
         for done, raw in enumerate(raws):
             update(done, "columns")
             columns[raw.name] = _column(raw, context, raw.name in ignored)
+            if raw.name in echoed:
+                cells = raw.strings(str)
+                columns[raw.name] = replace(columns[raw.name], spelt=np.append(cells.levels, "")[cells.codes])
             vars(raw).pop("distinct", None)  # a large table's codes would add up
     for check in context.checks:
         check()

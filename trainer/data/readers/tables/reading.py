@@ -55,7 +55,10 @@ def read_files(paths: Sequence[Path], options: ReadOptions, root: Path | None) -
     if folders:
         by_file = columns.typed(f"{source} (folder names)", folders, options)
         for key, column in by_file.columns.items():
-            kept[key] = replace(column, values=storage.kept(np.repeat(column.values, counts), column.values.dtype))
+            values = storage.kept(np.repeat(column.values, counts), column.values.dtype)
+            kept[key] = replace(
+                column, values=values, spelt=None if column.spelt is None else column.spelt.repeat(counts)
+            )
     return Table(source, kept, table.file)
 
 

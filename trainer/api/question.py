@@ -1,0 +1,37 @@
+"""What `predict` is asked for besides the rows, checked before TensorFlow loads."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from trainer.api.stored_run import StoredRun
+from trainer.config.commands import PREDICTION
+from trainer.config.errors import InputError
+from trainer.config.request import parse
+from trainer.config.tasks import TASKS
+from trainer.data.splits import Split
+
+
+@dataclass(frozen=True)
+class Question:
+    """One field for each entry of `PREDICTION`."""
+
+    on: str | None
+    probabilities: bool
+    output_columns: Mapping[str, str] | None  # each column's name in the output, and where it comes from
+
+    @classmethod
+    def of(cls, run: StoredRun, **given: Any) -> Self:
+        question = cls(**{name: parse(name, given.get(name), PREDICTION) for name in (*PREDICTION, *given)})
+        if question.probabilities and not any(TASKS[task].probabilities for task in run.tasks.values()):
+            raise InputError(f"--probabilities needs classes, but {run.describe()}. Remove it.")
+        return question
+
+    def rows(self, run: StoredRun, data: Any) -> Split:
+        """Those of `data`, or of the run's own split."""
+        echoed = tuple((self.output_columns or {}).values())
+        if self.on:
+            return run.own_split(self.on, data, (*echoed, *run.identifiers, *run.tasks))
+        if data is None:
+            raise InputError("Say what to predict, with --data. For the run's own rows, use --on=test.")
+        return Split.whole(run.read(data, echoed))
