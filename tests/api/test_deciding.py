@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import shutil
 
 import numpy as np
@@ -96,3 +97,52 @@ def test_output_columns_repeat_cells_as_the_file_spelt_them(cli, model, run, dat
 def test_output_columns_that_do_not_exist(model, data, wanted, message):
     with pytest.raises(trainer.InputError, match=message):
         model.predict(data, output_columns=wanted)
+
+
+@pytest.mark.parametrize("threshold", [0.15, 0.8])
+def test_a_threshold_decides_predictions_and_scores_alike(model, data, cells, threshold):
+    usual, columns = model.predict(data), model.predict(data, threshold=threshold)
+    p, truth = np.array(usual["probability_Yes"]), np.array(cells["churn"]) == "Yes"
+    chosen = p >= threshold
+    assert columns["prediction"] == np.where(chosen, "Yes", "No").tolist() != usual["prediction"]
+    assert columns["probability"] == pytest.approx(np.where(chosen, p, 1 - p), abs=1e-6)
+    assert columns["probability_Yes"] == usual["probability_Yes"]
+    scores = model.evaluate(data, threshold=threshold)
+    assert (scores["positive"], scores["threshold"]) == ("Yes", threshold)
+    assert scores["confusion_matrix"] == [[np.sum((truth == a) & (chosen == b)) for b in (0, 1)] for a in (0, 1)]
+    assert scores["accuracy"] == pytest.approx(np.mean(chosen == truth))
+    assert scores["f1"] == pytest.approx(2 * np.sum(chosen & truth) / (chosen.sum() + truth.sum()))
+    assert threshold in [row["threshold"] for row in scores["by_threshold"]]
+    for row in scores["by_threshold"]:
+        above = p >= row["threshold"]
+        assert row["predicted"] == above.sum()
+        assert row["precision"] == pytest.approx(np.sum(above & truth) / max(1, above.sum()))
+        assert row["recall"] == pytest.approx(above[truth].mean())
+
+
+def test_a_threshold_from_the_command_and_in_an_export(cli, model, run, data, tmp_path):
+    import tensorflow as tf
+
+    printed = cli("evaluate", f"--logdir={run}", "--threshold=0.25").out
+    assert [line.split()[0] for line in printed.split("By threshold, for Yes:\n")[1].splitlines()][5:7] == [
+        "0.2",
+        "0.25",
+    ]
+    assert "For 30%, write 0.3." in cli("predict", f"--logdir={run}", f"--data={data}", "--threshold=30").err
+    assert cli("export", f"--logdir={run}", "--output=served", "--threshold=0.1").status == 0
+    about = json.loads((tmp_path / "served/1/assets.extra/model.json").read_text())
+    assert (about["positive"], about["threshold"]) == ("Yes", 0.1)
+    same = {"fee_paid": 900.0, "since": 1615e6, "plan": "basic"}
+    inputs = {name: tf.constant(np.full(50, value)) for name, value in same.items() if name in about["inputs"]}
+    answer = tf.saved_model.load("served/1").signatures["serving_default"](debt=np.linspace(-3, 3, 50), **inputs)
+    p = answer["probabilities"].numpy()[:, 1]
+    assert ((p >= 0.1) & (p < 0.5)).any()
+    assert (answer["prediction"].numpy() == b"Yes").tolist() == (p >= 0.1).tolist()
+
+
+def test_a_threshold_given_in_training_is_the_runs_own(train, data):
+    run = train(data=data, target="churn", threshold=0.0, model="softmax", max_steps=2, xla=False)
+    assert set(trainer.predict(run, on="test")["prediction"]) == {"Yes"}
+    assert results(run)["test"]["accuracy"] < 0.5
+    with pytest.raises(trainer.InputError, match="needs two classes or a set of labels, but this run predicts 10"):
+        train(threshold=0.3)

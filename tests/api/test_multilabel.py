@@ -114,3 +114,14 @@ def test_a_set_of_labels_is_an_input(train, tmp_path, capsys):
     model = tf.saved_model.load(trainer.export(run, tmp_path / "served")["path"])
     cells = tf.constant(['["red", "gold"]', " gold ;red;red", "['gold', 'teal', 'red']", "N/A"])
     assert model.signatures["serving_default"](colours=cells)["prediction"].numpy() == pytest.approx(answers, abs=1e-4)
+
+
+def test_one_threshold_replaces_those_of_the_labels(run, data):
+    model, truth = trainer.load(run, threshold=0.07), flags()[1]
+    scores, answers = model.evaluate(data), model.predict(data, probabilities=True)
+    chosen = np.transpose([answers[f"probability_{label}"] for label in LABELS]) >= 0.07
+    assert answers["prediction"] == ["; ".join(np.array(LABELS)[row]) for row in chosen]
+    assert {row["threshold"] for row in scores["per_class"].values()} == {0.07}
+    [row] = [row for row in scores["by_threshold"] if row["threshold"] == 0.07]
+    assert (row["precision"], row["recall"]) == pytest.approx((truth[chosen].mean(), chosen[truth].mean()))
+    assert row["f1"] == pytest.approx(scores["micro_f1"])

@@ -148,3 +148,14 @@ def test_a_given_task_goes_to_the_targets_that_it_suits(cli, data, flags, tasks)
 )
 def test_what_several_targets_cannot_do_is_refused(cli, data, flags, message):
     assert message in cli(f"--data={data}", *flags).err
+
+
+def test_a_threshold_and_an_interval_go_to_the_targets_that_they_suit(run, data):
+    model = trainer.load(run)
+    usual, answers = model.predict(data), model.predict(data, threshold=0.95)
+    assert answers["prediction_sold"] == np.where(np.array(usual["probability_yes_sold"]) >= 0.95, "yes", "no").tolist()
+    assert answers["prediction_sold"] != usual["prediction_sold"]
+    assert answers["prediction_size"] == usual["prediction_size"]
+    scores = model.evaluate(data, threshold=0.95)["targets"]
+    assert scores["sold"]["accuracy"] == pytest.approx(np.mean(houses()["sold"] == answers["prediction_sold"]))
+    assert "by_threshold" not in scores["size"]

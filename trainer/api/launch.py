@@ -104,6 +104,7 @@ class Launch:
         earlier = RunFolder(config.init_from) if config.init_from and not start else None
         if earlier:
             head = warm_start.inherit(head, earlier, self.data.train)
+        head.check_threshold()
         examples = head.examples(self.data.splits)
         if not is_code(config.model):
             memory.check(config, blueprint(head), examples["train"], context, machine.memory())

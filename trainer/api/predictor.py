@@ -1,11 +1,12 @@
 """A run's best checkpoint, loaded once, to answer any number of calls."""
 
+import copy
 import functools
 import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
 import tensorflow as tf
@@ -29,6 +30,8 @@ from trainer.heads import head_of
 from trainer.heads.base import Scores
 from trainer.heads.sampling import Sampler
 
+THRESHOLDS_KEPT = 16  # each has its own trace of the model
+
 
 class Predictor:
     """`trainer.load` makes one. Its methods return what the functions of the same name do, and may be called from
@@ -40,24 +43,39 @@ class Predictor:
         self._context = devices.start(planning.choose(alone, devices.machine(alone)))
         with self.computing():
             self.head = head_of(config).from_json(config, run.fitted.encoders, run.fitted.target, run.folder.pretrained)
+            self.head.check_threshold()
             self.network = build_network(self.head, self._context)
             checkpoint, state = read_best(run.folder)
             assign_all(self.network.variables, chosen_weights(state, config.weights))
         self.step, self.calibration = checkpoint.step, checkpoint.calibration
-        answer = functools.partial(self.head.answer, calibration=self.calibration)
-        self._answers = Inference(self.network, self.head, self._context, then=answer)
-        self._outputs = Inference(self.network, self.head, self._context)
+        self._answers, self._outputs = self._answering(), Inference(self.network, self.head, self._context)
+        self._at_threshold = functools.lru_cache(THRESHOLDS_KEPT)(self._with_threshold)
 
-    def predict(self, data: Any = None, **asked: Any) -> Columns:
+    def _answering(self) -> Inference:
+        answer = functools.partial(self.head.answer, calibration=self.calibration)
+        return Inference(self.network, self.head, self._context, then=answer)
+
+    def _with_threshold(self, threshold: float | None) -> Self:
+        """A predictor that shares this one's weights."""
+        if threshold is None:
+            return self
+        other, head = copy.copy(self), self.head
+        other.head = type(head)(replace(head.config, threshold=threshold), head.encoders, head.target)
+        other.head.check_threshold()
+        other._answers = other._answering()
+        return other
+
+    def predict(self, data: Any = None, *, threshold: float | None = None, **asked: Any) -> Columns:
         """Columns with one value per row: its identifiers, the `prediction` and, for classes, its `probability`."""
         with terminal.reporting():
-            question = Question.of(self.run, **asked)
-            return self.predict_rows(question.rows(self.run, data), question)
+            question, model = Question.of(self.run, **asked), self._at_threshold(parse("threshold", threshold))
+            return model.predict_rows(question.rows(self.run, data), question)
 
-    def evaluate(self, data: Any = None, *, on: str | None = None) -> Scores:
+    def evaluate(self, data: Any = None, *, on: str | None = None, threshold: float | None = None) -> Scores:
         """The scores on `data`, or `on` the run's own validation or test split. By default, on its test split."""
         with terminal.reporting():
-            return self.score(self.run.read_labelled(data, parse("on", on, OWN_ROWS)))
+            model = self._at_threshold(parse("threshold", threshold))
+            return model.score(self.run.read_labelled(data, parse("on", on, OWN_ROWS)))
 
     def generate(self, prompt: str = "", *, on_text: Callable[[str], Any] = lambda text: None, **sampling: Any) -> str:
         """The prompt and what follows it. `on_text` gets each piece as it is drawn."""

@@ -7,6 +7,7 @@ from trainer.config.settings import SEED, SETTINGS, Setting
 USE_SETTINGS = (
     "model",
     "weights",
+    "threshold",
     "beam_size",
     "device",
     "threads",

@@ -102,6 +102,25 @@ COUNT = integer(1)
 SHARE = number(0, below=1)
 
 
+def _in_percent(kind: Kind) -> Kind:
+    """Says how to write a share that was given in percent."""
+
+    def parse(value: Any) -> Any:
+        try:
+            return kind.parse(value)
+        except ValueError as error:
+            percent = re.fullmatch(r"([0-9]{1,2}(?:\.[0-9]+)?) ?(%?)", _text(value))
+            if not percent or (float(percent[1]) <= 1 and not percent[2]):
+                raise
+            raise ValueError(f"{error} For {percent[1]}%, write {float(percent[1]) / 100:g}.") from None
+
+    return Kind(parse, kind.metavar)
+
+
+PROBABILITY = _in_percent(number(0, 1))
+LEVEL = _in_percent(number(above=0, below=1))
+
+
 def choice(names: Collection[str]) -> Kind:
     def parse(value: Any) -> str:
         name = _text(value).strip()

@@ -15,6 +15,7 @@ from trainer.config.kinds import (
     DEVICE,
     IN_MEMORY,
     PATH,
+    PROBABILITY,
     SHARE,
     SIZE,
     TEXT,
@@ -205,6 +206,12 @@ class OptimizerSettings:
     )
     calibrate: bool = setting(
         True, BOOLEAN, "Fit temperatures and label thresholds on validation data.", task=tasks_with("calibrate")
+    )
+    threshold: float | None = setting(
+        None,
+        PROBABILITY,
+        "Predict the positive one of two classes, or a label of a set, from this probability up.",
+        task=tasks_with("threshold"),
     )
     momentum: float = setting(0.9, SHARE, "The share of the last step kept.", optimizer=("momentum",))
     nesterov: bool = setting(False, BOOLEAN, "Use Nesterov's momentum.", optimizer=("momentum",))

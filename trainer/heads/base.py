@@ -10,6 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from trainer.config.errors import InputError
 from trainer.config.settings import Config
 from trainer.data import storage
 from trainer.data.batches import Examples
@@ -119,6 +120,17 @@ class Head(ABC, Generic[T]):
     def labels(self) -> list[str]:
         """What an answer's `probabilities` are of."""
         return []
+
+    @property
+    def takes_threshold(self) -> bool:
+        """Whether `config.threshold` decides any of its answers."""
+        return False
+
+    def check_threshold(self) -> None:
+        if self.config.threshold is not None and not self.takes_threshold:
+            raise InputError(
+                f"--threshold needs two classes or a set of labels, but this run predicts {self.describe()}. Remove it."
+            )
 
     @property
     def unit(self) -> float:

@@ -67,7 +67,7 @@ def probability_columns(names: list[str], probabilities: Array) -> dict[str, Arr
 
 def per_class(names: list[str], tally: metrics.Tally) -> dict[str, Scores]:
     table = {
-        "examples": _whole_if_possible(tally.examples),
+        "examples": whole_if_possible(tally.examples),
         "precision": metrics.ratio(tally.right, tally.chosen),
         "recall": metrics.ratio(tally.right, tally.examples),
         "f1": tally.f1,
@@ -82,8 +82,8 @@ def by_class(names: list[str], ids: Array, predicted: Array, weights: Array | No
     # A row per true class, then one for all unseen labels if there are any.
     matrix = np.zeros((len(names) + (ids < 0).any(), len(names)))
     np.add.at(matrix, (ids, predicted), 1 if weights is None else weights)
-    return {"per_class": rows, "confusion_matrix": _whole_if_possible(matrix).tolist()}
+    return {"per_class": rows, "confusion_matrix": whole_if_possible(matrix).tolist()}
 
 
-def _whole_if_possible(counts: Array) -> Array:
+def whole_if_possible(counts: Array) -> Array:
     return counts.astype(int) if (counts % 1 == 0).all() and counts.max() < 2**53 else counts

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from typing import Any, cast
 
 import numpy as np
 import tensorflow as tf
@@ -13,7 +14,7 @@ from trainer.data.batches import Examples
 from trainer.data.readers.tables.spelling import truth
 from trainer.data.splits import Split
 from trainer.data.table import Array
-from trainer.heads import losses, metrics
+from trainer.heads import by_threshold, losses, metrics
 from trainer.heads.base import Calibration, ExampleHead, Losses, Outputs, Review, Scores
 from trainer.heads.classes import MOST_CLASSES, Labels, by_class, check_unseen, probability_columns, weighted_counts
 from trainer.models.network import Values
@@ -63,6 +64,24 @@ class Classification(ExampleHead[Labels]):
         return self.labels.index(affirmative) if affirmative else int(np.argmin(self.target.counts))
 
     @property
+    def takes_threshold(self) -> bool:
+        return self.positive is not None
+
+    @property
+    def _threshold(self) -> float | None:
+        """None where the likeliest class is predicted. Among several targets, those of more classes ignore it."""
+        return self.config.threshold if self.takes_threshold else None
+
+    def _by_threshold(self, probabilities: Any, library: Any = np) -> Any:
+        """Each example's class, in NumPy or in TensorFlow."""
+        positive = cast(int, self.positive)
+        return library.where(probabilities[:, positive] >= np.float32(self._threshold), positive, 1 - positive)
+
+    def _predicted_and_log_likelihood(self, logits: metrics.Logits, ids: Array) -> tuple[Array, Array]:
+        likeliest, log_p = logits.predicted_and_log_likelihood(ids)
+        return likeliest if self._threshold is None else self._by_threshold(logits.probabilities()), log_p
+
+    @property
     def labels(self) -> list[str]:
         return self.target.labels
 
@@ -103,7 +122,7 @@ class Classification(ExampleHead[Labels]):
     def score(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool = False) -> Scores:
         ids, classes, weights = examples["target"], len(self.labels), examples.given_weights
         logits = metrics.Logits(outputs["output"], _temperature(calibration))
-        predicted, log_p = logits.predicted_and_log_likelihood(ids)
+        predicted, log_p = self._predicted_and_log_likelihood(logits, ids)
         known, aucs = np.flatnonzero(ids >= 0), logits.aucs(ids, log_p, weights)
         commonest = np.full_like(ids, np.argmax(self.target.totals))
         scores: Scores = {
@@ -120,23 +139,48 @@ class Classification(ExampleHead[Labels]):
         }
         if len(known) < len(ids):
             scores["unseen_labels"] = len(ids) - len(known)
-        return scores | by_class(self.labels, ids, predicted, weights) if detail else scores
+        if detail:
+            scores |= by_class(self.labels, ids, predicted, weights)
+        if detail and (positive := self.positive) is not None:
+            rows = by_threshold.table(
+                [logits.probabilities()[:, positive]], [ids == positive], weights, self._threshold
+            )
+            scores |= self._decision() | {"by_threshold": rows}
+        return scores
+
+    def _decision(self) -> dict[str, Any]:
+        """What a reader must know of how one of two classes is chosen."""
+        if self.positive is None:
+            return {}
+        return {"positive": self.labels[self.positive]} | (
+            {} if self._threshold is None else {"threshold": self._threshold}
+        )
 
     def review(self, outputs: Outputs, examples: Examples, calibration: Calibration) -> Review:
         logits, ids = metrics.Logits(outputs["output"], _temperature(calibration)), examples["target"]
-        predicted, log_p = logits.predicted_and_log_likelihood(ids)
+        predicted, log_p = self._predicted_and_log_likelihood(logits, ids)
         return Review(np.where(predicted == ids, 0, 1 - log_p * (ids >= 0)), ids, predicted, logits.probabilities())
 
     def answer(self, outputs: Values, calibration: Calibration) -> dict[str, tf.Tensor]:
         whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in self.labels)
         names = tf.constant(list(map(int, self.labels)), tf.int64) if whole else tf.constant(self.labels)
-        return {
-            "prediction": tf.gather(names, tf.argmax(outputs["output"], -1)),
-            "probabilities": tf.nn.softmax(outputs["output"] / _temperature(calibration)),
-        }
+        probabilities = tf.nn.softmax(outputs["output"] / _temperature(calibration))
+        ids = tf.argmax(outputs["output"], -1) if self._threshold is None else self._by_threshold(probabilities, tf)
+        return {"prediction": tf.gather(names, ids), "probabilities": probabilities}
+
+    def description(self, calibration: Calibration) -> dict[str, Any]:
+        return super().description(calibration) | self._decision()
+
+    def margins(self, answer: Outputs, calibration: Calibration) -> dict[str, Array]:
+        if self._threshold is None:
+            return super().margins(answer, calibration)
+        return {"prediction": np.abs(answer["probabilities"][:, self.positive] - self._threshold)}
 
     def columns(self, answer: Outputs, probabilities: bool = False) -> dict[str, Array]:
-        columns = {"prediction": answer["prediction"], "probability": answer["probabilities"].max(axis=1)}
+        """`probability` is that of the prediction, which a threshold may make the less likely class."""
+        each = answer["probabilities"]
+        ids = each.argmax(axis=1) if self._threshold is None else self._by_threshold(each)
+        columns = {"prediction": answer["prediction"], "probability": each[np.arange(len(ids)), ids]}
         if probabilities:
             return columns | probability_columns(self.labels, answer["probabilities"])
         if (positive := self.positive) is not None:

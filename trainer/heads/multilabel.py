@@ -12,7 +12,7 @@ from trainer.data import label_sets, storage
 from trainer.data.batches import Examples
 from trainer.data.splits import Split
 from trainer.data.table import Array
-from trainer.heads import metrics, thresholds
+from trainer.heads import by_threshold, metrics, thresholds
 from trainer.heads.base import Calibration, ExampleHead, Losses, Outputs, Review, Scores
 from trainer.heads.classes import MOST_CLASSES, Labels, check_unseen, per_class, probability_columns
 from trainer.models.network import Values
@@ -28,7 +28,7 @@ class LabelSet(Labels):
 class Multilabel(ExampleHead[LabelSet]):
     """One sigmoid per label. The loss is the sum of their cross-entropies.
 
-    Its calibration is the probability from which each label is given.
+    Its calibration is the probability from which each label is given, unless `config.threshold` sets one for all.
     """
 
     target_type = LabelSet
@@ -79,8 +79,16 @@ class Multilabel(ExampleHead[LabelSet]):
     def _logits(self, output: Any) -> Any:
         return output + np.array(self.target.offsets, np.float32)
 
+    @property
+    def takes_threshold(self) -> bool:
+        return True
+
+    def _in_use(self, calibration: Calibration) -> list[float]:
+        given = self.config.threshold
+        return list(calibration or [0.5] * self.units) if given is None else [given] * self.units
+
     def _thresholds(self, calibration: Calibration) -> Array:
-        return np.array(calibration or [0.5] * self.units, np.float32)
+        return np.array(self._in_use(calibration), np.float32)
 
     def losses(self, outputs: tf.Tensor, batch: Values) -> Losses:
         each = tf.nn.sigmoid_cross_entropy_with_logits(tf.cast(batch["target"], tf.float32), self._logits(outputs))
@@ -123,6 +131,11 @@ class Multilabel(ExampleHead[LabelSet]):
                 label: row | {"auc": area, "threshold": float(f"{threshold:.6g}")}
                 for (label, row), area, threshold in rows
             }
+            own, truths = self.config.threshold, metrics.columns(examples["target"])
+            scores |= {} if own is None else {"threshold": own}
+            scores["by_threshold"] = by_threshold.table(
+                map(_sigmoid, metrics.columns(logits)), truths, given, own, unseen
+            )
         return scores
 
     def _baseline(self, positives: Array, total: float, unseen: float) -> Scores:
@@ -158,7 +171,7 @@ class Multilabel(ExampleHead[LabelSet]):
         return {"prediction": answer["prediction"]} | each
 
     def description(self, calibration: Calibration) -> dict[str, Any]:
-        return {"labels": self.labels, "thresholds": list(calibration or [0.5] * self.units)}
+        return {"labels": self.labels, "thresholds": self._in_use(calibration)}
 
     @property
     def joined_outputs(self) -> list[str]:

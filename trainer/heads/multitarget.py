@@ -131,6 +131,10 @@ class Multitarget(ExampleHead[Targets]):
     def units(self) -> int:
         return self.parts[-1].units.stop or 0
 
+    @property
+    def takes_threshold(self) -> bool:
+        return any(part.head.takes_threshold for part in self.parts)
+
     def describe(self) -> str:
         return "; ".join(part.head.describe() for part in self.parts)
 

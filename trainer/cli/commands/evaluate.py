@@ -8,7 +8,7 @@ from trainer.cli import output
 from trainer.cli.commands import common
 from trainer.config.commands import OWN_ROWS
 
-USAGE = "trainer evaluate --logdir=RUN [--data=FILE | --on=SPLIT] [--json]"
+USAGE = "trainer evaluate --logdir=RUN [--data=FILE | --on=SPLIT] [--threshold=X] [--json]"
 FLAGS = {"Flags": common.LOGDIR | common.data("Labelled data to score.") | OWN_ROWS | common.JSON | common.USE}
 MOST_CLASSES_SHOWN = 30
 
@@ -19,8 +19,16 @@ def run(logdir: str = "", json: bool = False, **flags: Any) -> None:
         output.print_json(scores)
         return
     print(output.scores({flags.get("on", "data" if "data" in flags else "test"): scores}))
-    for target, own in scores.get("targets", {"class": scores}).items():
+    by_target = scores.get("targets", {"class": scores})
+    for target, own in by_target.items():
         _print_classes(target, own)
+        _print_thresholds(own)
+    if (
+        any("by_threshold" in own for own in by_target.values())
+        and not flags.keys() & {"data", "threshold"}
+        and flags.get("on") != "validation"
+    ):
+        print("\nChoose a --threshold with --on=validation, so that the test scores stay honest.")
 
 
 def _print_classes(title: str, scores: Mapping[str, Any]) -> None:
@@ -30,3 +38,10 @@ def _print_classes(title: str, scores: Mapping[str, Any]) -> None:
     if "confusion_matrix" in scores and classes and len(classes) <= MOST_CLASSES_SHOWN:
         rows = [[label, *row] for label, row in zip([*classes, "(unseen)"], scores["confusion_matrix"], strict=False)]
         print("\n" + output.table(["true \\ predicted", *classes], rows))
+
+
+def _print_thresholds(scores: Mapping[str, Any]) -> None:
+    if rows := scores.get("by_threshold"):
+        subject = output.printable(scores["positive"]) if "positive" in scores else "all labels together"
+        cells = [[f"{row['threshold']:g}", *list(row.values())[1:]] for row in rows]
+        print(f"\nBy threshold, for {subject}:\n{output.table(list(rows[0]), cells)}")

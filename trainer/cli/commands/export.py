@@ -16,7 +16,7 @@ FLAGS = {
         "output": Setting(None, PATH, "Where to write. A SavedModel goes in PATH/1, unless PATH ends in a number."),
         "format": EXPORT_FORMAT,
         **common.OVERWRITE,
-        **{name: common.USE[name] for name in ("model", "weights", "beam_size")},
+        **{name: common.USE[name] for name in ("model", "weights", "threshold", "beam_size")},
     }
 }
 
