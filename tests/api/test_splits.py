@@ -106,7 +106,9 @@ def test_overlap_is_taken_out_of_the_scores_of_sequences(tmp_path):
     both = write_csv(tmp_path / "both.csv", stacked(pairs(0, 5), pairs(1, 9)))
     run = trainer.train(data=data, test_data=both, logdir=tmp_path / "run", **QUICK | dict(max_steps=2))
     alone = trainer.evaluate(run["logdir"], new)
-    assert run["test"]["without_overlap"] == pytest.approx(alone, rel=1e-4)
+    rest = run["test"]["without_overlap"]
+    assert rest.pop("intervals")["loss"] == pytest.approx(alone.pop("intervals")["loss"], rel=1e-4)
+    assert rest == pytest.approx(alone, rel=1e-4)
 
 
 def test_evaluate_refuses_placeholders_for_numbers(tmp_path):

@@ -20,5 +20,5 @@ def test_spans(tags, expected):
 
 
 def test_only_whole_entities_count():
-    scores = entities.scores([["B-A", "I-A", "B-B"], ["O"]], [["B-A", "O", "B-B"], ["B-A"]])
+    scores = entities.scores(entities.count([["B-A", "I-A", "B-B"], ["O"]], [["B-A", "O", "B-B"], ["B-A"]]))
     assert scores == {"precision": 1 / 3, "recall": 1 / 2, "f1": 2 / 5}

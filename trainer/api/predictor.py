@@ -108,7 +108,9 @@ class Predictor:
     def score(self, split: Split) -> Scores:
         with self.computing():
             examples = self.head.examples({"test": split})["test"]
-            return self.head.report(_run(self._outputs, examples), examples, self.calibration, detail=True)
+            return self.head.report(
+                _run(self._outputs, examples), examples, self.calibration, detail=True, intervals=True
+            )
 
     def answers(self, examples: Examples, reduce: Callable[[Arrays], Arrays] = lambda answer: answer) -> Arrays:
         """What an exported model answers, or what `reduce` makes of that for each batch."""

@@ -20,6 +20,7 @@ from trainer.config.settings import SETTINGS
 from trainer.config.tasks import TASKS
 from trainer.data import dataset, labelling, readers
 from trainer.data.splits import Split
+from trainer.data.splitting import splitter
 from trainer.data.splitting.overlap import History
 from trainer.data.table import Array, ReadOptions, Table
 
@@ -97,7 +98,7 @@ class StoredRun:
         split = dataset.scored_rows(_read(data, self._to_score), self.spec)
         labelling.check_weighs_something(split, "given")
         labelling.check_no_placeholder(split, None, *next(iter(self.tasks.items())))
-        return self._history.mark(split, f"rows of {split.table.source}")
+        return self._history.mark(splitter.with_units(self.spec.splitter, split), f"rows of {split.table.source}")
 
     @functools.cached_property
     def _history(self) -> History:

@@ -1,6 +1,7 @@
 """Results as text for standard output."""
 
 import json
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -89,16 +90,25 @@ def _of_target(by_split: Mapping[str, Mapping[str, Any]], name: str) -> dict[str
 
 
 def _scores(by_split: Mapping[str, Mapping[str, Any]], title: str = "") -> str:
-    """One row per split, one more for a split with overlap, and what a constant answer scores on the last."""
+    """One row per split, more for any overlap and intervals, and what a constant answer scores on the last."""
     names = list(dict.fromkeys(n for s in by_split.values() for n, v in s.items() if isinstance(v, int | float)))
-    rows: dict[str, Mapping[str, Any]] = {}
+    rows: list[tuple[str, Mapping[str, Any]]] = []
     for split, row in by_split.items():
-        rows |= {split: row} | (
-            {f"{split} without overlap": row["without_overlap"]} if "without_overlap" in row else {}
-        )
+        rows += _with_intervals(split, row)
+        rows += _with_intervals(f"{split} without overlap", row["without_overlap"]) if "without_overlap" in row else []
     baseline = list(by_split.values())[-1].get("baseline")
-    rows |= {"baseline": baseline} if baseline else {}
-    return table([title, *names], [[split, *map(row.get, names)] for split, row in rows.items()])
+    rows += [("baseline", baseline)] if baseline else []
+    return table([title, *names], [[label, *map(row.get, names)] for label, row in rows])
+
+
+def _with_intervals(label: str, row: Mapping[str, Any]) -> list[tuple[str, Mapping[str, Any]]]:
+    ends = {name: interval(name, *each) for name, each in row.get("intervals", {}).items()}
+    return [(label, row), *[("  95% interval", ends)] * bool(ends)]
+
+
+def interval(name: str, low: float | None, high: float | None) -> str:
+    """An end that is None, as in JSON, is infinite."""
+    return f"{number(name, -math.inf if low is None else low)} to {number(name, math.inf if high is None else high)}"
 
 
 def results(values: Mapping[str, Any]) -> str:

@@ -21,6 +21,7 @@ class Examples:
     counts: Array | None = None  # per row of the arrays, how many tokens or nodes the loss sums over, if not one
     references: Sequence[Any] = ()  # per example, the target as it was written, where scoring needs that
     overlap: Array | None = None  # per example, whether training or validation held it too; None where none was
+    units: Array | None = None  # per example, as in `Split`
     in_lanes: bool = False  # whether the rows are consecutive stretches of one text, to be met in order
     pooled_batches: int = 64  # sequences are grouped by length within this many batches, which keeps batches varied
     row_weights: Array | None = None  # per row of the arrays, as the file gives them; None where all weigh the same
@@ -71,7 +72,8 @@ class Examples:
     def where(self, chosen: Array) -> Self:
         """The examples that a mask chooses."""
         references = list(itertools.compress(self.references, chosen))
-        return replace(self, rows=self.rows[chosen], references=references, overlap=None)
+        units = None if self.units is None else self.units[chosen]
+        return replace(self, rows=self.rows[chosen], references=references, overlap=None, units=units)
 
     def take(self, rows: Array) -> dict[str, Array]:
         return {name: array[rows] for name, array in self.arrays.items()}

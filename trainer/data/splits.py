@@ -17,6 +17,7 @@ class Split:
     rows: Array  # positions in the table, rising
     weight_column: str | None = None
     overlap: Array | None = None  # per row, whether training or validation held it too; None where no row was
+    units: Array | None = None  # per held-out row, a number that it shares with the rows that it is not independent of
 
     @classmethod
     def whole(cls, table: Table) -> Self:
@@ -27,7 +28,8 @@ class Split:
 
     def where(self, chosen: Array) -> Self:
         """The rows that a mask, or rising positions, choose."""
-        return replace(self, rows=self.rows[chosen], overlap=None if self.overlap is None else self.overlap[chosen])
+        overlap, units = (None if each is None else each[chosen] for each in (self.overlap, self.units))
+        return replace(self, rows=self.rows[chosen], overlap=overlap, units=units)
 
     def sample(self, most: int) -> Self:
         """A fixed random sample, if there are more rows than `most`."""

@@ -92,7 +92,7 @@ class Learner:
 
         def score() -> tuple[Scores, list[float]]:
             fitted = list(head.calibrate(outputs, examples) if calibration is None else calibration)
-            return head.report(outputs, examples, fitted), fitted
+            return head.report(outputs, examples, fitted, intervals=split == "test"), fitted
 
         return Scored(values, outputs, *self.context.from_chief(score))
 

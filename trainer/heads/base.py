@@ -1,7 +1,8 @@
 """What a head is: all that differs between kinds of target, so that the engine never has to ask."""
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
@@ -18,6 +19,7 @@ from trainer.data.dataset import Dataset
 from trainer.data.splits import Split
 from trainer.data.table import Array
 from trainer.encoders.inputs import Encoders
+from trainer.heads.intervals import Estimate
 from trainer.heads.sampling import Sampler
 from trainer.models import assembly
 from trainer.models.network import Network, Values
@@ -48,6 +50,22 @@ class Losses:
 
     objective: tf.Tensor  # what is minimized
     curves: dict[str, tf.Tensor]  # `loss`, without smoothing or class weights, and any other training curve
+
+
+@dataclass(frozen=True)
+class Measured:
+    scores: Scores
+    # Of each score that has an interval, and as TARGET/SCORE for one of several targets. Most scoring needs none.
+    estimates: Callable[[], dict[str, Estimate]]
+
+    def with_intervals(self, units: Array | None) -> Scores:
+        scores = copy.deepcopy(self.scores)
+        for key, estimate in self.estimates().items():
+            target, _, name = key.rpartition("/")
+            own = scores["targets"][target] if target else scores
+            low, high = estimate.interval(units)
+            own.setdefault("intervals", {})[name] = [min(low, own[name]), max(high, own[name])]  # in spite of rounding
+        return scores
 
 
 @dataclass(frozen=True)
@@ -88,7 +106,8 @@ class Head(ABC, Generic[T]):
         """If the batch has a `weight`, each row counts by it."""
 
     @abstractmethod
-    def score(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool = False) -> Scores: ...
+    def measure(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool) -> Measured:
+        """With `detail`, the scores of each class too."""
 
     @abstractmethod
     def answer(self, outputs: Values, calibration: Calibration) -> dict[str, tf.Tensor]:
@@ -142,20 +161,39 @@ class Head(ABC, Generic[T]):
         fitted_on = splits["train"].table if "train" in splits else None
         inputs = {key: self.encoders.examples(table, table is not fitted_on) for key, table in tables.items()}
         return {
-            name: replace(self.encode(split, inputs[id(split.table)]).weighted(split.weights), overlap=split.overlap)
+            name: replace(
+                self.encode(split, inputs[id(split.table)]).weighted(split.weights),
+                overlap=split.overlap,
+                units=split.units,
+            )
             for name, split in splits.items()
         }
 
-    def report(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool = False) -> Scores:
+    def score(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool = False) -> Scores:
+        return self.measure(outputs, examples, calibration, detail).scores
+
+    def report(
+        self,
+        outputs: Outputs,
+        examples: Examples,
+        calibration: Calibration,
+        detail: bool = False,
+        intervals: bool = False,
+    ) -> Scores:
         """The scores of all the examples. If the model has met some before: how many, and the others' scores."""
-        scores = self.score(outputs, examples, calibration, detail)
+
+        def score(outputs: Outputs, examples: Examples, detail: bool) -> Scores:
+            measured = self.measure(outputs, examples, calibration, detail)
+            return measured.with_intervals(examples.units) if intervals else measured.scores
+
+        scores = score(outputs, examples, detail)
         if examples.overlap is None:
             return scores
         scores["overlap"] = int(examples.overlap.sum())
         new, weights = ~examples.overlap, examples.weights
         if (new if weights is None else weights[new]).any():
             theirs = {name: storage.where(values, new) for name, values in outputs.items()}
-            rest = self.score(theirs, examples.where(new), calibration)
+            rest = score(theirs, examples.where(new), detail=False)
             scores["without_overlap"] = {name: value for name, value in rest.items() if value == value}  # not NaN
         return scores
 

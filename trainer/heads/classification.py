@@ -15,8 +15,9 @@ from trainer.data.readers.tables.spelling import truth
 from trainer.data.splits import Split
 from trainer.data.table import Array
 from trainer.heads import by_threshold, losses, metrics
-from trainer.heads.base import Calibration, ExampleHead, Losses, Outputs, Review, Scores
+from trainer.heads.base import Calibration, ExampleHead, Losses, Measured, Outputs, Review, Scores
 from trainer.heads.classes import MOST_CLASSES, Labels, by_class, check_unseen, probability_columns, weighted_counts
+from trainer.heads.intervals import Estimate
 from trainer.models.network import Values
 
 AFFIRMATIVES = {"pos", "positive", "+", "+1", "ja", "oui", "sí", "sì", "sim"}  # besides a boolean's spellings
@@ -119,7 +120,7 @@ class Classification(ExampleHead[Labels]):
             return []
         return [metrics.temperature(outputs["output"], examples["target"], examples.weights)]
 
-    def score(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool = False) -> Scores:
+    def measure(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool) -> Measured:
         ids, classes, weights = examples["target"], len(self.labels), examples.given_weights
         logits = metrics.Logits(outputs["output"], _temperature(calibration))
         predicted, log_p = self._predicted_and_log_likelihood(logits, ids)
@@ -146,7 +147,16 @@ class Classification(ExampleHead[Labels]):
                 [logits.probabilities()[:, positive]], [ids == positive], weights, self._threshold
             )
             scores |= self._decision() | {"by_threshold": rows}
-        return scores
+
+        def estimates() -> dict[str, Estimate]:
+            return {
+                "loss": Estimate.ratio(-log_p * (ids >= 0), ids >= 0, weights, is_share=False, mistake=metrics.MISTAKE),
+                "accuracy": Estimate.ratio(predicted == ids, None, weights),
+                **({"auc": metrics.mean_auc_estimate(logits.against_rest(ids), weights)} if aucs else {}),
+                "f1": metrics.class_f1_estimate(ids, predicted, classes, self.positive, weights),
+            }
+
+        return Measured(scores, estimates)
 
     def _decision(self) -> dict[str, Any]:
         """What a reader must know of how one of two classes is chosen."""

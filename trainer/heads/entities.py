@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from trainer.data.table import Array
-from trainer.heads.metrics import ratio
+from trainer.heads.intervals import Estimate
+from trainer.heads.metrics import f1_estimate, ratio
 
 
 def are_spans(tags: Iterable[str]) -> bool:
@@ -27,12 +28,23 @@ def spans(tags: Sequence[str]) -> set[tuple[int, int, str]]:
     return found
 
 
-def scores(
-    truth: Iterable[Sequence[str]], predicted: Iterable[Sequence[str]], weights: Array | None = None
-) -> dict[str, float]:
-    """`weights` has one per sentence."""
+def count(truth: Iterable[Sequence[str]], predicted: Iterable[Sequence[str]]) -> Array:
+    """Per sentence, the entities that were found rightly, those that it has, and those that were found."""
     pairs = zip(map(spans, truth), map(spans, predicted), strict=True)
-    counts = np.array([(len(true & found), len(true), len(found)) for true, found in pairs])
+    return np.array([(len(true & found), len(true), len(found)) for true, found in pairs])
+
+
+def estimates(counts: Array, weights: Array | None) -> dict[str, Estimate]:
+    right, wanted, given = counts.T
+    return {
+        "precision": Estimate.ratio(right, given, weights),
+        "recall": Estimate.ratio(right, wanted, weights),
+        "f1": f1_estimate(right, wanted, given, weights),
+    }
+
+
+def scores(counts: Array, weights: Array | None = None) -> dict[str, float]:
+    """`weights` has one per sentence."""
     right, wanted, given = counts.sum(axis=0) if weights is None else weights @ counts
     return {
         "precision": float(ratio(right, given)),

@@ -1,7 +1,6 @@
 """The next token of a running text."""
 
 import logging
-import math
 from collections.abc import Mapping
 from typing import Any, cast
 
@@ -16,8 +15,9 @@ from trainer.data.splits import Split
 from trainer.data.table import Array
 from trainer.data.tokens import BOUNDARY, PAD, UNKNOWN
 from trainer.encoders.text import PromptEncoder
-from trainer.heads import lanes, losses
-from trainer.heads.base import Calibration, Head, Losses, Outputs, Scores, Target
+from trainer.heads import lanes, losses, metrics
+from trainer.heads.base import Calibration, Head, Losses, Measured, Outputs, Target
+from trainer.heads.intervals import Estimate
 from trainer.heads.sampling import Sampler
 from trainer.models import assembly
 from trainer.models.decoder import Stateful, token_scores
@@ -26,6 +26,8 @@ from trainer.models.network import Network, Values
 log = logging.getLogger(__name__)
 
 SCORED_LANE, SCORED_STEPS = 2048, 64  # scoring starts from a zero state this often, and goes this many at a time
+WINDOWS = SCORED_LANE // SCORED_STEPS
+STRETCHES = 30  # of the text, which a score's interval takes as independent
 
 
 class LanguageModel(Head[Target]):
@@ -71,7 +73,7 @@ class LanguageModel(Head[Target]):
         return losses.summed(outputs["logits"], ids, self.config.label_smoothing, ids != PAD)
 
     def infer(self, network: Network, values: Values, batch: Values) -> dict[str, tf.Tensor]:
-        """With a target, each lane's loss and hits. Without, the logits of the token after each text."""
+        """With a target, the loss and hits in each window of a lane. Without, the logits of each text's next token."""
         text = batch["text"]
         lengths = tf.reduce_sum(tf.cast(text[..., 0] != PAD, tf.int32), axis=1)
 
@@ -82,7 +84,8 @@ class LanguageModel(Head[Target]):
             if "target" in batch:
                 ids = batch["target"][:, window][:, :width]
                 hits = tf.reduce_sum(tf.cast((tf.argmax(logits, -1, tf.int32) == ids) & (ids > UNKNOWN), tf.float32), 1)
-                part = tf.stack([losses.per_row(logits, ids, ids != PAD), hits], axis=1)
+                sums = tf.stack([losses.per_row(logits, ids, ids != PAD), hits], axis=1)
+                part = sums[:, :, None] * tf.one_hot(start // SCORED_STEPS, WINDOWS)
             else:
                 part = tf.einsum("bt,btv->bv", tf.one_hot(lengths - 1 - start, width), logits)
             return (
@@ -91,18 +94,23 @@ class LanguageModel(Head[Target]):
                 tf.ensure_shape(total + part, total.shape),
             )
 
-        zeros = [
-            tf.zeros([tf.shape(text)[0], n]) for n in (self.carried, 2 if "target" in batch else len(self.text.words))
-        ]
+        shapes = [self.carried], [2, WINDOWS] if "target" in batch else [len(self.text.words)]
+        zeros = [tf.zeros([tf.shape(text)[0], *shape]) for shape in shapes]
         total = tf.while_loop(
             lambda start, *_: start < tf.reduce_max(lengths), advance, (0, *zeros), parallel_iterations=1
         )[2]
         return {"loss": total[:, 0], "hits": total[:, 1]} if "target" in batch else {"output": total}
 
-    def score(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool = False) -> Scores:
-        count = int(np.count_nonzero(examples["target"]))
-        loss, accuracy = (float(outputs[name].sum(dtype=np.float64) / count) for name in ("loss", "hits"))
-        return {"examples": count, "loss": loss, "perplexity": math.exp(min(loss, 700)), "accuracy": accuracy}
+    def measure(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool) -> Measured:
+        counts = np.count_nonzero(examples["target"].reshape(-1, SCORED_STEPS), axis=1)
+        used = int(np.count_nonzero(counts))  # the windows before the padding
+        stretch = np.arange(used) * min(STRETCHES, used) // used
+        loss, hits, counts = (
+            np.bincount(stretch, each.ravel()[:used]) for each in (outputs["loss"], outputs["hits"], counts)
+        )
+        estimates = metrics.text_estimates(loss, counts) | {"accuracy": Estimate.ratio(hits, counts, None)}
+        scores = {name: estimate.score for name, estimate in estimates.items()}
+        return Measured({"examples": int(counts.sum())} | scores, lambda: estimates)
 
     def answer(self, outputs: Values, calibration: Calibration) -> dict[str, tf.Tensor]:
         best = tf.argmax(outputs["output"][:, BOUNDARY:], -1) + BOUNDARY

@@ -3,16 +3,18 @@
 Where there are `weights`, an example counts as that many copies of itself.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from trainer.data import storage
 from trainer.data.table import Array
+from trainer.heads.intervals import Estimate
 
 COPIED_CELLS = 1 << 24
+MISTAKE = 2.0  # the cross-entropy of a wrong answer that was given with a probability of 86%
 
 
 def log_softmax(logits: Array) -> Array:
@@ -56,6 +58,32 @@ def auc(scores: Array, positive: Array, weights: Array | None = None) -> float |
     return _wins(positives, negatives) / 2 / len(positives) / len(negatives)
 
 
+def auc_estimate(scores: Array, positive: Array, weights: Array | None) -> Estimate | None:
+    """An example's influence follows from the share of the other side that it beats (DeLong et al. 1988)."""
+    weights = np.ones(len(scores)) if weights is None else weights / weights.max()
+    own, rivals = float(weights[positive].sum()), float(weights[~positive].sum())
+    if not (own and rivals):
+        return None
+    shares = weights / np.where(positive, own, rivals)
+    contested = np.flatnonzero(scores >= scores[positive].min())  # the rest lose to every positive, and need no sorting
+    ranks, side = np.unique(scores[contested], return_inverse=True)[1], positive[contested]
+    ups, downs = (np.bincount(ranks, shares[contested] * chosen) for chosen in (side, ~side))
+    beaten, beating = 1 - downs.sum() + downs.cumsum() - downs / 2, 1 - ups.cumsum() + ups / 2  # at each rank
+    placements, area = np.ones(len(scores)), float(ups @ beaten)
+    placements[contested] = np.where(side, beaten[ranks], beating[ranks])
+    return Estimate(area, shares * (placements - area), shares / 2, 4 / float(shares @ shares))
+
+
+def mean_auc_estimate(pairs: Iterable[tuple[Array, Array]], weights: Array | None) -> Estimate:
+    """Over the (scores, positive) that have both sides, as at least one must."""
+    return Estimate.mean(filter(None, (auc_estimate(scores, positive, weights) for scores, positive in pairs)))
+
+
+def f1_estimate(right: Array, wanted: Array, given: Array, weights: Array | None) -> Estimate:
+    """From each example's counts."""
+    return Estimate.ratio(2.0 * right, np.add(wanted, given, dtype=float), weights, classes=1)
+
+
 @dataclass(frozen=True)
 class Logits:
     """[examples, classes], perhaps larger than memory. Each pass takes a chunk of examples at a time."""
@@ -80,11 +108,11 @@ class Logits:
 
     def aucs(self, labels: Array, log_likelihood: Array, weights: Array | None = None) -> list[float]:
         """Of each class against the rest, for the classes that some examples have and some lack."""
-        if self.values.shape[1] == 2:  # they mirror each other, and their margin does not saturate
-            margin = np.concatenate([log_p[:, 1] - log_p[:, 0] for _, log_p in self._log_probabilities()])
-            return [area] if (area := auc(margin, labels == 1, weights)) is not None else []
+        if self.values.shape[1] == 2:
+            return [area] if (area := auc(*next(self.against_rest(labels)), weights)) is not None else []
         if weights is not None:
-            return self._weighted_aucs(labels, weights)
+            areas = (auc(scores, positive, weights) for scores, positive in self.against_rest(labels))
+            return [area for area in areas if area is not None]
         order = np.lexsort((log_likelihood, labels))
         classes, starts = np.unique(labels[order], return_index=True)
         positives = dict(zip(classes.tolist(), np.split(log_likelihood[order], starts[1:]), strict=True))
@@ -97,10 +125,13 @@ class Logits:
                 wins[label] += _wins(own, by_class[label])
         return [wins[label] / 2 / len(own) / (len(labels) - len(own)) for label, own in positives.items()]
 
-    def _weighted_aucs(self, labels: Array, weights: Array) -> list[float]:
+    def against_rest(self, labels: Array) -> Iterator[tuple[Array, Array]]:
+        """For each class, the examples' scores and whether they have it."""
+        if self.values.shape[1] == 2:  # they mirror each other, and their margin does not saturate
+            yield np.concatenate([log_p[:, 1] - log_p[:, 0] for _, log_p in self._log_probabilities()]), labels == 1
+            return
         log_p = storage.map_rows(self.values, np.float32, lambda logits: log_softmax(logits / self.temperature))
-        areas = (auc(scores, labels == label, weights) for label, scores in enumerate(columns(log_p)))
-        return [area for area in areas if area is not None]
+        yield from ((scores, labels == label) for label, scores in enumerate(columns(log_p)))
 
 
 def _wins(scores: Array, rivals: Array) -> int:
@@ -139,6 +170,29 @@ def f1(labels: Array, predicted: Array, classes: int, positive: int | None, weig
     """That of the positive class, or else the mean."""
     tally = Tally.of(labels, predicted, classes, weights)
     return tally.mean_f1 if positive is None else float(tally.f1[positive])
+
+
+def class_f1_estimate(
+    labels: Array, predicted: Array, classes: int, positive: int | None, weights: Array | None
+) -> Estimate:
+    """As `f1`. An example bears only on the class that it has and the one that it was given."""
+    right = labels == predicted
+    if positive is not None:
+        return f1_estimate(right & (labels == positive), labels == positive, predicted == positive, weights)
+    weights = np.ones(len(labels)) if weights is None else weights / weights.max()
+    tally = Tally.of(labels, predicted, classes, weights)
+    sizes = tally.examples + tally.chosen
+    count = int(np.count_nonzero(sizes))
+    parts = np.append(ratio(sizes > 0, sizes) / count, 0)  # the last is for an unseen label
+    had, given, f1s = weights * parts[labels], weights * parts[predicted], np.append(tally.f1, 0)
+    influence = had * (right - f1s[labels]) + given * (right - f1s[predicted])
+    return Estimate(tally.mean_f1, influence, had + given, 1 / float(had @ had + given @ given), classes=count)
+
+
+def text_estimates(losses: Array, tokens: Array) -> dict[str, Estimate]:
+    """From the summed loss and the tokens of each piece of a text."""
+    loss = Estimate.ratio(losses, tokens, None, is_share=False)
+    return {"loss": loss, "perplexity": replace(loss, shown=lambda value: np.exp(np.minimum(value, 700)))}
 
 
 def as_evidence(weights: Array | None, count: int) -> Array:

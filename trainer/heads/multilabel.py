@@ -1,5 +1,6 @@
 """A set of labels per example."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,8 +14,9 @@ from trainer.data.batches import Examples
 from trainer.data.splits import Split
 from trainer.data.table import Array
 from trainer.heads import by_threshold, metrics, thresholds
-from trainer.heads.base import Calibration, ExampleHead, Losses, Outputs, Review, Scores
+from trainer.heads.base import Calibration, ExampleHead, Losses, Measured, Outputs, Review, Scores
 from trainer.heads.classes import MOST_CLASSES, Labels, check_unseen, per_class, probability_columns
+from trainer.heads.intervals import Estimate
 from trainer.models.network import Values
 
 
@@ -103,7 +105,7 @@ class Multilabel(ExampleHead[LabelSet]):
         chosen = thresholds.choose(logits, metrics.columns(examples["target"]), weights)
         return [float(f"{probability:.6g}") for probability in _sigmoid(chosen)]
 
-    def score(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool = False) -> Scores:
+    def measure(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool) -> Measured:
         given, logits = examples.given_weights, storage.map_rows(outputs["output"], np.float32, self._logits)
         weights = np.ones(len(examples)) if given is None else given
         loss, sums, aucs = 0.0, [], []
@@ -136,7 +138,33 @@ class Multilabel(ExampleHead[LabelSet]):
             scores["by_threshold"] = by_threshold.table(
                 map(_sigmoid, metrics.columns(logits)), truths, given, own, unseen
             )
-        return scores
+        return Measured(scores, lambda: self._estimates(logits, examples, calibration, ranked=bool(areas)))
+
+    def _estimates(
+        self, logits: Array, examples: Examples, calibration: Calibration, ranked: bool
+    ) -> dict[str, Estimate]:
+        weights, target = examples.given_weights, examples["target"]
+        loss, right, wanted, given = np.zeros((4, len(examples)))
+
+        def by_label() -> Iterator[tuple[Array, Array]]:
+            return ((z, marks > 0) for z, marks in zip(metrics.columns(logits), metrics.columns(target), strict=True))
+
+        def f1_by_label() -> Iterator[Estimate]:
+            """Adds up each example's loss and counts on the way."""
+            for (z, truth), threshold in zip(by_label(), self._thresholds(calibration), strict=True):
+                chosen = _sigmoid(z) >= threshold
+                terms = np.logaddexp(0, np.where(truth, -z, z)), truth & chosen, truth, chosen
+                for total, term in zip((loss, right, wanted, given), terms, strict=True):
+                    total += term
+                yield metrics.f1_estimate(truth & chosen, truth, chosen, weights)
+
+        f1 = Estimate.mean(f1_by_label())
+        return {
+            "loss": Estimate.ratio(loss, None, weights, is_share=False, mistake=metrics.MISTAKE),
+            "f1": f1,
+            "micro_f1": metrics.f1_estimate(right, wanted + examples["unseen"], given, weights),
+            **({"auc": metrics.mean_auc_estimate(by_label(), weights)} if ranked else {}),
+        }
 
     def _baseline(self, positives: Array, total: float, unseen: float) -> Scores:
         """The best constant answer by each score: for `f1` each label that occurs, for `micro_f1` the commonest."""

@@ -20,7 +20,8 @@ from trainer.data.splits import Split
 from trainer.data.table import Array
 from trainer.encoders.inputs import Encoders
 from trainer.heads import head_of
-from trainer.heads.base import Calibration, ExampleHead, Losses, Outputs, Review, Scores, Target
+from trainer.heads.base import Calibration, ExampleHead, Losses, Measured, Outputs, Review, Target
+from trainer.heads.intervals import Estimate
 from trainer.models.network import Values
 
 
@@ -177,14 +178,24 @@ class Multitarget(ExampleHead[Targets]):
             calibration += [len(fitted), *fitted]
         return calibration
 
-    def score(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool = False) -> Scores:
-        targets = {
-            part.name: part.head.score(*own, fitted, detail)
+    def measure(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool) -> Measured:
+        measured = [
+            (part, part.head.measure(*own, fitted, detail))
             for part, fitted in self._calibrated(calibration)
             if (own := part.scorable(outputs, examples))
-        }
+        ]
+        targets = {part.name: own.scores for part, own in measured}
         loss = float(np.mean([scores["loss"] for scores in targets.values()]))
-        return {"examples": len(examples), "loss": loss, "targets": targets}
+
+        def estimates() -> dict[str, Estimate]:
+            each = {
+                f"{part.name}/{name}": estimate.among(examples[part.key("known")] > 0)
+                for part, own in measured
+                for name, estimate in own.estimates().items()
+            }
+            return {"loss": Estimate.mean(each[f"{name}/loss"] for name in targets)} | each
+
+        return Measured({"examples": len(examples), "loss": loss, "targets": targets}, estimates)
 
     def review(self, outputs: Outputs, examples: Examples, calibration: Calibration) -> Review:
         errors, reviews = np.zeros(len(examples)), {}

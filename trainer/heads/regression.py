@@ -16,7 +16,8 @@ from trainer.data.batches import Examples
 from trainer.data.splits import Split
 from trainer.data.table import Array
 from trainer.heads import tweedie
-from trainer.heads.base import Calibration, ExampleHead, Losses, Outputs, Review, Scores, Target
+from trainer.heads.base import Calibration, ExampleHead, Losses, Measured, Outputs, Review, Scores, Target
+from trainer.heads.intervals import Estimate
 from trainer.models.network import Values
 
 log = logging.getLogger(__name__)
@@ -141,7 +142,7 @@ class Regression(ExampleHead[Scale]):
         log_mean = outputs["output"][:, 0].astype(np.float64).clip(-LOG_LIMIT, LOG_LIMIT)
         return tweedie.calibration(examples["target"].astype(np.float64), log_mean, weights, self.target.power)
 
-    def score(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool = False) -> Scores:
+    def measure(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool) -> Measured:
         target = self.target
         weights = np.ones(len(examples)) if examples.weights is None else examples.weights
         counted = weights > 0
@@ -161,12 +162,20 @@ class Regression(ExampleHead[Scale]):
             each = tweedie.deviance(scaled, _calibrated(output, calibration).clip(-LOG_LIMIT, LOG_LIMIT), target.power)
         else:
             each = (output - scaled) ** 2
-        return {
+        predictions = self._predictions(output, calibration)
+        scores = {
             "examples": len(examples),
             "loss": float(np.average(each, weights=weights)),
-            **of(self._predictions(output, calibration)),
+            **of(predictions),
             "baseline": of(target.mean if target.baseline is None else target.baseline),
         }
+
+        def estimates() -> dict[str, Estimate]:
+            loss = Estimate.ratio(each, None, weights, is_share=False)
+            found = {"loss": loss} | _estimates(predictions - truth, truth, weights)
+            return {name: estimate.among(counted) for name, estimate in found.items()}
+
+        return Measured(scores, estimates)
 
     def review(self, outputs: Outputs, examples: Examples, calibration: Calibration) -> Review:
         predictions = self._predictions(outputs["output"][:, 0].astype(np.float64), calibration)
@@ -183,6 +192,23 @@ class Regression(ExampleHead[Scale]):
 def _calibrated(log_mean: Any, calibration: Calibration) -> Any:
     shift, slope = calibration or (0.0, 1.0)
     return shift + slope * log_mean
+
+
+def _estimates(errors: Array, truth: Array, weights: Array) -> dict[str, Estimate]:
+    """Of errors that are scaled first, so that a float holds their squares."""
+    size = float(np.abs(errors).max()) or 1.0
+    squares = Estimate.ratio(np.square(errors / size), None, weights, is_share=False)
+    found = {
+        "rmse": replace(squares, shown=lambda value: np.sqrt(value) * size),
+        "mae": Estimate.ratio(np.abs(errors / size), None, weights, is_share=False, shown=lambda value: value * size),
+    }
+    if truth.min() < truth.max():
+        mean, deviation = _moments(truth, weights)
+        variance = Estimate.ratio(np.square((truth - mean) / deviation), None, weights)  # 1, in these units
+        scale = (size / deviation) * (size / deviation)
+        influence = squares.influence - squares.value * variance.influence
+        found["r2"] = replace(squares, influence=influence, shown=lambda value: 1 - value * scale)
+    return found
 
 
 def _counted(split: Split, column: str) -> Split:

@@ -2,8 +2,8 @@
 
 import functools
 import logging
-import re
 from dataclasses import dataclass, replace
+from operator import eq
 
 import keras
 import numpy as np
@@ -14,8 +14,9 @@ from trainer.data import labels, tokens
 from trainer.data.batches import Examples
 from trainer.data.splits import Split
 from trainer.data.tokens import BOUNDARY, PAD, UNKNOWN, Vocabulary
-from trainer.heads import losses
-from trainer.heads.base import Calibration, Head, Losses, Outputs, Review, Scores, Target
+from trainer.heads import bleu, losses, metrics
+from trainer.heads.base import Calibration, Head, Losses, Measured, Outputs, Review, Target
+from trainer.heads.intervals import Estimate
 from trainer.models import assembly, decoding
 from trainer.models.decoder import Decoder
 from trainer.models.network import Network, Values
@@ -123,23 +124,15 @@ class Seq2Seq(Head[TextTarget]):
                 outputs["loss"] = losses.per_row(self._decoder(memory, token_mask, ids), ids, ids != PAD)
         return outputs
 
-    def score(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool = False) -> Scores:
-        import sacrebleu
-
+    def measure(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool) -> Measured:
         answers, references = self._answers(outputs), list(examples.references)
-        count = int(np.count_nonzero(examples["target"]))
-        loss = float(outputs["loss"].sum(dtype=np.float64) / count)
-        sample = "".join(references[:200])
-        unspaced = len(re.findall("[\u3040-\u9fff]", sample)) > len(sample) / 3
-        bleu = sacrebleu.BLEU(tokenize="zh" if unspaced else "13a", force=True).corpus_score(answers, [references])
-        return {
-            "examples": len(examples),
-            "tokens": count,
-            "loss": loss,
-            "perplexity": float(np.exp(min(loss, 700))),
-            "exact_match": float(np.mean([a == b for a, b in zip(answers, references, strict=True)])),
-            "bleu": float(bleu.score),
+        counts, matches = np.count_nonzero(examples["target"], axis=1), np.array(list(map(eq, answers, references)))
+        estimates = metrics.text_estimates(outputs["loss"], counts) | {
+            "exact_match": Estimate.ratio(matches, None, None),
+            "bleu": bleu.estimate(answers, references),
         }
+        scores = {name: estimate.score for name, estimate in estimates.items()} | {"exact_match": float(matches.mean())}
+        return Measured({"examples": len(examples), "tokens": int(counts.sum())} | scores, lambda: estimates)
 
     def review(self, outputs: Outputs, examples: Examples, calibration: Calibration) -> Review:
         wrong = [a != b for a, b in zip(self._answers(outputs), examples.references, strict=True)]

@@ -15,8 +15,9 @@ from trainer.data.batches import Examples
 from trainer.data.splits import Split
 from trainer.data.table import Array
 from trainer.heads import entities, losses, metrics
-from trainer.heads.base import Calibration, Head, Losses, Outputs, Review, Scores
+from trainer.heads.base import Calibration, Head, Losses, Measured, Outputs, Review, Scores
 from trainer.heads.classes import MOST_CLASSES, Labels, by_class, check_unseen, weighted_counts
+from trainer.heads.intervals import Estimate
 from trainer.models import assembly
 from trainer.models.network import Network, Values
 
@@ -99,22 +100,32 @@ class Tagging(Head[Labels]):
             outputs["loss"] = losses.per_row(logits, ids, ids >= 0)
         return outputs
 
-    def score(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool = False) -> Scores:
+    def measure(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool) -> Measured:
         names, target, weights = self.labels, examples["target"], examples.given_weights
         per_token = _per_token(weights, examples.references)
         ids, predicted = target[target != PADDING], outputs["tags"][outputs["tags"] > 0] - 1
+        lengths, known = np.count_nonzero(target != PADDING, axis=1), np.count_nonzero(target >= 0, axis=1)
         scores: Scores = {
             "examples": len(examples),
             "tokens": len(ids),
-            "loss": metrics.mean(outputs["loss"], weights, np.count_nonzero(target >= 0, axis=1)),
+            "loss": metrics.mean(outputs["loss"], weights, known),
             "accuracy": metrics.mean(predicted == ids, per_token),
         }
+        spans = None
         if entities.are_spans(names):
-            scores |= entities.scores(
-                examples.references, ([names[n - 1] for n in row if n] for row in outputs["tags"]), weights
-            )
+            spans = entities.count(examples.references, ([names[n - 1] for n in row if n] for row in outputs["tags"]))
+            scores |= entities.scores(spans, weights)
         scores["baseline"] = {"accuracy": metrics.mean(ids == np.argmax(self.target.totals), per_token)}
-        return scores | by_class(names, ids, predicted, per_token) if detail else scores
+
+        def estimates() -> dict[str, Estimate]:
+            hits = np.bincount(np.repeat(np.arange(len(lengths)), lengths), predicted == ids, len(lengths))
+            return {
+                "loss": Estimate.ratio(outputs["loss"], known, weights, is_share=False),
+                "accuracy": Estimate.ratio(hits, lengths, weights),
+                **({} if spans is None else entities.estimates(spans, weights)),
+            }
+
+        return Measured(scores | by_class(names, ids, predicted, per_token) if detail else scores, estimates)
 
     def review(self, outputs: Outputs, examples: Examples, calibration: Calibration) -> Review:
         target, predicted = examples["target"][:, : outputs["tags"].shape[1]], outputs["tags"] - 1

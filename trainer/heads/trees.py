@@ -14,8 +14,9 @@ from trainer.data.table import Array
 from trainer.data.tokens import lookup_table
 from trainer.encoders.trees import TreeEncoder
 from trainer.heads import losses, metrics
-from trainer.heads.base import Calibration, Losses, Outputs, Scores
+from trainer.heads.base import Calibration, Losses, Measured, Outputs
 from trainer.heads.classification import Classification
+from trainer.heads.intervals import Estimate
 from trainer.models import assembly
 from trainer.models.network import Network, Values
 from trainer.models.noise import Dropout
@@ -56,7 +57,11 @@ class TreeClassification(Classification):
         hits = tf.argmax(logits, -1, tf.int32) == batch["nodes"][:, : tf.shape(logits)[1]]
         return {"output": logits[:, 0], "hits": tf.reduce_sum(tf.cast(hits, tf.int32), axis=1)}
 
-    def score(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool = False) -> Scores:
+    def measure(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool) -> Measured:
         counts = np.count_nonzero(examples["nodes"] >= 0, axis=1)
-        nodes = {"node_accuracy": metrics.mean(outputs["hits"], examples.given_weights, counts)}
-        return super().score(outputs, examples, calibration, detail) | nodes
+        nodes = Estimate.ratio(outputs["hits"], counts, examples.given_weights)
+        roots = super().measure(outputs, examples, calibration, detail)
+        accuracy = metrics.mean(outputs["hits"], examples.given_weights, counts)
+        return Measured(
+            roots.scores | {"node_accuracy": accuracy}, lambda: roots.estimates() | {"node_accuracy": nodes}
+        )

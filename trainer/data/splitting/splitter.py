@@ -1,6 +1,7 @@
 """Applies a `Splitter` to the rows of a table. Nothing here depends on a judgement, so a run can draw again."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from trainer.data.spec import Splitter
 from trainer.data.splits import Split
 from trainer.data.splitting import copies, draws, times
 from trainer.data.table import Array
+
+PERIODS = 10  # of a held-out split in time; each is long enough to be nearly independent of the next
 
 
 def draw(
@@ -57,6 +60,21 @@ def units(splitter: Splitter, whole: Split, originals: Array | None = None) -> A
     if originals is not None and np.bincount(both := draws.joined(groups, originals)).max() <= len(whole) / 2:
         return draws.as_units(both)
     return draws.as_units(groups)  # also where copies would link most of the groups into one
+
+
+def with_units(splitter: Splitter, split: Split) -> Split:
+    """A split to score, with the units that its intervals take as independent: groups, sets of copies or periods.
+
+    A file to score may lack the splitter's columns. Its rows are then taken as independent or, in time, as in order.
+    """
+    columns = split.table.columns.keys()
+    if splitter.kind == "time":
+        moments = times.moments(split, splitter.time) if columns >= set(splitter.time) else np.arange(len(split))
+        ordered = np.sort(moments := np.nan_to_num(moments, nan=-np.inf))
+        return replace(split, units=ordered.searchsorted(moments) * PERIODS // len(split))
+    group = splitter.group if splitter.group in columns else None
+    known = replace(splitter, group=group, copies=tuple(name for name in splitter.copies if name in columns))
+    return replace(split, units=units(known, split))
 
 
 def _check_enough(distinct: Array, counts: list[int], whole: Split, name: str) -> None:
