@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from trainer.api.comparison import compare as compare
     from trainer.api.conversion import convert as convert
     from trainer.api.evaluation import evaluate as evaluate
+    from trainer.api.explanation import explain as explain
     from trainer.api.exporting import export as export
     from trainer.api.generation import generate as generate
     from trainer.api.inspection import inspect as inspect
@@ -28,6 +29,7 @@ _MODULES = {
     "compare": "comparison",
     "convert": "conversion",
     "evaluate": "evaluation",
+    "explain": "explanation",
     "export": "exporting",
     "generate": "generation",
     "inspect": "inspection",

@@ -14,7 +14,12 @@ from trainer.data.table import Array, find_name
 
 CHUNK = 100_000  # rows turned into Python values at once
 # The columns of an answer that come only with a flag, by how their names start.
-ON_REQUEST = {"probability_": "--probabilities", "lower": "--interval=0.9", "upper": "--interval=0.9"}
+ON_REQUEST = {
+    "reason_": "--reasons=3",
+    "probability_": "--probabilities",
+    "lower": "--interval=0.9",
+    "upper": "--interval=0.9",
+}
 
 Columns = dict[str, list[Any]]
 

@@ -13,6 +13,7 @@ import tensorflow as tf
 
 from trainer import terminal
 from trainer.api import output_columns
+from trainer.api.explanation import rows_to_explain
 from trainer.api.output_columns import Columns
 from trainer.api.question import Question
 from trainer.api.stored_run import StoredRun, read_best
@@ -23,6 +24,10 @@ from trainer.data.readers.tables.spelling import normalize
 from trainer.data.splits import Split
 from trainer.data.table import Table
 from trainer.engine.building import build_network
+from trainer.engine.explaining import board
+from trainer.engine.explaining.explanation import Explanation
+from trainer.engine.explaining.reasons import Reasons
+from trainer.engine.explaining.variants import Model
 from trainer.engine.hardware import devices, planning
 from trainer.engine.inference import Arrays, Inference
 from trainer.engine.learner import assign_all, chosen_weights
@@ -77,6 +82,11 @@ class Predictor:
             model = self._at_threshold(parse("threshold", threshold))
             return model.score(self.run.read_labelled(data, parse("on", on, OWN_ROWS)))
 
+    def explain(self, data: Any = None, *, on: str | None = None) -> dict[str, Any]:
+        """Which columns and words the answers rest on. Charts and regions go to the run's TensorBoard."""
+        with terminal.reporting():
+            return self.explain_rows(rows_to_explain(self.run, data, on))
+
     def generate(self, prompt: str = "", *, on_text: Callable[[str], Any] = lambda text: None, **sampling: Any) -> str:
         """The prompt and what follows it. `on_text` gets each piece as it is drawn."""
         self.run.check_generation()
@@ -94,6 +104,8 @@ class Predictor:
         with self.computing():
             examples = replace(self.head.encoders.examples(split.table), rows=split.rows)
             answer = self.answers(examples, functools.partial(self.head.columns, probabilities=question.probabilities))
+            if question.reasons:
+                answer |= Reasons(Model(self.head, self._answers), split.table, question.reasons).columns(examples)
         if question.output_columns:
             return output_columns.chosen(split, question.output_columns, answer)
         return output_columns.usual(split, self._echoed(split.table, labelled=bool(question.on)), answer)
@@ -104,6 +116,13 @@ class Predictor:
         echoed = [name for name in (*self.run.identifiers, "file") if name not in inputs]
         echoed += [name for name in inputs if table.columns[name].paths is not None]
         return echoed + inputs * self.head.echoes_inputs + list(self.run.tasks) * labelled
+
+    def explain_rows(self, split: Split) -> dict[str, Any]:
+        with self.computing():
+            explanation = Explanation(Model(self.head, self._answers), self.network, self.run.spec, split)
+            report, regions = explanation.report(), explanation.regions()
+        board.write(self.run.folder.path, self.step, report, regions)
+        return report
 
     def score(self, split: Split) -> Scores:
         with self.computing():

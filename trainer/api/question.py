@@ -18,6 +18,7 @@ class Question:
 
     on: str | None
     probabilities: bool
+    reasons: int
     output_columns: Mapping[str, str] | None  # each column's name in the output, and where it comes from
 
     @classmethod
@@ -25,6 +26,8 @@ class Question:
         question = cls(**{name: parse(name, given.get(name), PREDICTION) for name in (*PREDICTION, *given)})
         if question.probabilities and not any(TASKS[task].probabilities for task in run.tasks.values()):
             raise InputError(f"--probabilities needs classes, but {run.describe()}. Remove it.")
+        if question.reasons:
+            run.check_reasons()
         return question
 
     def rows(self, run: StoredRun, data: Any) -> Split:

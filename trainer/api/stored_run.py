@@ -87,6 +87,22 @@ class StoredRun:
         if not TASKS[self.config.task].causal:
             raise InputError(f"{self.folder} is a {self.config.task} run, not a language model. Use `trainer predict`.")
 
+    def check_explanation(self, asked: str) -> None:
+        if not TASKS[self.config.task].per_example:
+            raise InputError(
+                f"{asked} needs one answer for each row, such as a class or a number, but {self.describe()}."
+            )
+        if self.spec.file.trees:
+            raise InputError(f"{asked} leaves out words, and the trees that {self.folder} reads need all of theirs.")
+
+    def check_reasons(self) -> None:
+        self.check_explanation("--reasons")
+        if len(inputs := [self.spec.columns[name] for name in self.spec.encoders]) == 1 and inputs[0].shape:
+            remedy = " `trainer explain` shows an image's regions." * (inputs[0].kind == "image")
+            raise InputError(
+                f"--reasons names columns and words, but {self.folder} reads one {inputs[0].kind}. Remove it.{remedy}"
+            )
+
     def read(self, data: Any, echoed: tuple[str, ...] = ()) -> Table:
         """Rows to predict, read as the training data was. The `echoed` columns keep their spelling too."""
         return _read(data, replace(self._to_predict, echoed=echoed))
@@ -95,7 +111,13 @@ class StoredRun:
         """Rows to score: those of the run's own split `on`, else of `data`, else of its own test split."""
         if on or data is None:
             return self.own_split(on or "test", data)
-        split = dataset.scored_rows(_read(data, self._to_score), self.spec)
+        return self.labelled(self.read_to_score(data))
+
+    def read_to_score(self, data: Any) -> Table:
+        return _read(data, self._to_score)
+
+    def labelled(self, table: Table) -> Split:
+        split = dataset.scored_rows(table, self.spec)
         labelling.check_weighs_something(split, "given")
         labelling.check_no_placeholder(split, None, *next(iter(self.tasks.items())))
         return self._history.mark(splitter.with_units(self.spec.splitter, split), f"rows of {split.table.source}")

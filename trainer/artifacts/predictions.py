@@ -24,7 +24,7 @@ _FORMULA = re.compile(r"(?![-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\Z)[=+\-@\t\r][\
 
 def plain(column: Array) -> list[Any]:
     """As Python values. A float32 keeps the 8 digits that it has, without the noise of widening it."""
-    if column.dtype == object:
+    if column.dtype == object and isinstance(column[0], bytes):
         return list(map(functools.lru_cache(10_000)(bytes.decode), column))  # one string for each label
     if column.dtype == np.float32:
         scale = 10.0 ** np.clip(7 - np.floor(np.log10(np.abs(column, dtype=float) + 1e-30)), 0, 22)

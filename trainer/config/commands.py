@@ -22,6 +22,7 @@ OWN_ROWS = {"on": Setting(None, choice(("validation", "test")), "Use the run's o
 PREDICTION = {
     **OWN_ROWS,
     "probabilities": Setting(False, BOOLEAN, "Add a column with each class's probability."),
+    "reasons": Setting(0, integer(0, 100), "Add this many columns that name what moved each row's answer most."),
     "output_columns": Setting(
         None, RENAMED, "The columns to write, from the input's and the answer's, such as id,label=prediction."
     ),

@@ -67,6 +67,16 @@ def encode(column: Column, classes: list[str]) -> Array:
     return np.array([*(exact.get(label, loose.get(key(label), -1)) for label in labels), -1], np.int32)[codes]
 
 
+def spell_cells(column: Column, rows: Array) -> list[str]:
+    """Those rows' values as text, with dates as dates."""
+    values = column.values[rows]
+    if column.kind == "date":
+        return [str(date).replace("NaT", "").removesuffix("T00:00:00") for date in values.astype("datetime64[s]")]
+    if column.levels is not None:
+        return [column.levels[code] if code >= 0 else "" for code in values.tolist()]
+    return spell_rows(Column(column.kind, values))
+
+
 def spell_rows(column: Column) -> list[str]:
     """Each row's value as text."""
     if column.paths is not None:

@@ -1,6 +1,7 @@
 """A split: some of the rows of a table."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -40,6 +41,10 @@ class Split:
         rows = self.rows if most is None or len(self) <= most else self.rows[_sample(len(self), most)]
         return self.table.columns[name].values[rows]
 
+    def taken(self, names: Sequence[str]) -> Table:
+        """These rows of some columns as a table of their own, with only the levels that they use."""
+        return Table(self.table.source, {name: _taken(self.table.columns[name], self.rows) for name in names})
+
     def numbers(self, name: str) -> Array:
         """A column of single values as float64, which are equal where the cells are, and NaN where missing."""
         values = self.values(name)
@@ -49,6 +54,14 @@ class Split:
     def weights(self) -> Array | None:
         """Each row's weight as the file gives it: finite, not negative, and not 0 for all. None where all weigh 1."""
         return None if self.weight_column is None else self.values(self.weight_column)
+
+
+def _taken(column: Column, rows: Array) -> Column:
+    values, levels = column.values[rows], column.levels
+    if levels is not None:
+        used = np.unique(values[values >= 0])
+        values, levels = np.where(values < 0, -1, np.searchsorted(used, values)).astype(np.int32), levels[used]
+    return Column(column.kind, values, levels, column.format, None if column.paths is None else column.paths[rows])
 
 
 @functools.lru_cache(16)

@@ -11,6 +11,9 @@ Text = TypeVar("Text")
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _JOINERS = "\u200c\u200d"
 _ALONE = rf"(▁?(?:[{_UNSPACED}]|[^\p{{L}}\p{{N}}\p{{M}}\t\n\f\r ▁{_JOINERS}])\p{{M}}*)"
+# The spaces before a word, and the word as a reader would name it: with its apostrophes, or a lone symbol.
+_LETTERS = rf"(?:(?![{_UNSPACED}])[\p{{L}}\p{{N}}\p{{M}}{_JOINERS}])+"
+WORD = regex.compile(rf"( ?)({_LETTERS}(?:['\u2019]{_LETTERS})*|(?=[{_UNSPACED}\p{{S}}!?])\X)")
 
 
 def set_apart(text: Text, reversible: bool, replace: Callable[[Text, str, str], Text]) -> Text:

@@ -98,6 +98,9 @@ class ArrayEncoder(Encoder):
             scaled = Augment(config.augment_shift, config.augment_flip, name=f"augment_{name}")(scaled)
         return Encoded(raw, scaled)
 
+    def typical(self) -> dict[str, tuple[Array, Array]]:
+        return {self.columns[0]: (np.broadcast_to(self.mean, (1, *self.shape)).astype(self.dtype), np.ones(1))}
+
     def invent(self, random: np.random.Generator, rows: int) -> dict[str, Array]:
         values = random.normal(self.mean, self.deviation, (rows, *self.shape))
         values[random.random(values.shape) < 0.01 * bool(self.channel_extents)] = -9999

@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 Raw = Mapping[str, tf.Tensor]  # by column, each [rows, *raw_shape]
 CHUNK_CELLS = 1 << 22
+BLANKS: dict[str, tuple[Any, Any]] = {"string": ("", object), "uint8": (128, np.uint8)}
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,19 @@ class Encoder(ABC):
     @abstractmethod
     def invent(self, random: np.random.Generator, rows: int) -> dict[str, Array]:
         """Plausible raw values, odd ones included, to check an export on."""
+
+    def typical(self) -> dict[str, tuple[Array, Array]]:
+        """For each column, raw values to compare a cell with, and how common each was in training.
+
+        By default a blank: no text, a grey image, or zeros.
+        """
+        blank = np.full([1, *self.raw_shape], *BLANKS.get(self.dtype, (0, self.dtype)))
+        return dict.fromkeys(self.columns, (blank, np.ones(1)))
+
+    @property
+    def sources(self) -> list[str]:
+        """Of an encoder of several columns, the column behind each position on the second axis of its result."""
+        return self.columns
 
     @property
     def raw_shape(self) -> list[int]:

@@ -36,20 +36,26 @@ class Category:
     rare: float = 0.0  # the share of training rows whose level was too rare to keep
     loose: bool = False  # whether an unseen spelling is the only level that differs in case or leading zeros
     gap: str = ""  # the level that a missing value stands for
+    counts: Sequence[int] = ()  # of the training rows with each id; a run of 0.1.0 has none
 
     @classmethod
     def fit(cls, train: Split, column: str) -> Self:
         source = train.table.columns[column]
         assert source.levels is not None
-        if source.kind == "boolean":
-            return cls(column, ["false", "true"], True)
         counts = count_codes(train.values(column), len(source.levels))
+        if source.kind == "boolean":
+            boolean = cls(column, ["false", "true"], True)
+            by_id = np.bincount(boolean.ids_by_code(train.table), [*counts, len(train) - counts.sum()], 3)
+            return replace(boolean, counts=by_id.astype(int).tolist())
         least = 1 if np.count_nonzero(counts) <= MOST_ONE_HOT else 2
         rare = float(counts[counts < least].sum() / len(train))
         levels = source.levels[counts >= least].tolist()
         # pandas reads these levels as missing. If training had no gaps, a gap can only be such a cell.
         gaps = [level for level in ("None", "NA") if level in levels and counts.sum() == len(train)]
-        return cls(column, levels, False, rare, loose=True, gap=gaps[0] if len(gaps) == 1 else "")
+        kept = counts[counts >= least].tolist()
+        return cls(
+            column, levels, False, rare, True, gaps[0] if len(gaps) == 1 else "", [len(train) - sum(kept), *kept]
+        )
 
     @functools.cached_property
     def ids(self) -> dict[str, int]:
@@ -82,10 +88,16 @@ class Category:
         assert levels is not None
         unknown = set(levels[self.ids_by_code(train.table)[:-1] == 0].tolist())
         added = [level for level in fresh.levels if level in unknown]
-        return replace(fresh, levels=added, boolean=False, loose=self.loose, gap="")
+        return replace(fresh, levels=added, boolean=False, loose=self.loose, gap="", counts=())
 
     def merged(self, addition: Self) -> Self:
         return replace(self, levels=self.levels + addition.levels, rare=max(self.rare, addition.rare))
+
+    def distribution(self) -> tuple[Array, Array]:
+        """The levels with their counts, the commonest first. Where those are not known, all count alike."""
+        counts = np.array(self.counts or [not self.levels, *[1] * len(self.levels)])
+        order = np.argsort(-counts, kind="stable")
+        return np.array(["", *self.levels], object)[order], counts[order]
 
     def invent(self, random: np.random.Generator, rows: int) -> Array:
         spellings = list(self.ids) if self.boolean else [*self.levels, *map(str.upper, self.levels[:3]), "never seen"]
@@ -160,6 +172,9 @@ class Categories(Encoder):
 
     def invent(self, random: np.random.Generator, rows: int) -> dict[str, Array]:
         return {category.column: category.invent(random, rows) for category in self.categories}
+
+    def typical(self) -> dict[str, tuple[Array, Array]]:
+        return {category.column: category.distribution() for category in self.categories}
 
     def to_json(self) -> dict[str, Any]:
         categories = [{field.name: getattr(c, field.name) for field in fields(c)} for c in self.categories]

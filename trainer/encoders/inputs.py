@@ -111,12 +111,18 @@ class Encoders:
 
     def examples(self, table: Table, new: bool = True) -> Examples:
         """Every row of a table, with no target. `new` is false for the table that the encoders were fitted on."""
+        self.check(table, new)
+        return self.encoded(table)
+
+    def check(self, table: Table, new: bool = True) -> None:
         if missing := [name for name in self.columns if name not in table.columns]:
             unused = [name for name in table.columns if name not in self.columns]
             remedy = suggest(missing[0], unused, otherwise=f"Its columns are: {some(table.columns, 30)}.")
             raise InputError(f"{table.source} lacks {some(map(repr, missing), 10)}, which the model needs. {remedy}")
         for encoder in self._merged.values():
             encoder.check(table, new)
+
+    def encoded(self, table: Table) -> Examples:
         arrays = {name: encoder.encode_table(table) for name, encoder in self.by_input.items()}
         padded = tuple(name for name, encoder in self.by_input.items() if encoder.padded)
         return Examples(arrays, np.arange(len(table)), padded)
@@ -124,6 +130,9 @@ class Encoders:
     def invent(self, random: np.random.Generator, rows: int) -> dict[str, Array]:
         invented = (encoder.invent(random, rows) for encoder in self._merged.values())
         return {column: values for columns in invented for column, values in columns.items()}
+
+    def typical(self) -> dict[str, tuple[Array, Array]]:
+        return {name: found for encoder in self._merged.values() for name, found in encoder.typical().items()}
 
     def build(self, config: Config) -> dict[str, Encoded]:
         """The model's inputs, each with its first layers."""

@@ -83,6 +83,10 @@ class Number:
         reach = np.minimum(REACH * np.array(_halves(number.edges)), room)
         return replace(number, extent=list(extent), reach=reach.tolist())
 
+    def distribution(self) -> tuple[Array, Array]:
+        """The edges in the column's units, each with the share of the training values that lie around it."""
+        return np.array(self.edges) * self.scale + self.centre, -np.diff([1, *self.means, 0])
+
     def invent(self, random: np.random.Generator, rows: int) -> Array:
         values = random.choice([*self.edges, np.nan], rows) + random.normal(0, 0.1, rows)
         marks = random.choice([-9999.0, Extent(*self.extent).own_mark], rows)
@@ -191,6 +195,13 @@ class Numbers(Encoder):
 
     def invent(self, random: np.random.Generator, rows: int) -> dict[str, Array]:
         return {number.column: number.invent(random, rows) for number in self.numbers if number.part == "value"}
+
+    def typical(self) -> dict[str, tuple[Array, Array]]:
+        return {number.column: number.distribution() for number in reversed(self.numbers) if number.part == "value"}
+
+    @property
+    def sources(self) -> list[str]:
+        return [number.column for number in self.numbers]
 
     def to_json(self) -> dict[str, Any]:
         return {"columns": self.columns, "numbers": list(map(vars, self.numbers))}

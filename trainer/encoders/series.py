@@ -60,5 +60,8 @@ class SeriesEncoder(Encoder):
         steps = keras.Input([len(self.columns), 1], name=name)
         return Encoded(steps, steps)
 
+    def typical(self) -> dict[str, tuple[Array, Array]]:
+        return dict.fromkeys(self.columns, (np.array([self.mean]), np.ones(1)))
+
     def invent(self, random: np.random.Generator, rows: int) -> dict[str, Array]:
         return {name: random.normal(self.mean, self.deviation, rows) for name in self.columns}

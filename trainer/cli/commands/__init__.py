@@ -11,6 +11,7 @@ from trainer.cli.commands import (
     completion,
     convert,
     evaluate,
+    explain,
     export,
     generate,
     inspect,
@@ -21,5 +22,5 @@ from trainer.cli.commands import (
 
 COMMANDS: dict[str, ModuleType] = {
     module.__name__.rpartition(".")[2]: module
-    for module in (train, evaluate, predict, generate, export, inspect, convert, sweep, compare, completion)
+    for module in (train, evaluate, predict, explain, generate, export, inspect, convert, sweep, compare, completion)
 }

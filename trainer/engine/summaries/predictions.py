@@ -144,10 +144,4 @@ def _confusions(truth: Array, predicted: Array, names: list[str], kept: Array, p
 
 
 def _spelt(split: Split, name: str, positions: Array) -> list[str]:
-    column = split.table.columns[name]
-    own = column.values[split.rows[positions]]
-    if column.kind == "date":
-        return [str(date).replace("NaT", "").removesuffix("T00:00:00") for date in own.astype("datetime64[s]")]
-    if column.levels is not None:
-        return [column.levels[code][:MOST_LETTERS] if code >= 0 else "" for code in own]
-    return labels.spell_rows(replace(column, values=own))
+    return [cell[:MOST_LETTERS] for cell in labels.spell_cells(split.table.columns[name], split.rows[positions])]
