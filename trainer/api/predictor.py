@@ -13,6 +13,7 @@ import tensorflow as tf
 
 from trainer import terminal
 from trainer.api import output_columns
+from trainer.api.bounding import Bounder
 from trainer.api.explanation import rows_to_explain
 from trainer.api.output_columns import Columns
 from trainer.api.question import Question
@@ -101,11 +102,15 @@ class Predictor:
         return "".join(pieces)
 
     def predict_rows(self, split: Split, question: Question) -> Columns:
+        if question.interval:
+            self._bounder.check(question.interval)
         with self.computing():
             examples = replace(self.head.encoders.examples(split.table), rows=split.rows)
             answer = self.answers(examples, functools.partial(self.head.columns, probabilities=question.probabilities))
             if question.reasons:
                 answer |= Reasons(Model(self.head, self._answers), split.table, question.reasons).columns(examples)
+        if question.interval:
+            answer = self._bounder.added(answer, split, examples, question.interval)
         if question.output_columns:
             return output_columns.chosen(split, question.output_columns, answer)
         return output_columns.usual(split, self._echoed(split.table, labelled=bool(question.on)), answer)
@@ -125,11 +130,13 @@ class Predictor:
         return report
 
     def score(self, split: Split) -> Scores:
+        return self.head.report(*self.outputs(split, "test"), self.calibration, detail=True, intervals=True)
+
+    def outputs(self, split: Split, name: str) -> tuple[Arrays, Examples]:
+        """The network's outputs for labelled rows, and their examples."""
         with self.computing():
-            examples = self.head.examples({"test": split})["test"]
-            return self.head.report(
-                _run(self._outputs, examples), examples, self.calibration, detail=True, intervals=True
-            )
+            examples = self.head.examples({name: split})[name]
+            return _run(self._outputs, examples), examples
 
     def answers(self, examples: Examples, reduce: Callable[[Arrays], Arrays] = lambda answer: answer) -> Arrays:
         """What an exported model answers, or what `reduce` makes of that for each batch."""
@@ -147,6 +154,10 @@ class Predictor:
         """On the model's device."""
         with devices.using(self._context, self.run.config.batch_size):
             yield
+
+    @functools.cached_property
+    def _bounder(self) -> Bounder:
+        return Bounder(self)
 
     @functools.cached_property
     def _sampler(self) -> Sampler:

@@ -18,6 +18,7 @@ class Question:
 
     on: str | None
     probabilities: bool
+    interval: float | None
     reasons: int
     output_columns: Mapping[str, str] | None  # each column's name in the output, and where it comes from
 
@@ -26,6 +27,14 @@ class Question:
         question = cls(**{name: parse(name, given.get(name), PREDICTION) for name in (*PREDICTION, *given)})
         if question.probabilities and not any(TASKS[task].probabilities for task in run.tasks.values()):
             raise InputError(f"--probabilities needs classes, but {run.describe()}. Remove it.")
+        if question.interval and not any(TASKS[task].quantity for task in run.tasks.values()):
+            instead = ", or use --probabilities" * any(TASKS[task].probabilities for task in run.tasks.values())
+            raise InputError(f"--interval needs a regression, but {run.describe()}. Remove it{instead}.")
+        if question.interval and not (run.config.refit or "validation" in run.record.fingerprints):
+            raise InputError(
+                f"--interval takes its bounds from validation rows, and {run.folder} has none. "
+                "Train a run with a --validation_fraction above 0."
+            )
         if question.reasons:
             run.check_reasons()
         return question

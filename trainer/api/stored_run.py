@@ -80,6 +80,10 @@ class StoredRun:
         if not models.is_code(stored) and given not in (None, stored):
             raise InputError(f"{self.folder} holds another model than {given}. Remove --model.")
 
+    def selection(self) -> "StoredRun":
+        """After --refit, the run that chose the length."""
+        return StoredRun(self.folder.selection().path, self._given)
+
     def describe(self) -> str:
         return f"{self.folder} is {' and '.join(dict.fromkeys(self.tasks.values()))}"
 
@@ -126,15 +130,13 @@ class StoredRun:
     def _history(self) -> History:
         return history_of(self.folder)
 
-    def own_split(self, name: str, data: Any = None, echoed: tuple[str, ...] = ()) -> Split:
+    def own_split(self, name: str, data: Any = None, echoed: tuple[str, ...] = (), remedy: str = OTHER_DATA) -> Split:
         """The run's own validation or test rows, drawn again. `data` is where its training data now is."""
         config = self.record.config
         config = replace(config, encoding=self._given.get("encoding", config.encoding))
         if name not in self.record.fingerprints:
             first = f" --refit trained on those rows; {self.folder.selection()} is the run that held them out."
-            raise InputError(
-                f"{self.folder} has no {name} split.{first * (config.refit and name != 'test')} {OTHER_DATA}"
-            )
+            raise InputError(f"{self.folder} has no {name} split.{first * (config.refit and name != 'test')} {remedy}")
         if data is not None:
             config = replace(config, data=parse("data", data))
         try:
@@ -144,7 +146,7 @@ class StoredRun:
                 raise InputError(f"--on={name} takes its rows from the training data. {error} {ONE_SOURCE}") from None
             moved = f" If it has moved, say where, once: trainer {self.folder.flag()} --data=PATH."
             moved *= config.data != IN_MEMORY
-            raise InputError(f"The run's own {name} split needs its data. {error}{moved} {OTHER_DATA}") from None
+            raise InputError(f"The run's own {name} split needs its data. {error}{moved} {remedy}") from None
         if loaded.fingerprints([name]) == {name: self.record.fingerprints[name]}:
             return loaded.splits[name]
         if data is not None:
@@ -153,7 +155,7 @@ class StoredRun:
             )
         raise InputError(
             f"{getattr(config, f'{name}_data') or config.data} has changed since {self.folder} was trained, "
-            f"so its {name} split cannot be drawn again. {OTHER_DATA}"
+            f"so its {name} split cannot be drawn again. {remedy}"
         )
 
 

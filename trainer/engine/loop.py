@@ -178,16 +178,17 @@ class Loop:
         splits, tested = self.learner.examples, {}
         calibration, earlier = self._on_chief(lambda writers: writers.checkpoints.best(self.step))
         state = earlier or self.learner.state(self.step)
-        if self._summarizes and "validation" in splits:
-            fresh = None if earlier else self._scored
-            self._summarize("validation", fresh or self._score(state, "validation", calibration))
+        if (self._summarizes or self.learner.head.quantities) and "validation" in splits:
+            validated = (None if earlier else self._scored) or self._score(state, "validation", calibration)
+            self._on_chief(lambda writers: writers.checkpoints.save_residuals(validated))
+            self._summarize("validation", validated)
         if "test" in splits and self._callbacks.final:
             scored = self._score(state, "test", calibration)
             tested = {"test": scored.scores}
-            if self._summarizes and "validation" not in splits:
+            if "validation" not in splits:
                 self._summarize("test", scored)
         return self._on_chief(lambda writers: writers.results.report("finished", self.step, **tested))
 
     def _summarize(self, split: str, scored: Scored) -> None:
-        if self.writers:
+        if self.writers and self._summarizes:
             self.writers.summaries.predictions(split, self.step, scored, last=True)

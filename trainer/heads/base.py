@@ -20,6 +20,7 @@ from trainer.data.splits import Split
 from trainer.data.table import Array
 from trainer.encoders.inputs import Encoders
 from trainer.heads.intervals import Estimate
+from trainer.heads.residuals import Residuals
 from trainer.heads.sampling import Sampler
 from trainer.models import assembly
 from trainer.models.network import Network, Values
@@ -206,6 +207,15 @@ class Head(ABC, Generic[T]):
 
     def calibrate(self, outputs: Outputs, examples: Examples) -> Calibration:
         return []
+
+    @property
+    def quantities(self) -> dict[str, str]:
+        """The targets whose predictions can have bounds, each with the suffix of its columns."""
+        return {}
+
+    def residuals(self, outputs: Outputs, examples: Examples, calibration: Calibration) -> dict[str, Residuals]:
+        """Of each of the `quantities` that the examples have."""
+        return {}
 
     def review(self, outputs: Outputs, examples: Examples, calibration: Calibration) -> Review | None:
         """None where examples have no answers to be read one by one."""

@@ -22,6 +22,7 @@ from trainer.encoders.inputs import Encoders
 from trainer.heads import head_of
 from trainer.heads.base import Calibration, ExampleHead, Losses, Measured, Outputs, Review, Target
 from trainer.heads.intervals import Estimate
+from trainer.heads.residuals import Residuals
 from trainer.models.network import Values
 
 
@@ -196,6 +197,17 @@ class Multitarget(ExampleHead[Targets]):
             return {"loss": Estimate.mean(each[f"{name}/loss"] for name in targets)} | each
 
         return Measured({"examples": len(examples), "loss": loss, "targets": targets}, estimates)
+
+    @property
+    def quantities(self) -> dict[str, str]:
+        return {part.name: f"_{part.name}" for part in self.parts if part.head.quantities}
+
+    def residuals(self, outputs: Outputs, examples: Examples, calibration: Calibration) -> dict[str, Residuals]:
+        found: dict[str, Residuals] = {}
+        for part, fitted in self._calibrated(calibration):
+            if own := part.scorable(outputs, examples):
+                found |= part.head.residuals(own[0], replace(own[1], arrays=examples.arrays | own[1].arrays), fitted)
+        return found
 
     def review(self, outputs: Outputs, examples: Examples, calibration: Calibration) -> Review:
         errors, reviews = np.zeros(len(examples)), {}

@@ -6,10 +6,11 @@ from dataclasses import asdict
 
 import numpy as np
 
+from trainer.artifacts import residuals
 from trainer.artifacts.checkpoints import Checkpoint, Evaluation, best
 from trainer.artifacts.folder import RunFolder
 from trainer.data.table import Array
-from trainer.engine.learner import DivergedError, Learner
+from trainer.engine.learner import DivergedError, Learner, Scored
 from trainer.engine.recording.background import Background
 from trainer.engine.recording.progress import Progress
 from trainer.engine.recording.results import ResultsWriter
@@ -42,6 +43,12 @@ class CheckpointManager:
 
         self._background.submit(save)
         self._saved_at = time.monotonic()
+
+    def save_residuals(self, validated: Scored) -> None:
+        """Takes the best checkpoint's outputs on the validation split."""
+        learner, step = self._learner, best(self._folder.checkpoints.whole).step
+        if found := learner.head.residuals(validated.outputs, learner.examples["validation"], validated.calibration):
+            residuals.write(self._folder.path, step, learner.config.weights, found)
 
     def interrupt(self, step: int, evaluation: Evaluation | None) -> str:
         """Saves, and says how to go on."""
