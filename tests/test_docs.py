@@ -76,6 +76,13 @@ def stand_ins(tmp_path):
     write_csv(tmp_path / "new.csv", columns)
     for name in ("customers.csv", "more.csv"):
         write_csv(tmp_path / name, columns | {"churn": random.choice(["yes", "no"], 60)})
+    write_csv(
+        tmp_path / "houses.csv",
+        {
+            "area": (area := random.uniform(30, 200, 250).round(1)),
+            "price": (area * random.normal(3000, 300, 250)).round(),
+        },
+    )
     write_csv(tmp_path / "articles.csv", columns | {"topics": ["art", "art|law", "law|tax", "tax|art", "law"] * 12})
     for folder in ("pets/cat", "pets/dog", "flowers/rose", "flowers/tulip"):
         (tmp_path / folder).mkdir(parents=True)

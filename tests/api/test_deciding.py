@@ -129,6 +129,7 @@ def test_a_threshold_from_the_command_and_in_an_export(cli, model, run, data, tm
         "0.25",
     ]
     assert "For 30%, write 0.3." in cli("predict", f"--logdir={run}", f"--data={data}", "--threshold=30").err
+    assert "needs a regression" in cli("predict", f"--logdir={run}", f"--data={data}", "--interval=0.9").err
     assert cli("export", f"--logdir={run}", "--output=served", "--threshold=0.1").status == 0
     about = json.loads((tmp_path / "served/1/assets.extra/model.json").read_text())
     assert (about["positive"], about["threshold"]) == ("Yes", 0.1)

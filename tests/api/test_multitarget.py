@@ -152,10 +152,17 @@ def test_what_several_targets_cannot_do_is_refused(cli, data, flags, message):
 
 def test_a_threshold_and_an_interval_go_to_the_targets_that_they_suit(run, data):
     model = trainer.load(run)
-    usual, answers = model.predict(data), model.predict(data, threshold=0.95)
+    usual, answers = model.predict(data), model.predict(data, threshold=0.95, interval=0.8)
     assert answers["prediction_sold"] == np.where(np.array(usual["probability_yes_sold"]) >= 0.95, "yes", "no").tolist()
     assert answers["prediction_sold"] != usual["prediction_sold"]
     assert answers["prediction_size"] == usual["prediction_size"]
     scores = model.evaluate(data, threshold=0.95)["targets"]
     assert scores["sold"]["accuracy"] == pytest.approx(np.mean(houses()["sold"] == answers["prediction_sold"]))
     assert "by_threshold" not in scores["size"]
+    assert (
+        [name for name in answers if name not in usual] == ["lower_Price ($)", "upper_Price ($)"] == list(answers)[1:3]
+    )
+    priced = houses()["Price ($)"] != ""
+    lower, upper = (np.array(answers[f"{side}_Price ($)"])[priced] for side in ("lower", "upper"))
+    prices = houses()["Price ($)"][priced].astype(float)
+    assert np.mean((lower <= prices) & (prices <= upper)) == pytest.approx(0.8, abs=0.15)

@@ -112,6 +112,16 @@ def test_a_run_finds_its_moved_data_scores_its_own_test_split_and_is_extended(ol
     assert_holds(trainer.inspect(logdir=old.run)["checkpoints"], old.answers["extended checkpoints"], AFTER_TRAINING)
 
 
+@pytest.mark.parametrize("old", ["sales"], indirect=True)
+def test_a_regression_gets_bounds_from_its_data(old):
+    with pytest.raises(trainer.InputError, match="If it has moved, say where"):
+        trainer.predict(old.run, old.new, interval=0.5)
+    trainer.train(logdir=old.run, **old.paths)
+    answer = trainer.predict(old.run, old.new, interval=0.5)
+    assert_holds(answer, old.answers["predictions"])
+    assert all(low < high for low, high in zip(answer["lower"], answer["upper"], strict=True))
+
+
 @pytest.mark.parametrize("old", ["sales", "interrupted"], indirect=True)
 def test_the_first_command_resumes_a_run_which_can_then_be_used(old):
     length = {"max_steps": old.answers["extended"]["step"]} if old.answers["status"] == "finished" else {}

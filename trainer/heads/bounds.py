@@ -30,7 +30,7 @@ NOTABLE_DOUBT = 0.05  # two standard errors of the coverage
 class Bounds:
     def __init__(self, residuals: Residuals) -> None:
         self._residuals = own = residuals
-        self._noise, sizes = Noise.fit(own.bins, own.unordered, own.errors, own.weights, own.folds)
+        self._noise, sizes = Noise.fit(own.bins, own.unordered, own.errors, own.weights, own.units)
         self._ratios = own.errors / sizes
         self._evidence = metrics.as_evidence(own.weights, len(sizes))  # unequal weights count as fewer rows
 
@@ -62,8 +62,8 @@ class Bounds:
     def _quantiles(self, level: float) -> Array:
         """[BINS, 2]: the low and the high ratio for each bin of predictions."""
         own, quantiles = self._residuals, np.zeros((BINS, 2))
-        least = max(RANGE_ROWS, 10 * _rows_needed(level), self._evidence.sum() / MOST_RANGES)
-        for start, end in _ranges(np.bincount(own.bins[0], self._evidence, BINS), least):
+        counts = np.bincount(own.bins[0], self._evidence, BINS) * (own.units.max() + 1) / len(own.units)  # in units
+        for start, end in _ranges(counts, max(RANGE_ROWS, 10 * _rows_needed(level), counts.sum() / MOST_RANGES)):
             rows = np.flatnonzero((own.bins[0] >= start) & (own.bins[0] < end))
             ratios, weights = self._ratios[rows], metrics.as_evidence(own.weights[rows], len(rows))
             higher = own.bins[0, rows] >= np.median(own.bins[0, rows])

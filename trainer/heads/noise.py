@@ -14,10 +14,12 @@ import numpy as np
 from trainer.data.table import Array
 
 BINS = 256  # an input is a byte
+FOLDS = 5
+LEAST_ROWS = 50  # fewer cannot tell calm rows from noisy ones
 LEARNING_RATE = 0.2
 MOST_ROUNDS, PATIENCE = 100, 8
 DEPTH = 2
-LEAF_ROWS = 20  # at least
+LEAF_ROWS = 20  # each leaf is shrunk as if it had so many more rows with errors of the expected size
 MOST_INPUTS = 16  # of each fold: those that tell the most alone
 WILD = 6.0  # an error of this many times its expected size pulls no harder than that
 CHANCE_GAIN = 0.7  # that each level of a category adds to its best split, in variances, by chance alone
@@ -51,12 +53,16 @@ class Noise:
         return np.asarray(np.exp(self.slope * sum((tree(bins) for tree in self.trees), np.zeros(bins.shape[1]))))
 
     @classmethod
-    def fit(cls, bins: Array, unordered: Array, errors: Array, weights: Array, folds: Array) -> tuple[Self, Array]:
-        """Also returns each row's size, out of fold. `unordered` marks the inputs that are categories."""
+    def fit(cls, bins: Array, unordered: Array, errors: Array, weights: Array, units: Array) -> tuple[Self, Array]:
+        """Also returns each row's size, out of fold.
+
+        `unordered` marks the inputs that are categories. `units` are numbered from 0, and the rows of one share a fold.
+        """
+        folds = np.random.default_rng(0).permutation(units.max() + 1)[units] % FOLDS
         sizes = np.abs(errors)
         typical = np.average(np.minimum(sizes, np.quantile(sizes, 0.99)), weights=weights)
         held = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
-        if len(held) < 2 or not typical:
+        if len(errors) < LEAST_ROWS or len(held) < 2 or not typical:
             return cls([], 0.0), np.ones(len(errors))
         sizes = sizes / typical
         boosters = [
@@ -122,6 +128,6 @@ def _best_split(bins: Array, unordered: bool, leaves: Array, ratios: Array, weig
 
 
 def _gain(sums: Array, counts: Array) -> Array:
-    """By how much a leaf's own factor lowers twice the loss. Each leaf starts with some rows that need none."""
+    """By how much a leaf's own factor lowers twice the loss."""
     sums, counts = sums + LEAF_ROWS, counts + LEAF_ROWS
     return np.asarray(2 * (sums - counts - counts * np.log(sums / counts)))

@@ -15,7 +15,6 @@ from trainer.heads.noise import BINS, LEAF_ROWS
 MOST_ROWS, LEAST_ROWS, MOST_CELLS = 20_000, 2000, 1_000_000  # a wide table keeps fewer rows
 WIDEST = 1024  # a wider input is left out
 QUANTILES = np.arange(1, 64) / 64
-FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class Residuals:
     errors: Array  # the truth less the prediction, over the prediction's `trend`
     at_least: Array  # whether the truth is the `least`
     weights: Array
-    folds: Array
+    units: Array  # numbered from 0; the rows of one, such as a group, may err alike
     bins: Array  # uint8 [inputs, rows]
     edges: Array  # [inputs, BINS - 1]: a number's quantiles or a category's common levels, and then infinity
     unordered: Array  # whether each input is a category
@@ -48,7 +47,9 @@ class Residuals:
             (truth[kept] - predictions) / predictions**power,
             truth[kept] == least,
             weights[kept] / weights[kept].mean(),
-            _folds(kept if examples.units is None else examples.units[kept]),
+            np.unique(kept if examples.units is None else examples.units[kept], return_inverse=True)[1].astype(
+                np.int32
+            ),
             np.array([_binned(*each, own) for each, own in zip(inputs, edges, strict=True)]),
             edges,
             np.array([unordered for _, unordered in inputs]),
@@ -91,9 +92,3 @@ def _binned(values: Array, unordered: bool, edges: Array) -> Array:
     """A missing number and a rare level go in the last bin."""
     bins = edges.searchsorted(values)
     return (np.where(edges[bins] == values, bins, BINS - 1) if unordered else bins).astype(np.uint8)
-
-
-def _folds(units: Array) -> Array:
-    """Rows of one unit share a fold."""
-    distinct, positions = np.unique(units, return_inverse=True)
-    return (np.random.default_rng(0).permutation(len(distinct)) % FOLDS).astype(np.uint8)[positions]

@@ -1,0 +1,75 @@
+"""Bounds around the true mean of generated tables, with no training."""
+
+import types
+
+import numpy as np
+import pytest
+
+from scripts.bounds_coverage import TABLES, generated
+from trainer.config.errors import InputError
+from trainer.data.batches import Examples
+from trainer.encoders.categories import Categories
+from trainer.heads.bounds import Bounds
+from trainer.heads.residuals import Residuals
+
+ENCODERS = types.SimpleNamespace(
+    by_input={"numbers": types.SimpleNamespace(padded=False), "levels": Categories([], [])}
+)
+
+
+def examples(x, **fields):
+    numbers = np.stack([x[name] for name in ("a", "b", "idle")], 1).astype(np.float32)
+    levels = np.searchsorted([*"pqrs"], x["shop"])[:, None].astype(np.int32)
+    return Examples({"numbers": numbers, "levels": levels}, np.arange(len(levels)), **fields)
+
+
+def mean(x, name=""):
+    usual = 3 * x["a"] + 2 * np.sin(6 * x["b"])
+    return {"claims": 100 * np.exp(3 * x["a"]), "log-normal": np.exp(usual + 0.5**2 / 2)}.get(name, usual)
+
+
+def fitted(x, name="", **fields):
+    power, least = (0.75, 0) if name in ("claims", "log-normal") else (0, -np.inf)
+    return Bounds(Residuals.of(ENCODERS, examples(x, **fields), mean(x, name), x["y"], power, least))
+
+
+def covered(bounds, x, level, name=""):
+    lower, upper = bounds.around(mean(x, name), ENCODERS, examples(x), level).values()
+    assert ((lower <= mean(x, name)) & (mean(x, name) <= upper)).all()
+    assert lower.min() >= 0 or x["y"].min() < 0
+    return (lower <= x["y"]) & (x["y"] <= upper)
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_the_calm_and_the_noisy_half_are_covered_alike(name):
+    bounds, (fresh, noisy) = fitted(generated(name, 3000, 0)[0], name), generated(name, 10_000, 1)
+    inside = covered(bounds, fresh, 0.9, name)
+    assert [inside[noisy].mean(), inside[~noisy].mean()] == pytest.approx([0.9, 0.9], abs=0.03)
+    assert covered(bounds, fresh, 0.99, name).mean() == pytest.approx(0.99, abs=0.007)
+
+
+def test_the_fewest_rows_allowed_cover_as_promised_on_average():
+    """With 19 rows, a new error is the least or the greatest of 20 once in ten times."""
+    fresh = generated("even", 500, 1000)[0]
+    shares = [covered(fitted(generated("even", 19, seed)[0]), fresh, 0.9).mean() for seed in range(40)]
+    assert np.mean(shares) == pytest.approx(0.9, abs=0.03)
+    fitted(generated("even", 19, 0)[0]).check(0.9, "y")
+    with pytest.raises(InputError, match=r"at least 19 validation rows, and y has 18. Ask for --interval=0.89 or"):
+        fitted(generated("even", 18, 0)[0]).check(0.9, "y")
+
+
+def test_rows_count_by_their_weights():
+    """The noise depends on nothing that the model reads."""
+    random, (x, fresh) = np.random.default_rng(0), (generated("even", rows, rows)[0] for rows in (3000, 10_000))
+    heavy = np.arange(3000) % 2 == 0
+    x["y"] = mean(x) + random.normal(0, np.where(heavy, 0.5, 50))
+    inside = covered(fitted(x, row_weights=np.where(heavy, 1, 1e-4)), fresh, 0.9)
+    assert inside.mean() == pytest.approx(0.9, abs=0.03)
+
+
+def test_the_errors_of_a_group_are_not_learnt_from_its_other_rows():
+    def repeated(groups, seed):
+        return {name: values.repeat(20) for name, values in generated("even", groups, seed)[0].items()}
+
+    bounds = fitted(repeated(200, 0), units=np.arange(4000) // 20)
+    assert covered(bounds, generated("even", 10_000, 1)[0], 0.9).mean() > 0.85
