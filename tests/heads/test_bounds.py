@@ -68,8 +68,9 @@ def test_rows_count_by_their_weights():
 
 
 def test_the_errors_of_a_group_are_not_learnt_from_its_other_rows():
-    def repeated(groups, seed):
-        return {name: values.repeat(20) for name, values in generated("even", groups, seed)[0].items()}
-
-    bounds = fitted(repeated(200, 0), units=np.arange(4000) // 20)
-    assert covered(bounds, generated("even", 10_000, 1)[0], 0.9).mean() > 0.85
+    """Taken as 2,000 independent rows, these give bounds that cover 74%."""
+    fresh, shares = generated("even", 2000, 1000)[0], []
+    for seed in range(5):
+        x = {name: values.repeat(10) for name, values in generated("even", 200, seed)[0].items()}
+        shares.append(covered(fitted(x, units=np.arange(2000) // 10), fresh, 0.9).mean())
+    assert np.mean(shares) == pytest.approx(0.9, abs=0.03)
