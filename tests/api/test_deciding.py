@@ -89,6 +89,7 @@ def test_output_columns_repeat_cells_as_the_file_spelt_them(cli, model, run, dat
         ("id,predction", "Did you mean prediction"),
         ("id,prediction=Survived", "The new name comes first: Survived=prediction"),
         ("id,Survived", "write Survived=prediction"),
+        ("id,Survived:prediction", "To rename a column, write Survived=prediction"),
         ("probability_No", "come with --probabilities"),
         ("id,id=prediction", "two columns called 'id'"),
         ("id,label=", "NEW=NAME pairs"),

@@ -46,6 +46,8 @@ def _remedy(name: str, source: str, split: Split, answer: Mapping[str, Array]) -
     known = f"The answer has {some(answer, 20)}, and {split.table.source} has {some(inputs, 30)}."
     if name in answer:
         return f"The new name comes first: {source}={name}."
+    if ":" in source and source.rpartition(":")[2] in (*inputs, *answer):
+        return f"To rename a column, write {'='.join(source.rsplit(':', 1))}."
     if flag := next((flag for start, flag in ON_REQUEST.items() if source.startswith(start)), None):
         return f"{known} Columns such as this one come with {flag}."
     naming = f"To give the prediction that name, write {source}=prediction."

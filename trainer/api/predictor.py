@@ -105,7 +105,7 @@ class Predictor:
         if question.interval:
             self._bounder.check(question.interval)
         with self.computing():
-            examples = replace(self.head.encoders.examples(split.table), rows=split.rows)
+            examples = replace(self.head.encoders.examples(split.table, new=not question.on), rows=split.rows)
             answer = self.answers(examples, functools.partial(self.head.columns, probabilities=question.probabilities))
             if question.reasons:
                 answer |= Reasons(Model(self.head, self._answers), split.table, question.reasons).columns(examples)

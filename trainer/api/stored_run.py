@@ -27,7 +27,6 @@ from trainer.data.table import Array, ReadOptions, Table
 log = logging.getLogger(__name__)
 
 OTHER_DATA = "To use other data, give it as --data."
-ONE_SOURCE = "Remove --on or --data."
 
 
 def read_best(folder: RunFolder) -> tuple[Checkpoint, dict[str, Array]]:
@@ -137,22 +136,21 @@ class StoredRun:
         if name not in self.record.fingerprints:
             first = f" --refit trained on those rows; {self.folder.selection()} is the run that held them out."
             raise InputError(f"{self.folder} has no {name} split.{first * (config.refit and name != 'test')} {remedy}")
+        mismatch = f"--on={name} takes its rows from the training data, which --data is not. Remove --on or --data."
         if data is not None:
             config = replace(config, data=parse("data", data))
         try:
             loaded = load_data(config, self.folder, echoed)
         except InputError as error:
             if data is not None:
-                raise InputError(f"--on={name} takes its rows from the training data. {error} {ONE_SOURCE}") from None
+                raise InputError(f"{mismatch} Reading it as such gave: {error}") from None
             moved = f" If it has moved, say where, once: trainer {self.folder.flag()} --data=PATH."
             moved *= config.data != IN_MEMORY
             raise InputError(f"The run's own {name} split needs its data. {error}{moved} {remedy}") from None
         if loaded.fingerprints([name]) == {name: self.record.fingerprints[name]}:
             return loaded.splits[name]
         if data is not None:
-            raise InputError(
-                f"--on={name} takes its rows from the training data, and --data is other data. {ONE_SOURCE}"
-            )
+            raise InputError(mismatch)
         raise InputError(
             f"{getattr(config, f'{name}_data') or config.data} has changed since {self.folder} was trained, "
             f"so its {name} split cannot be drawn again. {remedy}"

@@ -102,23 +102,23 @@ COUNT = integer(1)
 SHARE = number(0, below=1)
 
 
-def _in_percent(kind: Kind) -> Kind:
-    """Says how to write a share that was given in percent."""
+def _fraction(kind: Kind, rule: str) -> Kind:
+    """Says how to write one that was given in percent."""
 
     def parse(value: Any) -> Any:
         try:
             return kind.parse(value)
-        except ValueError as error:
-            percent = re.fullmatch(r"([0-9]{1,2}(?:\.[0-9]+)?) ?(%?)", _text(value))
-            if not percent or (float(percent[1]) <= 1 and not percent[2]):
-                raise
-            raise ValueError(f"{error} For {percent[1]}%, write {float(percent[1]) / 100:g}.") from None
+        except ValueError:
+            percent = re.fullmatch(r"([0-9]{1,2}(?:\.[0-9]+)?) ?(%?)", text := _text(value))
+            meant = percent and (percent[2] or float(percent[1]) > 1) and float(percent[1])
+            hint = f" For {meant:g}%, write {meant / 100:g}." if meant else ""
+            raise ValueError(f"must be a number {rule}, not {text!r}.{hint}") from None
 
     return Kind(parse, kind.metavar)
 
 
-PROBABILITY = _in_percent(number(0, 1))
-LEVEL = _in_percent(number(above=0, below=1))
+PROBABILITY = _fraction(number(0, 1), "from 0 to 1")
+LEVEL = _fraction(number(above=0, below=1), "above 0 and below 1")
 
 
 def choice(names: Collection[str]) -> Kind:

@@ -18,16 +18,13 @@ def run(logdir: str = "", json: bool = False, **flags: Any) -> None:
     if json:
         output.print_json(scores)
         return
-    print(output.scores({flags.get("on", "data" if "data" in flags else "test"): scores}))
+    rows = flags.get("on", "data" if "data" in flags else "test")
+    print(output.scores({rows: scores}))
     by_target = scores.get("targets", {"class": scores})
     for target, own in by_target.items():
         _print_classes(target, own)
         _print_thresholds(own)
-    if (
-        any("by_threshold" in own for own in by_target.values())
-        and not flags.keys() & {"data", "threshold"}
-        and flags.get("on") != "validation"
-    ):
+    if rows == "test" and any("by_threshold" in own and "threshold" not in own for own in by_target.values()):
         print("\nChoose a --threshold with --on=validation, so that the test scores stay honest.")
 
 
@@ -43,5 +40,14 @@ def _print_classes(title: str, scores: Mapping[str, Any]) -> None:
 def _print_thresholds(scores: Mapping[str, Any]) -> None:
     if rows := scores.get("by_threshold"):
         subject = output.printable(scores["positive"]) if "positive" in scores else "all labels together"
-        cells = [[f"{row['threshold']:g}", *list(row.values())[1:]] for row in rows]
+        cells = [
+            [
+                f"{row['threshold']:g}",
+                row["predicted"],
+                f"{row['precision']:.3f}" if row["predicted"] else "",
+                f"{row['recall']:.3f}",
+                f"{row['f1']:.3f}",
+            ]
+            for row in rows
+        ]
         print(f"\nBy threshold, for {subject}:\n{output.table(list(rows[0]), cells)}")
