@@ -101,6 +101,14 @@ def reporting(shows: Shows | None = None) -> Iterator[Transcript]:
 
 
 @contextmanager
+def only_progress() -> Iterator[None]:
+    """For work that repeats what has been reported already."""
+    outer = transcript.shows if (transcript := _DISPATCHER.own()) else None
+    with reporting(lambda record: hasattr(record, "progress") and (not outer or outer(record))):
+        yield
+
+
+@contextmanager
 def progress(label: str, total: int, done: int = 0) -> Iterator[Update]:
     """A bar on a terminal, and elsewhere a line now and then, whose record has the field `progress`.
 

@@ -152,3 +152,16 @@ def test_it_loads_no_numerical_library(trained):
     arguments = ["compare", str(trained)]
     code = f"import sys; from trainer.cli.main import main; sys.exit(main({arguments}) or 'numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
+
+
+def test_runs_that_differ_by_chance_cannot_be_told_apart(runs, cli):
+    rows = trainer.compare(runs / "a", runs / "deep", runs / "slow", metric="accuracy", group=False)["runs"]
+    assert [row["difference"]["verdict"] for row in rows[1:]] == ["tied", "worse"]
+    assert rows[2]["difference"]["value"] == rows[2]["test"]["accuracy"] - rows[0]["test"]["accuracy"]
+    printed = cli("compare", runs / "a", runs / "deep", runs / "slow", "--metric=accuracy", "--nogroup").out
+    assert "By test accuracy, run 1 cannot be told apart from run 2; it beats run 3." in printed
+
+
+def test_a_run_without_replicates_gets_no_verdict(runs):
+    (runs / "slow" / "replicates.json").write_text("{")
+    assert "difference" not in trainer.compare(runs / "a", runs / "slow")["runs"][1]

@@ -8,6 +8,7 @@ import sacrebleu
 
 from scripts import interval_coverage as simulated
 from scripts.interval_coverage import Rows
+from trainer.api.differences import Evidence, from_first
 from trainer.config import student
 from trainer.config.settings import Config
 from trainer.data.batches import Examples
@@ -101,3 +102,22 @@ def test_intervals_hold_the_true_score_about_95_times_in_100(target):
     for rows in (Rows(40), Rows(300, weighted=True), Rows(600, group=15), Rows(600, memory=0.8)):
         for name, share in simulated.coverage(target, rows, true, tables=300).items():
             assert 0.91 <= share <= 0.99, (str(rows), name)
+
+
+@pytest.mark.parametrize("rows", [Rows(300), Rows(600, group=15)], ids=str)
+def test_pairing_rarely_parts_equal_models_and_parts_unequal_ones_whose_intervals_overlap(rows):
+    def compared(random, errors):
+        split, noise = rows.draw(random)
+        head, output, arrays = simulated.number(noise)
+        examples, evidence, ends = Examples(arrays, split.rows), [], []
+        for error in errors:
+            measured = head.measure({"output": output + error * noise()[:, None]}, examples, [], detail=False)
+            evidence.append(Evidence("test", (), [measured.scores["rmse"]], measured.replicates(split.units)["rmse"]))
+            ends.append(measured.with_intervals(split.units)["intervals"]["rmse"])
+        return from_first(evidence, "rmse")[0]["verdict"], ends[0][1] < ends[1][0]
+
+    random = np.random.default_rng(0)
+    assert 0.92 <= np.mean([compared(random, (0.1, 0.1))[0] == "tied" for _ in range(200)]) <= 0.98
+    verdicts, apart = zip(*(compared(random, (0, 0.25)) for _ in range(50)), strict=True)
+    assert verdicts.count("worse") > 30
+    assert sum(apart) < 15

@@ -72,5 +72,7 @@ def resumed(wanted: Settings, given: Settings, record: Record, folder: RunFolder
     before = settings_from(record.given)
     if any(getattr(given, name) != getattr(before, name) for name in LENGTH):
         raise conflict(folder, "--refit, whose length was chosen on validation data and cannot change")
+    if given.folds != before.folds:
+        raise conflict(folder, "--refit, which cross-validates in its first stage, so --folds cannot change")
     names = (*LENGTH, "warmup_steps", "decay_steps", "lr_boundaries", "patience")
     return replace(wanted, **{name: getattr(record.config, name) for name in names})

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from trainer import terminal
-from trainer.api import pretrained, refit
+from trainer.api import cross_validation, pretrained, refit
 from trainer.api.data import load_data
 from trainer.api.settings import ONE_OFF, check_code, conflict, continuing, gather
 from trainer.artifacts.checkpoints import best
@@ -19,6 +19,7 @@ from trainer.config.cluster import Cluster
 from trainer.config.defaults import derive, may_overfit
 from trainer.config.errors import InputError
 from trainer.config.request import Request, settings_from
+from trainer.config.scores import CROSS_VALIDATION
 from trainer.config.settings import Config, Settings, TextSettings, settings_of
 from trainer.config.tasks import TASKS
 from trainer.data import dataset, shape, vectors
@@ -76,6 +77,7 @@ def run(
         derived = request.checked(derive(asked, data_shape))
         pretrained.check_settings(derived, request.typed, data_shape, data)
         _check_needs(derived, request.typed, data, resuming=bool(folder and folder.checkpoints.whole))
+        folds = cross_validation.Folds(derived, data) if derived.folds and not derived.refit else None
         fingerprints = data.fingerprints()
         if folder and record:
             _check_resumable(derived, fingerprints, record, folder)
@@ -95,7 +97,18 @@ def run(
 
         piloted = not record and may_overfit(asked, derived, data_shape)
         launch = Launch(request, derived, data, fingerprints, folder, record, with_length if piloted else None)
-        return launch.run(held, transcript, callbacks, cluster)
+        results = launch.run(held, transcript, callbacks, cluster)
+        held.close()
+        if results["status"] == "finished" and derived.folds and launch.folder:
+            del results["logdir"]
+            results = cross_validation.add(results, launch.folder, folds, _train_fold) | {"logdir": str(launch.folder)}
+        elif "test" in results:
+            cross_validation.suggest(data)
+        return results
+
+
+def _train_fold(config: str, settings: dict[str, Any], data: dataset.Dataset) -> dict[str, Any]:
+    return run(config, settings, lambda *_: data, Callbacks())
 
 
 def _cluster(config: Settings) -> Cluster | None:
@@ -157,6 +170,8 @@ def _finished(config: Config, folder: RunFolder, tested: bool) -> dict[str, Any]
     """The stored results, if the run has nothing left to do and its checkpoints still bear them out."""
     results, whole = folder.results(), folder.checkpoints.whole
     if not (results and whole and results["status"] == "finished") or (tested and "test" not in results):
+        return None
+    if len(results.get(CROSS_VALIDATION, {}).get("loss", {}).get("folds", ())) != config.folds:
         return None
     if (results["step"], results.get("checkpoint_step")) != (whole[-1].step, best(whole).step):
         return None

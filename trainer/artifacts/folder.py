@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 2
 RECORD, FITTED, CONFIG, RESULTS = "run.json", "fitted.json", "config.yaml", "results.json"
-SELECTION = "selection"
+SELECTION, FOLDS = "selection", "folds"
 LOG, LOCK = "train.log", ".lock"
 
 
@@ -89,6 +89,7 @@ class RunFolder(Folder):
         super().__init__(path)
         self.checkpoints = Checkpoints(self.path / "checkpoints")
         self.pretrained = self.path / "pretrained"  # the files of the frozen model, if there is one
+        self.folds = self.path / FOLDS
 
     @classmethod
     def new(cls, name: str) -> "RunFolder":
@@ -107,6 +108,10 @@ class RunFolder(Folder):
     def selection(self) -> "RunFolder":
         """With --refit, the run that chooses the length. It is made first."""
         return RunFolder(self.path / SELECTION)
+
+    def fold(self, number: int) -> "RunFolder":
+        """With --folds, the run that scores one fold. It is removed once it has."""
+        return RunFolder(self.folds / str(number))
 
     def has_begun(self) -> bool:
         """Whether it has settled how its data is read and split."""

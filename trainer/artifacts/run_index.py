@@ -11,7 +11,7 @@ from typing import Any
 from trainer.artifacts import files
 from trainer.artifacts.folder import FITTED, LOCK, RECORD, RESULTS, LaterFormatError, Record, RunFolder
 from trainer.config.errors import InputError
-from trainer.config.scores import flattened
+from trainer.config.scores import CROSS_VALIDATION, across_folds, flattened
 
 PRUNED = "pruned"  # an empty file, which tells a trial that its sweep gave up from one that a signal stopped
 
@@ -32,6 +32,12 @@ def numbers(scores: Mapping[str, Any]) -> dict[str, float]:
         for name, value in flattened(scores).items()
         if isinstance(value, int | float) and math.isfinite(value)
     }
+
+
+def scores(results: Mapping[str, Any], split: str) -> dict[str, float]:
+    """The numbers of one split, or the means of the cross-validation."""
+    own = results.get(split, {})
+    return numbers(across_folds(own, "mean") if split == CROSS_VALIDATION else own)
 
 
 def loss_powers(run: RunStatus) -> tuple[float, ...]:

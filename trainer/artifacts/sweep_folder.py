@@ -11,7 +11,7 @@ from typing import Any
 import filelock
 
 from trainer.artifacts import files
-from trainer.artifacts.folder import Folder, RunFolder
+from trainer.artifacts.folder import FOLDS, Folder, RunFolder
 from trainer.config import files as yaml_files
 from trainer.config.errors import InputError, some
 
@@ -104,6 +104,8 @@ class SweepFolder(Folder):
 
 
 def relatives(run: RunFolder) -> list[RunFolder]:
-    """The runs that were made for the same command: the first run of --refit, and a sweep's other trials."""
+    """The runs that were made for the same command: the first run of --refit, a fold's own run, and other trials."""
+    if run.path.parent.name == FOLDS:
+        return [RunFolder(run.path.parent.parent)]
     sweep = SweepFolder(run.path.parent)
     return [run.selection(), *(sweep.runs() if (sweep.path / RECORD).is_file() else ())]

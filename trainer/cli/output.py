@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from trainer.config.scores import flattened, for_json
+from trainer.config.errors import some
+from trainer.config.scores import CROSS_VALIDATION, across_folds, flattened, for_json
 from trainer.config.spaces import label
 
 SHARES = ("accuracy", "exact_match")
@@ -111,10 +112,39 @@ def interval(name: str, low: float | None, high: float | None) -> str:
     return f"{number(name, -math.inf if low is None else low)} to {number(name, math.inf if high is None else high)}"
 
 
+def differences(rows: Sequence[Mapping[str, Any]], metric: str) -> dict[str, list[str]]:
+    """A column with the interval of each row's score less the first's, if any has one."""
+    cells = [interval(metric, *row["difference"]["interval"]) if "difference" in row else "" for row in rows]
+    return {"difference": cells} if any(cells) else {}
+
+
+def verdicts(noun: str, first: int, rows: Mapping[int, Mapping[str, Any]], metric: str) -> str:
+    """What the differences from the `first` of the numbered rows show."""
+    found = {number: row["difference"] for number, row in sorted(rows.items()) if "difference" in row}
+    clauses = []
+    for verdict, words in (("tied", "cannot be told apart from"), ("worse", "beats"), ("better", "loses to")):
+        if numbers := [str(number) for number, each in found.items() if each["verdict"] == verdict]:
+            clauses.append(f"{words} {noun}{'s' * (len(numbers) > 1)} {some(numbers, 10)}")
+    if not found:
+        return ""
+    split = next(iter(found.values()))["split"].replace("_", "-")
+    return (
+        f"By {split} {metric}, {noun} {first} {'; it '.join(clauses)}.\n"
+        f"A difference is the 95% interval of a {noun}'s {split} {metric} minus that of {noun} {first}."
+    )
+
+
 def results(values: Mapping[str, Any]) -> str:
     weights = "averaged" if values.get("weights") == "average" else "raw"
     line = f"{values['status'].capitalize()} at step {values['step']:,}."
-    by_split = {split: values[split] for split in ("validation", "test") if split in values}
-    if not by_split:
-        return line
-    return f"{line} Scores of the {weights} weights at step {values['checkpoint_step']:,}:\n{scores(by_split)}"
+    if by_split := {split: values[split] for split in ("validation", "test") if split in values}:
+        line += f" Scores of the {weights} weights at step {values['checkpoint_step']:,}:\n{scores(by_split)}"
+    return line + cross_validation(values)
+
+
+def cross_validation(values: Mapping[str, Any]) -> str:
+    """A paragraph to follow a run's scores, if it has folds."""
+    if not (summary := values.get(CROSS_VALIDATION)):
+        return ""
+    rows = {"mean": across_folds(summary, "mean"), "std": across_folds(summary, "std")}
+    return f"\n\nCross-validation in {len(summary['loss']['folds'])} folds, without the test split:\n{scores(rows)}"

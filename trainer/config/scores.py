@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 LESS_IS_BETTER = ("loss", "rmse", "mae", "perplexity")
+CROSS_VALIDATION = "cross_validation"  # beside the splits in results.json
 
 
 def merit(metric: str, score: float) -> float:
@@ -19,6 +20,12 @@ def for_json(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return list(map(for_json, value))
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def across_folds(summary: Mapping[str, Any], statistic: str) -> dict[str, Any]:
+    """The `mean` or the `std` of each cross-validated score, laid out as a split's scores are."""
+    targets = {target: across_folds(own, statistic) for target, own in summary.get("targets", {}).items()}
+    return {name: targets if name == "targets" else each[statistic] for name, each in summary.items()}
 
 
 def flattened(scores: Mapping[str, Any]) -> dict[str, Any]:

@@ -72,9 +72,16 @@ def _class_weight(value: Any) -> Any:
     return value if value == "balanced" else kinds.pairs(number(0)).parse(value)
 
 
+def _folds(value: Any) -> int:
+    count: int = integer(0, MOST_FOLDS).parse(value)
+    if count == 1:
+        raise ValueError("must be at least 2, as each fold is scored by a model of the others; 5 is usual, 0 is none.")
+    return count
+
+
 STANDARD_INPUT = "-"
 DATA = Kind(_data, "NAME|PATH")
-MOST_SHARDS = 64
+MOST_SHARDS, MOST_FOLDS = 64, 100
 POSITIVE = number(above=0)
 STEPS = integer(0)
 SEED = integer(0, 2**32 - 1)
@@ -305,6 +312,7 @@ class RunSettings:
     best_metric: str = setting(AUTO, choice(METRICS), "The validation score that picks the best checkpoint.")
     patience: int = setting(0, STEPS, "Stop after this many evaluations with no gain; 0 never stops.")
     refit: bool = setting(False, BOOLEAN, "Choose the length on validation data, then train anew with those rows too.")
+    folds: int = setting(0, Kind(_folds, "K"), "Also cross-validate on the rows outside the test split.", free=True)
     init_from: str | None = setting(None, PATH, "A run whose weights to start from.")
     checkpoint_exclude_scopes: tuple[str, ...] = setting((), several(TEXT), "Layers not taken from init_from.")
     trainable_scopes: tuple[str, ...] = setting((), several(TEXT), "The layers to train; all if unset.")

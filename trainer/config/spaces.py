@@ -17,7 +17,7 @@ _DATA = {**settings_of(DataSettings), **settings_of(ReadingSettings)}
 UNSEARCHABLE = {
     **{
         name: "scores on different data cannot be compared. Run one sweep for each value"
-        for name in (*_DATA, "init_from")
+        for name in (*_DATA, "init_from", "folds")
         if not name.startswith(("augment", "standardize"))
     },
     **{

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from trainer.artifacts.replicates import Replicates
 from trainer.config.errors import InputError
 from trainer.data import storage
 from trainer.data.batches import Examples
@@ -35,6 +36,7 @@ class Scored:
     outputs: Outputs
     scores: Scores
     calibration: list[float]
+    replicates: Replicates  # of the test split; `Learner.replicates` makes those of another
 
 
 def chosen_weights(state: Mapping[str, Array], weights: str) -> dict[str, Array]:
@@ -90,11 +92,17 @@ class Learner:
         if not all(np.isfinite(output[rows]).all() for output in outputs.values() for rows in storage.chunks(output)):
             return None
 
-        def score() -> tuple[Scores, list[float]]:
+        def score() -> tuple[Scores, list[float], Replicates]:
             fitted = list(head.calibrate(outputs, examples) if calibration is None else calibration)
-            return head.report(outputs, examples, fitted, intervals=split == "test"), fitted
+            measured, tested = head.measure(outputs, examples, fitted, detail=False), split == "test"
+            scores = head.report(outputs, examples, fitted, intervals=tested, measured=measured)
+            return scores, fitted, measured.replicates(examples.units) if tested else {}
 
         return Scored(values, outputs, *self.context.from_chief(score))
+
+    def replicates(self, split: str, scored: Scored) -> Replicates:
+        examples = self.examples[split]
+        return self.head.measure(scored.outputs, examples, scored.calibration, detail=False).replicates(examples.units)
 
     def _statistics_for(self, weights: Values, step: int) -> dict[str, tf.Tensor]:
         """Measures batch normalization's statistics under the averaged weights, which no step ever ran with."""

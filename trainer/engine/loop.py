@@ -175,19 +175,20 @@ class Loop:
             return self._on_chief(lambda writers: writers.results.report("interrupted", self.step))
         if self.step < self.config.max_steps:
             log.info("Stopped early at step %d: %d evaluations brought no gain.", self.step, self.progress.stale)
-        splits, tested = self.learner.examples, {}
+        splits, tested, replicates = self.learner.examples, {}, {}
         calibration, earlier = self._on_chief(lambda writers: writers.checkpoints.best(self.step))
         state = earlier or self.learner.state(self.step)
-        if (self._summarizes or self.learner.head.quantities) and "validation" in splits:
+        if "validation" in splits:
             validated = (None if earlier else self._scored) or self._score(state, "validation", calibration)
             self._on_chief(lambda writers: writers.checkpoints.save_residuals(validated))
+            replicates["validation"] = self.context.from_chief(lambda: self.learner.replicates("validation", validated))
             self._summarize("validation", validated)
         if "test" in splits and self._callbacks.final:
             scored = self._score(state, "test", calibration)
-            tested = {"test": scored.scores}
+            tested, replicates["test"] = {"test": scored.scores}, scored.replicates
             if "validation" not in splits:
                 self._summarize("test", scored)
-        return self._on_chief(lambda writers: writers.results.report("finished", self.step, **tested))
+        return self._on_chief(lambda writers: writers.results.finish(self.step, replicates, **tested))
 
     def _summarize(self, split: str, scored: Scored) -> None:
         if self.writers and self._summarizes:

@@ -1,6 +1,7 @@
 """What a head is: all that differs between kinds of target, so that the engine never has to ask."""
 
 import copy
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,13 +14,14 @@ import tensorflow as tf
 
 from trainer.config.errors import InputError
 from trainer.config.settings import Config
+from trainer.config.tasks import METRICS
 from trainer.data import storage
 from trainer.data.batches import Examples
 from trainer.data.dataset import Dataset
 from trainer.data.splits import Split
 from trainer.data.table import Array
 from trainer.encoders.inputs import Encoders
-from trainer.heads.intervals import Estimate
+from trainer.heads.intervals import Estimate, deal_parts
 from trainer.heads.residuals import Residuals
 from trainer.heads.sampling import Sampler
 from trainer.models import assembly
@@ -59,9 +61,19 @@ class Measured:
     # Of each score that has an interval, and as TARGET/SCORE for one of several targets. Most scoring needs none.
     estimates: Callable[[], dict[str, Estimate]]
 
+    @functools.cached_property
+    def _estimates(self) -> dict[str, Estimate]:
+        return self.estimates()
+
+    def replicates(self, units: Array | None) -> dict[str, list[float]]:
+        """Of the scores that can rank runs, which those of a single target cannot."""
+        ranking = {name: estimate for name, estimate in self._estimates.items() if name in METRICS}
+        parts = deal_parts(np.arange(len(ranking["loss"].mass)) if units is None else units)
+        return {name: estimate.replicates(parts) for name, estimate in ranking.items()}
+
     def with_intervals(self, units: Array | None) -> Scores:
         scores = copy.deepcopy(self.scores)
-        for key, estimate in self.estimates().items():
+        for key, estimate in self._estimates.items():
             target, _, name = key.rpartition("/")
             own = scores["targets"][target] if target else scores
             low, high = estimate.interval(units)
@@ -180,21 +192,19 @@ class Head(ABC, Generic[T]):
         calibration: Calibration,
         detail: bool = False,
         intervals: bool = False,
+        measured: Measured | None = None,
     ) -> Scores:
-        """The scores of all the examples. If the model has met some before: how many, and the others' scores."""
-
-        def score(outputs: Outputs, examples: Examples, detail: bool) -> Scores:
-            measured = self.measure(outputs, examples, calibration, detail)
-            return measured.with_intervals(examples.units) if intervals else measured.scores
-
-        scores = score(outputs, examples, detail)
+        """The scores of all the examples, unless those are `measured` already. If the model has met some before: how
+        many, and the others' scores."""
+        measured = measured or self.measure(outputs, examples, calibration, detail)
+        scores = measured.with_intervals(examples.units) if intervals else measured.scores
         if examples.overlap is None:
             return scores
         scores["overlap"] = int(examples.overlap.sum())
         new, weights = ~examples.overlap, examples.weights
         if (new if weights is None else weights[new]).any():
             theirs = {name: storage.where(values, new) for name, values in outputs.items()}
-            rest = score(theirs, examples.where(new), detail=False)
+            rest = self.report(theirs, examples.where(new), calibration, intervals=intervals)
             scores["without_overlap"] = {name: value for name, value in rest.items() if value == value}  # not NaN
         return scores
 

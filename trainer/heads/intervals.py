@@ -80,11 +80,8 @@ class Estimate:
         with np.errstate(over="ignore"):
             return sorted(float(self.shown(end)) for end in ends)
 
-    def replicates(self, units: Array | None) -> list[float]:
-        """How the score changes without each part of the units. Runs with the same examples have the same parts."""
-        count = len(self.mass) if units is None else int(units.max()) + 1
-        parts = np.random.default_rng(0).permutation(count) % PARTS
-        parts = parts if units is None else parts[units]
+    def replicates(self, parts: Array) -> list[float]:
+        """How the score changes without each part of the examples."""
         rest = 1 - np.bincount(parts, self.mass)
         values = self.value - np.bincount(parts, self.influence) / np.where(rest > 1e-9, rest, np.inf)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -124,6 +121,14 @@ class Estimate:
         degrees = min(effective - 1, 2 / max(float(squares @ squares) - 1 / len(shifts), 1e-9))
         factor = math.exp(min(student.multiplier(max(degrees, 1)) * math.sqrt(variance) / self.value, 700))
         return self.value / factor, max(self.value * factor, least_high)
+
+
+def deal_parts(units: Array) -> Array:
+    """Per example, its part. Parts keep units whole, and are the same for all runs with these examples."""
+    present = np.flatnonzero(np.bincount(units))
+    parts = np.zeros(present[-1] + 1, int)
+    parts[present] = np.random.default_rng(0).permutation(len(present)) % PARTS
+    return parts[units]
 
 
 def _wilson(share: float, reach: float) -> tuple[float, float]:

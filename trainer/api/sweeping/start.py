@@ -93,9 +93,8 @@ def _start(
     log.info("data       %s: %s", Path(example.data).name, sizes)
     log.info("split      %s", describe_split(dataset))
     pruning = ", poor ones pruned" * record.prune
-    log.info(
-        "sweep      %d trials by %s%s, ranked by validation %s", record.trials, record.sampler, pruning, record.metric
-    )
+    ranking = f"{'cross-' * bool(example.folds)}validation {record.metric}"
+    log.info("sweep      %d trials by %s%s, ranked by %s", record.trials, record.sampler, pruning, ranking)
     log.info("logdir     %s", folder)
     try:
         with study.quietly():
@@ -128,7 +127,7 @@ def _continuing(asked: Search, options: Mapping[str, Any], stored: SweepRecord, 
     before, changes = config | flags, {}
     for name, value in (asked.config | asked.flags).items():
         if value != (had := parse(name, before.get(name))):
-            if not SETTINGS[name].free or name in RIVALS:
+            if not SETTINGS[name].free or name in (*RIVALS, "folds"):
                 raise _conflict(folder, "other `layers`" if name == "layers" else spell(name, had))
             changes[name] = value
         elif isinstance(value, InMemory):  # the stored settings have only a word in its place

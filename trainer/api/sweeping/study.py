@@ -19,7 +19,7 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 from trainer.api.sweeping.search import Search
 from trainer.artifacts import files
 from trainer.artifacts.sweep_folder import JOURNAL, SweepFolder, SweepRecord
-from trainer.config.scores import LESS_IS_BETTER, merit
+from trainer.config.scores import CROSS_VALIDATION, LESS_IS_BETTER, merit
 from trainer.config.spaces import Choices, Point, Range, Space
 
 STATES = {
@@ -59,6 +59,11 @@ def behind(curve: Mapping[int, float], peers: Sequence[Mapping[int, float]]) -> 
     ]
     judged = PRUNED_BETWEEN[0] <= now <= PRUNED_BETWEEN[1] and len(theirs) >= LEAST_PEERS
     return judged and bool(max(curve.values()) < statistics.median(theirs))
+
+
+def ranking_scores(outcome: Mapping[str, Any]) -> Mapping[str, float]:
+    """The scores that rank a trial. With --folds, a pruned one has only those of the validation split."""
+    return dict(outcome.get(CROSS_VALIDATION) or outcome.get("validation", {}))
 
 
 def _distribution(space: Space) -> BaseDistribution:
@@ -220,7 +225,7 @@ class Study:
                 self._storage.set_trial_user_attr(self._id(number), "launches", 0)
 
     def end(self, number: int, status: str, outcome: Mapping[str, Any]) -> None:
-        values = None if status == "failed" else [outcome["validation"][self._record.metric]]
+        values = None if status == "failed" else [ranking_scores(outcome)[self._record.metric]]
         with self._journal():
             self._storage.set_trial_user_attr(self._id(number), "outcome", dict(outcome))
             self._storage.set_trial_state_values(self._id(number), STATES[status], values)

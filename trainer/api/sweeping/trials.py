@@ -11,15 +11,15 @@ from functools import partial
 from typing import Any
 
 from trainer import terminal
-from trainer.api import training
+from trainer.api import differences, training
 from trainer.api.sweeping.search import Search
 from trainer.api.sweeping.shared_data import SharedData
-from trainer.api.sweeping.study import Study
+from trainer.api.sweeping.study import Study, ranking_scores
 from trainer.artifacts import files, run_index
 from trainer.artifacts.sweep_folder import BASE, BEST, SweepFolder, SweepRecord
 from trainer.config.errors import InputError, Interrupted, NoScoreError, RunError, SetupError, TrainerError, WriteError
 from trainer.config.request import Request, parse, settings_from
-from trainer.config.scores import merit
+from trainer.config.scores import CROSS_VALIDATION, merit
 from trainer.config.spaces import Point
 from trainer.engine import runtime
 from trainer.engine.callbacks import Callbacks
@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 
 PLAN = ("threads", "op_threads", "shards", "xla", "precision")  # what the last bits of a score depend on
 FATAL = (Interrupted, SetupError, WriteError, NoScoreError)  # the next trial would fare no better
+RANKING = ("validation", CROSS_VALIDATION)
 SECONDS_BETWEEN_LINES = 15.0
 
 
@@ -104,10 +105,14 @@ class Trials:
             settings = run.record().settings
             outcome = {
                 "step": results["step"],
-                "validation": run_index.numbers(results["validation"]),
+                **{split: run_index.scores(results, split) for split in RANKING if split in results},
                 "plan": {name: settings[name] for name in PLAN},
             }
-            remark = f"{metric} {results['validation'][metric]:.5g}"
+            if metric not in ranking_scores(outcome):
+                raise NoScoreError(
+                    f"The folds are too uniform to have a {metric}. Give fewer, or another --best_metric."
+                )
+            remark = f"{metric} {ranking_scores(outcome)[metric]:.5g}"
             if status == "pruned":
                 files.write(run.path / run_index.PRUNED, "")
                 remark += f" at {results['step'] / settings['max_steps']:.0%}"
@@ -123,7 +128,7 @@ class Trials:
 
         def rank(trial: Mapping[str, Any]) -> tuple[int, float]:
             place = ("finished", "pruned", "running", "failed").index(trial["status"])
-            return place, -merit(metric, trial.get("validation", {}).get(metric, 0))
+            return place, -merit(metric, ranking_scores(trial).get(metric, 0))
 
         return sorted(self._study.trials(), key=rank)
 
@@ -143,10 +148,15 @@ class Trials:
         request = Request(settings_from(record.given | winner["plan"]), frozenset())
         files.write(self._folder.path / BEST, request.as_yaml(record.config, replace(record.plan, **winner["plan"])))
         reports = list(map(self._report, trials))
-        scores = {split: results[split] for split in ("validation", "test") if split in results}
+        metric, ranked_by = self._record.metric, CROSS_VALIDATION if CROSS_VALIDATION in winner else "validation"
+        evidence = [differences.evidence([self._folder.trial(t["trial"]).path], ranked_by, metric) for t in trials]
+        for report, difference in zip(reports[1:], differences.from_first(evidence, metric), strict=True):
+            report |= {"difference": difference} if difference else {}
+        scores = {split: results[split] for split in (*RANKING, "test") if split in results}
         return {
             "logdir": str(self._folder),
-            "metric": self._record.metric,
+            "metric": metric,
+            "ranked_by": ranked_by,
             "search": self._record.search,
             "best": reports[0] | scores | {"config": f"{self._folder}/{BEST}", "model": record.settings["model"]},
             "trials": reports,

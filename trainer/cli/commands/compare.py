@@ -10,6 +10,7 @@ from trainer.cli import chart, output
 from trainer.cli.commands import common
 from trainer.config.commands import COMPARE
 from trainer.config.kinds import PATH
+from trainer.config.scores import CROSS_VALIDATION
 
 USAGE = "trainer compare [DIR ...] [--json]"
 FLAGS = {"Flags": COMPARE | common.JSON}
@@ -25,7 +26,7 @@ def run(*folders: str, json: bool = False, **flags: Any) -> None:
         output.print_json(report)
         return
     rows = report["runs"]
-    print("\n\n".join(filter(None, [_table(report), _errors(rows), _chart(rows)])), flush=True)
+    print("\n\n".join(filter(None, [_table(report), _verdicts(report), _errors(rows), _chart(rows)])), flush=True)
     for warning in report["warnings"]:
         print(f"warning: {output.printable(warning, 400)}", file=sys.stderr)
 
@@ -63,15 +64,20 @@ def _table(report: Mapping[str, Any]) -> str:
     texts |= {name: [_setting(row, name) for row in rows] for name in report["differ"]}
     figures = {
         f"{prefix} {name}": [_score(row, split, name) for row in rows]
-        for split, prefix in (("validation", "val"), ("test", "test"))
+        for split, prefix in ((CROSS_VALIDATION, "cv"), ("validation", "val"), ("test", "test"))
         for name in output.headline(metric, [row.get(split, {}) for row in rows])
         if any(name in row.get(split, {}) for row in rows)
     }
+    figures |= output.differences(rows, metric)
     figures["steps"] = [output.number("step", row["step"]) for row in rows]
     figures["train s"] = ["" if (s := row["training_seconds"]) is None else f"{s:,.1f}" for row in rows]
     columns = texts | figures
     table = output.table(list(columns), zip(*columns.values(), strict=True), text_columns=len(texts))
     return table + "\n± is the standard deviation over the seeds." * any("spread" in row for row in rows)
+
+
+def _verdicts(report: Mapping[str, Any]) -> str:
+    return output.verdicts("run", 1, dict(enumerate(report["runs"], 1)), report["metric"])
 
 
 def _errors(rows: Sequence[Row]) -> str:

@@ -9,8 +9,6 @@ from trainer.data.splits import Split
 from trainer.data.splitting import draws, splitter, times
 from trainer.data.table import Array
 
-MOST_FOLDS = 100
-
 
 def deal(how: Splitter, rows: Split, target: str, task: str, count: int, seed: int) -> Array:
     """Per row, its fold, from 0. Folds are about equal in size and in their targets, and keep copies and groups whole.

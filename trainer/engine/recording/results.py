@@ -1,7 +1,9 @@
 """Writes results.json."""
 
+from collections.abc import Mapping
 from typing import Any
 
+from trainer.artifacts import replicates
 from trainer.artifacts.checkpoints import best
 from trainer.artifacts.folder import RunFolder
 from trainer.engine.learner import Learner
@@ -42,3 +44,8 @@ class ResultsWriter:
         """Writes once any checkpoint under way is on disk."""
         self._background.wait()
         return self.write(self.status(status, step), **more)
+
+    def finish(self, step: int, by_split: Mapping[str, replicates.Replicates], **more: Any) -> dict[str, Any]:
+        """The replicates come first, so that those of a finished run are never an earlier launch's."""
+        replicates.write(self._folder.path, by_split)
+        return self.report("finished", step, **more)

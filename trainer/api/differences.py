@@ -1,0 +1,82 @@
+"""Tells whether two runs differ by more than chance. Quick: it loads no numerical library.
+
+Runs that were scored on the same rows are right and wrong on much the same ones, so their difference is known far
+better than either score. Its variance comes from the folds, or from the replicates that each run stored.
+"""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from trainer.artifacts import replicates, run_index
+from trainer.config import student
+from trainer.config.scores import CROSS_VALIDATION, merit
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One score of a run, or of several that differ only in seed."""
+
+    split: str
+    rows: tuple[str | None, ...]  # the fingerprints of what it was scored on
+    scores: list[float]  # per seed
+    parts: list[float]  # per fold or replicate, over all the seeds
+
+
+def evidence(logdirs: Sequence[str | Path], split: str, metric: str) -> Evidence | None:
+    """None unless every run has finished and has it."""
+    scores, parts = [], []
+    for run in (run_index.read(Path(logdir)) for logdir in logdirs):
+        if not run.record or run.status != "finished" or metric not in (own := run_index.scores(run.results, split)):
+            return None
+        if split == CROSS_VALIDATION:
+            each, names = run.results[split][metric]["folds"], ["train", "validation"]
+        else:
+            each, names = replicates.read(run.path).get(split, {}).get(metric), [split]
+        if not each or not all(part is not None and math.isfinite(part) for part in each):
+            return None
+        scores.append(own[metric])
+        parts.append(each)
+        rows = tuple(map(run.record.fingerprints.get, names))
+    if len(set(map(len, parts))) > 1:
+        return None
+    return Evidence(split, rows, scores, list(map(statistics.mean, zip(*parts, strict=True))))
+
+
+def from_first(everyone: Sequence[Evidence | None], metric: str) -> list[dict[str, Any] | None]:
+    """For each but the first: its score less the first's, an interval, and the verdict `worse`, `better` or `tied`.
+
+    It is None where the two were not scored alike. The more rivals, the wider the intervals, so that all of them hold
+    together 95% of the time (Bonferroni).
+    """
+    first, *others = everyone
+    rivals = [
+        it if first and it and (it.rows, len(it.parts)) == (first.rows, len(first.parts)) else None for it in others
+    ]
+    level = 1 - (1 - student.LEVEL) / max(sum(it is not None for it in rivals), 1)
+    return [_difference(first, rival, metric, level) if first and rival else None for rival in rivals]
+
+
+def _difference(first: Evidence, rival: Evidence, metric: str, level: float) -> dict[str, Any]:
+    value = statistics.mean(rival.scores) - statistics.mean(first.scores)
+    reach = _reach(first, rival, level)
+    verdict = "tied" if abs(value) <= reach else "better" if merit(metric, value) > 0 else "worse"
+    return {"split": first.split, "value": value, "interval": [value - reach, value + reach], "verdict": verdict}
+
+
+def _reach(first: Evidence, rival: Evidence, level: float) -> float:
+    """Adds the variances that the rows and the seeds bring, and pools their degrees of freedom (Welch)."""
+    if (count := len(first.parts)) < 2:
+        return math.inf
+    # Folds share most of their training rows, so they vary less than new ones would (Nadeau and Bengio 2003).
+    factor = 1 / count + 1 / (count - 1) if first.split == CROSS_VALIDATION else (count - 1) ** 2 / count
+    deviation = statistics.stdev(theirs - ours for ours, theirs in zip(first.parts, rival.parts, strict=True))
+    errors = [(deviation * math.sqrt(factor), count - 1)]
+    for seeds in (first.scores, rival.scores):
+        errors += [(statistics.stdev(seeds) / math.sqrt(len(seeds)), len(seeds) - 1)] if len(seeds) > 1 else []
+    if not (total := math.hypot(*(error for error, _ in errors))):
+        return 0.0
+    return total * student.multiplier(1 / sum((error / total) ** 4 / degrees for error, degrees in errors), level)
