@@ -74,7 +74,7 @@ def test_folds_that_cannot_be_had_are_refused_before_training(cli, tmp_path, fla
 
 
 def test_folds_are_added_to_a_run_survive_a_stop_and_score_as_plain_runs(cli, tmp_path, monkeypatch):
-    data, folds = folds_of(tmp_path, table := columns())
+    _, folds = folds_of(tmp_path, table := columns())
     plain = cli(f"--data={tmp_path / 't.csv'}", "--logdir=run", *(f"--{name}={it}" for name, it in QUICK.items()))
     assert "only 20 rows" in plain.err
     assert "95% interval" in plain.out

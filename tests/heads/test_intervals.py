@@ -117,7 +117,6 @@ def test_pairing_rarely_parts_equal_models_and_parts_unequal_ones_whose_interval
         return from_first(evidence, "rmse")[0]["verdict"], ends[0][1] < ends[1][0]
 
     random = np.random.default_rng(0)
-    assert 0.92 <= np.mean([compared(random, (0.1, 0.1))[0] == "tied" for _ in range(200)]) <= 0.98
-    verdicts, apart = zip(*(compared(random, (0, 0.25)) for _ in range(50)), strict=True)
-    assert verdicts.count("worse") > 30
-    assert sum(apart) < 15
+    assert 0.92 <= np.mean([compared(random, (0.1, 0.1))[0] == "tied" for _ in range(200)]) <= 0.995
+    verdicts, apart = zip(*(compared(random, (0, 0.3)) for _ in range(50)), strict=True)
+    assert verdicts.count("worse") > max(30, sum(apart) + 15)

@@ -15,6 +15,10 @@ from trainer.artifacts import replicates, run_index
 from trainer.config import student
 from trainer.config.scores import CROSS_VALIDATION, merit
 
+# Of a score's own standard error. This much noise is added to every difference, since one between nearly equal models
+# can be consistent from row to row and still far too small to matter.
+NEGLIGIBLE = 0.2
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -74,7 +78,7 @@ def _reach(first: Evidence, rival: Evidence, level: float) -> float:
     # Folds share most of their training rows, so they vary less than new ones would (Nadeau and Bengio 2003).
     factor = 1 / count + 1 / (count - 1) if first.split == CROSS_VALIDATION else (count - 1) ** 2 / count
     deviation = statistics.stdev(theirs - ours for ours, theirs in zip(first.parts, rival.parts, strict=True))
-    errors = [(deviation * math.sqrt(factor), count - 1)]
+    errors = [(math.hypot(deviation, NEGLIGIBLE * statistics.stdev(first.parts)) * math.sqrt(factor), count - 1)]
     for seeds in (first.scores, rival.scores):
         errors += [(statistics.stdev(seeds) / math.sqrt(len(seeds)), len(seeds) - 1)] if len(seeds) > 1 else []
     if not (total := math.hypot(*(error for error, _ in errors))):
