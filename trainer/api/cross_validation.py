@@ -168,15 +168,12 @@ def _summary(scores: Sequence[Mapping[str, float]]) -> dict[str, Any]:
     return summary
 
 
-def suggest(data: Dataset) -> None:
-    """Says so if the test split is tiny."""
+def note_tiny_test(data: Dataset, has_folds: bool) -> None:
     if (test := data.splits.get("test")) is None or TASKS[data.task].causal:
         return
     count = len(test) if test.units is None or data.spec.splitter.kind == "time" else len(np.unique(test.units))
     grouped = data.spec.splitter.group is not None and count < len(test)
     if len(test) < FEW_ROWS or count < (FEW_GROUPS if grouped else FEW_ROWS):
         unit = "group" if grouped else "row" if count == len(test) else "distinct row"
-        log.info(
-            "The test split has only %d %s, so its scores are rough. Add --folds=5 to cross-validate on the rest.",
-            *(count, unit + "s" * (count > 1)),
-        )
+        remedy = "" if has_folds else " Add --folds=5 to cross-validate on the rest."
+        log.info("The test split has only %d %s, so its scores are rough.%s", count, unit + "s" * (count > 1), remedy)

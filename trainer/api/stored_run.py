@@ -123,7 +123,7 @@ class StoredRun:
         split = dataset.scored_rows(table, self.spec)
         labelling.check_weighs_something(split, "given")
         labelling.check_no_placeholder(split, None, *next(iter(self.tasks.items())))
-        return self._history.mark(splitter.with_units(self.spec.splitter, split), f"rows of {split.table.source}")
+        return splitter.with_units(self.spec.splitter, self._history.mark(split, f"rows of {split.table.source}"))
 
     @functools.cached_property
     def _history(self) -> History:

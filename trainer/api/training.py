@@ -102,8 +102,8 @@ def run(
         if results["status"] == "finished" and derived.folds and launch.folder:
             del results["logdir"]
             results = cross_validation.add(results, launch.folder, folds, _train_fold) | {"logdir": str(launch.folder)}
-        elif "test" in results:
-            cross_validation.suggest(data)
+        if "test" in results:
+            cross_validation.note_tiny_test(data, has_folds=bool(derived.folds))
         return results
 
 

@@ -70,8 +70,11 @@ def with_units(splitter: Splitter, split: Split) -> Split:
     columns = split.table.columns.keys()
     if splitter.kind == "time":
         moments = times.moments(split, splitter.time) if columns >= set(splitter.time) else np.arange(len(split))
-        ordered = np.sort(moments := np.nan_to_num(moments, nan=-np.inf))
-        return replace(split, units=ordered.searchsorted(moments) * PERIODS // len(split))
+        order, periods = np.argsort(moments, kind="stable"), np.empty(len(split), int)
+        met = np.zeros(len(split), bool) if split.overlap is None else split.overlap[order]
+        for number, rows in enumerate([order[~met], order[met]]):  # the new rows are also scored by themselves
+            periods[rows] = number * PERIODS + np.arange(len(rows)) * PERIODS // max(len(rows), 1)
+        return replace(split, units=periods)
     group = splitter.group if splitter.group in columns else None
     known = replace(splitter, group=group, copies=tuple(name for name in splitter.copies if name in columns))
     return replace(split, units=units(known, split))
