@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from datetime import timedelta
 from pathlib import Path
 from typing import TypeVar
@@ -83,6 +84,7 @@ class _Dispatcher(logging.Handler):
 
 
 _DISPATCHER = _Dispatcher()
+_SHOWS_PROGRESS = ContextVar("shows_progress", default=True)
 
 
 @contextmanager
@@ -130,7 +132,17 @@ def progress(label: str, total: int, done: int = 0) -> Iterator[Update]:
             log.info("%-10s %s/%s  %s", label, f"{now:,}", f"{total:,}", remark, extra={"progress": True})
 
     with ExitStack() as held:
-        yield update
+        yield update if _SHOWS_PROGRESS.get() else lambda now, remark: None
+
+
+@contextmanager
+def without_progress() -> Iterator[None]:
+    """For a step of some larger work, which shows its own."""
+    token = _SHOWS_PROGRESS.set(False)
+    try:
+        yield
+    finally:
+        _SHOWS_PROGRESS.reset(token)
 
 
 def tracked(label: str, items: Sequence[Item]) -> Iterator[Item]:

@@ -35,7 +35,7 @@ def rows_to_explain(run: StoredRun, data: Any, on: str | None) -> Split:
     elif labelling.has_target(table := run.read_to_score(data), list(run.tasks)).any():
         split = run.labelled(table)
     elif len(run.spec.encoders) == 1:
-        return Split.whole(table)
+        return Split.whole(table if run.spec.encoders.keys() <= table.columns.keys() else run.read(data))  # plain lines
     else:
         raise InputError(
             f"{table.source} has no {' or '.join(map(repr, run.tasks))}, and columns are ranked by the score. Give "

@@ -107,10 +107,11 @@ class Predictor:
         with self.computing():
             examples = replace(self.head.encoders.examples(split.table, new=not question.on), rows=split.rows)
             answer = self.answers(examples, functools.partial(self.head.columns, probabilities=question.probabilities))
-            if question.reasons:
-                answer |= Reasons(Model(self.head, self._answers), split.table, question.reasons).columns(examples)
         if question.interval:
             answer = self._bounder.added(answer, split, examples, question.interval)
+        if question.reasons:
+            with self.computing():
+                answer |= Reasons(Model(self.head, self._answers), split.table, question.reasons).columns(examples)
         if question.output_columns:
             return output_columns.chosen(split, question.output_columns, answer)
         return output_columns.usual(split, self._echoed(split.table, labelled=bool(question.on)), answer)

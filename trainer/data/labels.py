@@ -68,12 +68,14 @@ def encode(column: Column, classes: list[str]) -> Array:
 
 
 def spell_cells(column: Column, rows: Array) -> list[str]:
-    """Those rows' values as text, with dates as dates."""
+    """Those rows' values as text, with dates and percentages as such."""
     values = column.values[rows]
     if column.kind == "date":
         return [str(date).replace("NaT", "").removesuffix("T00:00:00") for date in values.astype("datetime64[s]")]
     if column.levels is not None:
         return [column.levels[code] if code >= 0 else "" for code in values.tolist()]
+    if column.format.unit == "%":
+        return [f"{100 * share:.12g}%" if share == share else "" for share in values.tolist()]
     return spell_rows(Column(column.kind, values))
 
 

@@ -37,7 +37,7 @@ def _sections(report: Mapping[str, Any], rows: int) -> Iterator[str]:
     what = "answer" if "rmse" in report.get("score", {}) else "probability"
     if effects := report.get("effects"):
         yield f"The mean {what} if every row had the same value:"
-        yield from (_effect(column, effect["values"], effect["answers"]) for column, effect in effects.items())
+        yield from (_effect(column, **effect) for column, effect in effects.items())
     for column, by_label in report.get("words", {}).items():
         lines = [f"The words in {output.printable(column)} that move the answer most:"]
         for label, own in by_label.items():
@@ -68,15 +68,18 @@ def _importance(report: Mapping[str, Any], rows: int) -> Iterator[str]:
         yield f"Closely related columns are better judged when shuffled together:\n{table('columns', sets)}"
 
 
-def _effect(column: str, values: Sequence[Any], answers: Mapping[str, Sequence[float]]) -> str:
-    """Bars start at 0, unless that would hide their differences."""
+def _effect(column: str, values: Sequence[Any], answers: Mapping[str, Sequence[float]], unit: str = "") -> str:
+    """Bars start at 0, unless that would hide the differences between large values."""
     low, high = (extreme(value for own in answers.values() for value in own) for extreme in (min, max))
-    start, width = 0 if 0 <= low < 0.9 * high else low - (high - low) / 10, BAR if len(answers) == 1 else NARROW_BAR
+    start, width = (
+        0 if 0 <= low < max(1, 0.9 * high) else low - (high - low) / 10,
+        BAR if len(answers) == 1 else NARROW_BAR,
+    )
     decimals = _decimals(min(max(abs(low), abs(high)), 10 * (high - low)) or 1)
     names = [f"{x:.10g}" if isinstance(x, float) else x or "(missing)" for x in values]
     cells = [[f"{x:z,.{decimals}f} {_bar(x, start, high, width):{width}}" for x in own] for own in answers.values()]
     titles = [output.printable(label, 30) + " " * (width + 1) * (len(answers) == 1) for label in answers]
-    return output.table([column, *titles], list(zip(names, *cells, strict=True)))
+    return output.table([f"{column} ({unit})" if unit else column, *titles], list(zip(names, *cells, strict=True)))
 
 
 def _decimals(size: float) -> int:

@@ -46,16 +46,15 @@ def _of_target(report: Mapping[str, Any], prefix: str) -> Iterator[Any]:
             for number, (name, value, low, high) in zip(numbers, rows + together, strict=True)
         ]
         yield values.table(f"{prefix}importance/table", ["#", "column", "importance", "95% interval"], cells)
-        title = (
-            f"rise in {next(iter(report.get('score', {})), 'the mean score')} without the column, with its 95% interval"
-        )
+        title = f"rise in {next(iter(report.get('score', {})), 'the mean score')} when a column is shuffled, with its 95% interval"
         yield values.image(f"{prefix}importance/chart", charts.bars(title, rows[:MOST_BARS]))
     for number, (column, effect) in enumerate(report.get("effects", {}).items(), 1):
         answers, places, tag = effect["answers"], effect["values"], f"{prefix}effects/{number} {column}"
         names = [spell_number(x) if isinstance(x, float) else x or "(missing)" for x in places]
         cells = [[n + 1, name, *(f"{own[n]:.4g}" for own in answers.values())] for n, name in enumerate(names)]
-        yield values.table(f"{tag}/table", ["#", column, *answers], cells)
-        yield values.image(f"{tag}/chart", charts.effect(column, names, places, answers))
+        title = f"{column} ({effect['unit']})" if "unit" in effect else column
+        yield values.table(f"{tag}/table", ["#", title, *answers], cells)
+        yield values.image(f"{tag}/chart", charts.effect(title, names, places, answers))
     for column, by_label in report.get("words", {}).items():
         cells = [[label, ", ".join(own["raises"]), ", ".join(own["lowers"])] for label, own in by_label.items()]
         yield values.table(f"{prefix}words/{column}", ["answer", "raised by", "lowered by"], cells)

@@ -12,8 +12,8 @@ from trainer.data.splits import Split
 from trainer.engine.explaining import words
 from trainer.models.network import Network
 
-MULTIPLICATIONS = 1e11  # for the importance of all columns
-LEAST_PASSES, MOST_PASSES = 1000, 1_000_000
+MULTIPLICATIONS = 3e11  # for the importance of all columns
+LEAST_PASSES, MOST_PASSES = 200, 1_000_000
 MOST_POSITIONS = 256  # most weights of an image model are applied at no more places than this
 LEAST_ROWS, MOST_ROWS, MOST_CELLS = 100, 20_000, 1 << 25
 PRETRAINED_IMAGES, PRETRAINED_CHARACTERS = 200, 200_000  # that a pretrained model reads as they are

@@ -17,23 +17,30 @@ def has_values(column: Column) -> bool:
     return column.values.ndim == 1 and column.kind != "text"
 
 
-def effect(variants: Variants, name: str, column: Column, weights: Array, target: int, passes: int) -> dict[str, Any]:
-    """Some of the column's `values`, and the mean `answers` at each. Of many labels, those that move most."""
-    donors, outcome = _donors(column), variants.outcomes[target]
+def effect(variants: Variants, name: str, weights: Array, target: int, passes: int) -> dict[str, Any]:
+    """Some of the column's `values`, their `unit` if they have one, and the mean `answers` at each.
+
+    Of many labels, those that move most.
+    """
+    column, outcome = variants.rows.table.columns[name], variants.outcomes[target]
+    donors = _donors(column)
     count = int(np.clip(passes // len(donors), LEAST_ROWS, MOST_ROWS))
     rows = np.random.default_rng(0).permutation(variants.count)[:count]
 
     def own(number: int, values: Array, rows: Array) -> Array:
         return values if number == target else values[:, :0]
 
-    swaps = (Swap([name], rows, np.full(len(rows), donor)) for donor in donors)
-    means = np.array([np.average(values, 0, weights[rows]) for values in variants.measure(list(swaps), own)])
+    swaps = [Swap([name], rows, np.full(len(rows), donor)) for donor in donors]
+    means = np.array([np.average(values, 0, weights[rows]) for values in variants.measure(swaps, own)])
     moving = np.argsort(-np.ptp(means, axis=0), kind="stable")[:MOST_LABELS]
     shown = np.sort(moving) if outcome.subject is None else [outcome.subject]
-    cells = [text or None for text in labels.spell_cells(column, donors)]
-    if column.kind == "number":
-        cells = [text and float(value) for text, value in zip(cells, column.values[donors], strict=True)]  # type: ignore[misc]
-    return {"values": cells, "answers": {outcome.labels[n]: means[:, n].tolist() for n in shown}}
+    unit, cells = column.format.unit, labels.spell_cells(column, donors)
+    values = [(float(cell.removesuffix("%")) if column.kind == "number" else cell) if cell else None for cell in cells]
+    return {
+        "values": values,
+        **({"unit": unit} if unit else {}),
+        "answers": {outcome.labels[n]: means[:, n].tolist() for n in shown},
+    }
 
 
 def _donors(column: Column) -> Array:

@@ -42,7 +42,7 @@ class Explanation:
         self._split = split = _held_out(split).sample(budget.rows(split, spec))
         self._table = split.taken(model.encoders.columns)
         examples = model.encoders.encoded(self._table)
-        self._variants, self._passes = Variants(model, examples), budget.passes(network, examples)
+        self._variants, self._passes = Variants(model, self._table, examples), budget.passes(network, examples)
 
     def report(self) -> dict[str, Any]:
         """JSON values. With several targets, each one's own are under `targets`."""
@@ -64,7 +64,7 @@ class Explanation:
         for name, column in self._table.columns.items():
             if column.kind != "image":
                 continue
-            falls = np.array([regions(variants, name, column, row) for row in terminal.tracked("regions", list(rows))])
+            falls = np.array([regions(variants, name, row) for row in terminal.tracked("regions", list(rows))])
             paths = column.paths
             names = [f"row {self._split.rows[row] + 1}" if paths is None else str(paths[row]) for row in rows]
             for target, outcome in enumerate(variants.outcomes):
@@ -109,16 +109,12 @@ class Explanation:
         weights = np.ones(len(self._split)) if weights is None else weights
         names = [name for name in ranked if effects.has_values(columns[name])][:MOST_EFFECTS]
         passes = self._passes // (2 * MOST_EFFECTS * len(self._variants.outcomes))
-        return {name: effects.effect(self._variants, name, columns[name], weights, target, passes) for name in names}
+        return {name: effects.effect(self._variants, name, weights, target, passes) for name in names}
 
     def _words(self, name: str) -> list[tuple[int, words.Effects]]:
-        column = self._table.columns[name]
-        rows, found = budget.texts(words.texts_of(column), self._spec, name), []
+        rows = budget.texts(words.texts_of(self._table.columns[name]), self._spec, name)
         with terminal.progress("words", len(rows)) as update:
-            for pair in words.word_effects(self._variants, name, column, rows):
-                found.append(pair)
-                update(len(found), name)
-        return found
+            return words.word_effects(self._variants, name, rows, lambda done: update(done, name))
 
 
 def _interval(rise: Rise, target: int) -> list[float]:

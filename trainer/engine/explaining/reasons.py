@@ -14,11 +14,11 @@ from trainer.data.splits import Split
 from trainer.data.table import Array, Table
 from trainer.engine.explaining import words
 from trainer.engine.explaining.outcomes import Outcome
-from trainer.engine.explaining.variants import Model, Swap, Variants, column_like
+from trainer.engine.explaining.variants import Model, Rows, Swap, Variants, column_like
 from trainer.engine.inference import Arrays
 
 MOST_VALUES, ROW_PASSES = 5, 200  # typical values for each column; a wide table gets fewer, to about this many in all
-BLOCK_PASSES, BLOCK_CELLS, BLOCK_TEXTS = 1 << 20, 1 << 24, 512  # a block of rows is explained at once
+BLOCK_PASSES, BLOCK_CELLS, BLOCK_TEXTS = 1 << 20, 1 << 24, 128  # a block of rows is explained at once
 NOISE = 1e-4  # of a strength, in its unit
 
 Reason = tuple[float, str]  # the change in the answer, and what made it
@@ -41,8 +41,9 @@ class Reasons:
         with terminal.progress("reasons", len(examples)) as update:
             for start in range(0, len(examples), size := self._block_size(examples)):
                 rows = examples.rows[start : start + size]
-                variants = Variants(self._model, replace(examples, rows=rows))
-                for own, texts in zip(found, self._of_block(variants, Split(self._table, rows)), strict=True):
+                table = Split(self._table, rows).taken(self._model.encoders.columns)
+                variants = Variants(self._model, table, replace(examples, rows=rows))
+                for own, texts in zip(found, self._of_block(variants), strict=True):
                     for column, cells in zip(own, zip(*texts, strict=True), strict=True):
                         column += cells
                 update(start + len(rows), "")
@@ -54,8 +55,8 @@ class Reasons:
         }
 
     @functools.cached_property
-    def _source(self) -> Arrays:
-        """Encoded rows, of which the first hold each column's typical values."""
+    def _source(self) -> Rows:
+        """Its first rows hold each column's typical values."""
         size = max(len(values) for values, _ in self._typical.values())
         cycled = {name: values[np.arange(size) % len(values)] for name, (values, _) in self._typical.items()}
         return self._model.encode({name: column_like(self._table.columns[name], cycled[name]) for name in cycled})
@@ -66,11 +67,11 @@ class Reasons:
         cells += sum(len(outcome.labels) for outcome in self._model.outcomes)
         return max(1, min(BLOCK_TEXTS if self._texts else BLOCK_PASSES // passes, BLOCK_CELLS // cells))
 
-    def _of_block(self, variants: Variants, split: Split) -> Iterator[list[list[str]]]:
+    def _of_block(self, variants: Variants) -> Iterator[list[list[str]]]:
         """For each target, each row's reasons."""
-        table, rows = split.taken(self._model.encoders.columns), range(len(split))
+        table, rows = variants.rows.table, range(variants.count)
         typical = self._typical_strengths(variants)
-        in_texts = {name: list(words.word_effects(variants, name, table.columns[name], rows)) for name in self._texts}
+        in_texts = {name: words.word_effects(variants, name, rows) for name in self._texts}
         for target, outcome in enumerate(variants.outcomes):
             strengths = variants.strengths[:, target]
             reasons = self._of_cells(table, _changes(outcome, typical[..., target], strengths[:, None]))

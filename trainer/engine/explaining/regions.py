@@ -4,15 +4,16 @@ import itertools
 
 import numpy as np
 
-from trainer.data.table import Array, Column
+from trainer.data.table import Array
 from trainer.engine.explaining.variants import Swap, Variants, column_like
 
 CELLS, COVER = 8, 2  # along each side of the image, and of the square that covers a part of it
 CORNERS = list(itertools.product(range(CELLS - COVER + 1), repeat=2))
 
 
-def regions(variants: Variants, name: str, column: Column, row: int) -> Array:
+def regions(variants: Variants, name: str, row: int) -> Array:
     """[cells, cells, targets]: by how much each strength falls where a cell is covered in the image's median colour."""
+    column = variants.rows.table.columns[name]
     image = column.values[row]
     ys, xs = (np.linspace(0, side, CELLS + 1).round().astype(int) for side in image.shape[:2])
     covered, colour = np.repeat(image[None], len(CORNERS), axis=0), np.median(image, axis=(0, 1))

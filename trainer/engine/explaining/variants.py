@@ -1,5 +1,6 @@
-"""Answers for rows in which some columns have other values. It works on encoded rows, so none is encoded twice."""
+"""Answers for rows in which some columns have other values. Encoded values are swapped, and not made again."""
 
+import collections
 import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -8,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from trainer import terminal
 from trainer.data.batches import Examples
+from trainer.data.splits import Split
 from trainer.data.table import Array, Column, Table
 from trainer.engine.explaining.outcomes import outcomes_of
 from trainer.engine.inference import WORTH_COMPILING, Arrays, Inference
@@ -20,13 +23,19 @@ Measure = Callable[[int, Array, Array], Array]
 
 
 @dataclass(frozen=True)
+class Rows:
+    table: Table
+    arrays: Arrays  # the same rows, encoded
+
+
+@dataclass(frozen=True)
 class Swap:
     """Each of the `rows`, with the `columns` taken from its donor."""
 
     columns: Sequence[str]
     rows: Array
     donors: Array
-    source: Arrays | None = None  # the encoded inputs that the donors are rows of; None for the rows' own
+    source: Rows | None = None  # of the donors; None where they are among the rows
 
 
 class Model:
@@ -43,29 +52,39 @@ class Model:
 
         return list(self._answers({}, examples, reduce=reduce).values())
 
-    def encode(self, columns: Mapping[str, Column]) -> Arrays:
-        """The inputs that read only these columns."""
-        table, encoders = Table("", dict(columns)), self.encoders.by_input.items()
-        return {name: it.encode_table(table) for name, it in encoders if all(map(columns.__contains__, it.columns))}
+    def encode(self, columns: Mapping[str, Column]) -> Rows:
+        """With the inputs that read only these columns."""
+        table = Table("", dict(columns))
+        encoders = {name: it for name, it in self.encoders.by_input.items() if columns.keys() >= set(it.columns)}
+        with terminal.without_progress():
+            return Rows(table, {name: encoder.encode_table(table) for name, encoder in encoders.items()})
+
+    def places(self, columns: Sequence[str]) -> dict[str, list[int]]:
+        """The inputs that hold the columns, each with the positions on its second axis, or none for the whole input."""
+        places: dict[str, list[int]] = {}
+        for name, position in (place for column in columns for place in self._places[column]):
+            places.setdefault(name, []).extend(position)
+        return places
 
     @functools.cached_property
-    def places(self) -> dict[str, dict[str, list[int] | None]]:
-        """For each column, the inputs that hold it, and where on their second axis. None stands for a whole input."""
-        places: dict[str, dict[str, list[int] | None]] = {column: {} for column in self.encoders.columns}
+    def _places(self) -> dict[str, list[tuple[str, list[int]]]]:
+        places = collections.defaultdict(list)
         for name, encoder in self.encoders.by_input.items():
+            side_by_side = len(encoder.columns) > 1 and not encoder.padded
             for position, column in enumerate(encoder.sources):
-                places[column][name] = [*(places[column].get(name) or []), position] if encoder.columns[1:] else None
+                places[column].append((name, [position] * side_by_side))
         return places
 
 
 class Variants:
     """Some encoded rows, and what the model answers when they are changed."""
 
-    def __init__(self, model: Model, examples: Examples) -> None:
+    def __init__(self, model: Model, table: Table, examples: Examples) -> None:
+        """`table` holds just the rows of the `examples`."""
         self.model, self.outcomes = model, model.outcomes
-        self.arrays, self._padded = examples.take(examples.rows), examples.padded
+        self.rows, self._padded = Rows(table, examples.take(examples.rows)), examples.padded
         self.count = len(examples)
-        self.values = model.values(Examples(self.arrays, np.arange(self.count), self._padded))
+        self.values = model.values(Examples(self.rows.arrays, np.arange(self.count), self._padded))
         self.subjects = [outcome.subjects(own) for outcome, own in zip(self.outcomes, self.values, strict=True)]
         self.strengths = self._measured(self._strengths, self.values, np.arange(self.count))  # [rows, targets]
 
@@ -106,39 +125,42 @@ class Variants:
 
     def _chunk_size(self, swaps: Sequence[Swap]) -> int:
         """Narrow rows come in chunks that are just worth compiling, so that all compiled batches have one size."""
-        sources = {id(swap.source): swap.source or {} for swap in swaps}.values()
-        widths = [
-            max(math.prod(arrays[name].shape[1:]) for arrays in (self.arrays, *sources) if name in arrays)
-            for name in self.arrays
-        ]
+        sources = {id(it): it.arrays for it in (self.rows, *(swap.source for swap in swaps)) if it}.values()
+        widths = [max(math.prod(it[name].shape[1:]) for it in sources if name in it) for name in self.rows.arrays]
         return max(1, min(WORTH_COMPILING, CHUNK_CELLS // (sum(widths) + sum(own.shape[1] for own in self.values))))
 
     def _changes(self, swap: Swap) -> Array:
         """Whether each row may differ after the swap."""
         changes = np.zeros(len(swap.rows), bool)
-        for column in swap.columns:
-            for name, positions in self.model.places[column].items():
-                if positions is None:
-                    return np.ones(len(swap.rows), bool)
-                old = self.arrays[name][swap.rows[:, None], positions]
-                new = (swap.source or self.arrays)[name][swap.donors[:, None], positions]
-                differs = (old != new) & ((old == old) | (new == new))  # NaN is a gap
-                changes |= differs.any(axis=tuple(range(1, differs.ndim)))
+        for name, positions in self.model.places(swap.columns).items():
+            if not positions:
+                return np.ones(len(swap.rows), bool)
+            old = self.rows.arrays[name][swap.rows[:, None], positions]
+            new = (swap.source or self.rows).arrays[name][swap.donors[:, None], positions]
+            differs = (old != new) & ((old == old) | (new == new))  # NaN is a gap
+            changes |= differs.any(axis=tuple(range(1, differs.ndim)))
         return changes
 
     def _apply(self, swaps: Sequence[Swap], rows: Array) -> Examples:
-        arrays, start = {name: array[rows] for name, array in self.arrays.items()}, 0
+        arrays, start = {name: array[rows] for name, array in self.rows.arrays.items()}, 0
         for swap in swaps:
-            own = slice(start, start := start + len(swap.rows))
-            for column in swap.columns:
-                for name, positions in self.model.places[column].items():
-                    source = (swap.source or self.arrays)[name]
-                    if positions is None:
-                        arrays[name] = _padded_like(arrays[name], source)
-                        arrays[name][own] = _padded_like(source[swap.donors], arrays[name])
-                    else:
-                        arrays[name][own, positions] = source[swap.donors[:, None], positions]
+            own, source = slice(start, start := start + len(swap.rows)), swap.source or self.rows
+            for name, positions in self.model.places(swap.columns).items():
+                if positions:
+                    arrays[name][own, positions] = source.arrays[name][swap.donors[:, None], positions]
+                elif len(swap.rows):
+                    whole = self._whole_input(name, swap, source)
+                    arrays[name] = _padded_like(arrays[name], whole)
+                    arrays[name][own] = _padded_like(whole, arrays[name])
         return Examples(arrays, np.arange(len(rows)), self._padded)
+
+    def _whole_input(self, name: str, swap: Swap, source: Rows) -> Array:
+        """Only a sequence that joins swapped columns with others is encoded again."""
+        encoder = self.model.encoders.by_input[name]
+        if not (kept := [column for column in encoder.columns if column not in swap.columns]):
+            return np.asarray(source.arrays[name][swap.donors])
+        swapped = Split(source.table, swap.donors).taken([column for column in encoder.columns if column not in kept])
+        return encoder.encode_table(Table("", swapped.columns | Split(self.rows.table, swap.rows).taken(kept).columns))
 
 
 def _padded_like(array: Array, other: Array) -> Array:
