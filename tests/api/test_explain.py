@@ -177,20 +177,27 @@ def test_the_words_that_decide_a_text_are_named(tmp_path):
     random, filler = np.random.default_rng(0), [f"w{n}" for n in range(80)]
     cues = random.choice(["Superb", "isn't", "好"], 600)
     texts = [" ".join(random.permutation([cue, *random.choice(filler, 6)])) + "." for cue in cues]
-    table = {"review": texts, "stars": random.integers(0, 5, 600), "mood": np.where(cues == "isn't", "no", "yes")}
+    table = {
+        "review": texts,
+        "stars": [f"{n}%" for n in random.integers(28, 30, 600)],
+        "mood": np.where(cues == "isn't", "no", "yes"),
+    }
     trainer.train(
         data=table, target="mood", logdir=tmp_path / "run", pretrained="none", max_steps=150, xla=False, summaries=False
     )
     model = trainer.load(tmp_path / "run")
     report = model.explain({name: values[:80] for name, values in table.items()})
     assert list(report["importance"]) == ["review", "stars"]
+    assert (report["effects"]["stars"]["values"], report["effects"]["stars"]["unit"]) == ([28, 29], "%")
     words = report["words"]["review"]["yes"]
     assert (set(list(words["raises"])[:2]), next(iter(words["lowers"]))) == ({"superb", "好"}, "isn't")
 
     long = " ".join([*filler[:50], "ISN'T", *filler[50:]])
-    answer = model.predict({"review": [long, "w1 isn't w2", "", "..."], "stars": [1, 1, 1, 1]}, reasons=2)
+    answer = model.predict({"review": [long, "w1 isn't w2", "", "..."], "stars": ["29%"] * 4}, reasons=2)
     assert [cell.partition(" by")[0] for cell in answer["reason_1"][:2]] == ["review has 'isn't' (lowers yes"] * 2
-    assert not any("review" in cell for cell in answer["reason_1"][2:])
+    assert [cell.partition(" ")[0] for cell in answer["reason_1"][2:] + answer["reason_2"][2:]] == ["stars=29%"] * 2 + [
+        ""
+    ] * 2
 
 
 def test_the_region_that_decides_an_image_is_lit(tmp_path, cli):

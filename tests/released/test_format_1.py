@@ -122,6 +122,13 @@ def test_a_regression_gets_bounds_from_its_data(old):
     assert all(low < high for low, high in zip(answer["lower"], answer["upper"], strict=True))
 
 
+@pytest.mark.parametrize("old", ["customers", "waves"], indirect=True)
+def test_a_run_is_explained(old):
+    model = trainer.load(old.run)
+    columns = model.explain(old.new)["importance"]
+    assert {re.split("=| has ", reason)[0] for reason in model.predict(old.new, reasons=1)["reason_1"]} <= set(columns)
+
+
 @pytest.mark.parametrize("old", ["sales", "interrupted"], indirect=True)
 def test_the_first_command_resumes_a_run_which_can_then_be_used(old):
     length = {"max_steps": old.answers["extended"]["step"]} if old.answers["status"] == "finished" else {}

@@ -46,7 +46,8 @@ def _of_target(report: Mapping[str, Any], prefix: str) -> Iterator[Any]:
             for number, (name, value, low, high) in zip(numbers, rows + together, strict=True)
         ]
         yield values.table(f"{prefix}importance/table", ["#", "column", "importance", "95% interval"], cells)
-        title = f"rise in {next(iter(report.get('score', {})), 'the mean score')} when a column is shuffled, with its 95% interval"
+        score = next(iter(report.get("score", {})), "the mean score")
+        title = f"rise in {score} when a column is shuffled, with its 95% interval"
         yield values.image(f"{prefix}importance/chart", charts.bars(title, rows[:MOST_BARS]))
     for number, (column, effect) in enumerate(report.get("effects", {}).items(), 1):
         answers, places, tag = effect["answers"], effect["values"], f"{prefix}effects/{number} {column}"
