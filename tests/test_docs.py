@@ -83,6 +83,10 @@ def stand_ins(tmp_path):
             "price": (area * random.normal(3000, 300, 250)).round(),
         },
     )
+    write_csv(
+        tmp_path / "telco.csv",
+        columns | {"customerID": [f"C{n}" for n in range(60)], "Churn": ["Yes", "No", "No"] * 20},
+    )
     write_csv(tmp_path / "articles.csv", columns | {"topics": ["art", "art|law", "law|tax", "tax|art", "law"] * 12})
     for folder in ("pets/cat", "pets/dog", "flowers/rose", "flowers/tulip"):
         (tmp_path / folder).mkdir(parents=True)

@@ -208,9 +208,11 @@ def test_the_region_that_decides_an_image_is_lit(tmp_path, cli):
     trainer.train(data=tmp_path / "images.npz", logdir=tmp_path / "run", **QUICK | dict(max_steps=60, augment=False))
     Image.fromarray(images[1, ..., 0]).save(tmp_path / "one.png")
     assert trainer.explain(tmp_path / "run", tmp_path / "one.png")["importance"] == {}
-    [(_, _, picture)] = next(it for tag, it in shown(tmp_path / "run", "explain").items() if "images" in tag).values()
-    lit = np.asarray(Image.open(io.BytesIO(picture)))[12:268, 268:524, 0]
-    assert np.argwhere(lit > 200).mean(axis=0) / 16 == pytest.approx([4, 12], abs=1)
+    [(_, _, picture)] = next(
+        it for tag, it in shown(tmp_path / "run", "explain").items() if tag.endswith("/1")
+    ).values()
+    lit = np.asarray(Image.open(io.BytesIO(picture)))[:175, 175:, 0]
+    assert np.argwhere(lit > 200).mean(axis=0) * 16 / 175 == pytest.approx([4, 12], abs=1)
     assert (
         "`trainer explain` shows an image's regions"
         in cli("predict", "--logdir=run", "--data=one.png", "--reasons=1").err

@@ -9,16 +9,17 @@ from PIL import Image, ImageDraw, ImageFont
 
 from trainer.data.table import Array
 
-# In pixels. Drawing is at twice the size that is shown, which smooths the lines.
-WIDTH, CURVE_HEIGHT, LINE, MARGIN, TILE = 1120, 560, 40, 24, 256
+# In pixels. TensorBoard shows an image 350 wide, and drawing at twice that size smooths the lines.
+WIDTH, CURVE_HEIGHT, LINE, MARGIN = 700, 440, 34, 16
 COLOURS, GRID, INK = ("#185aaa", "#d9730d", "#2a9158", "#a03b9c"), "#e2e2e2", "#333333"
-MOST_LETTERS, LEGEND_LETTERS, DIMMEST = 28, 56, 0.2
+MOST_LETTERS, LEGEND_LETTERS, DIMMEST = 22, 44, 0.2
+MOST_STEPS = 5  # between the ticks of an axis
 
 
 class _Canvas:
     def __init__(self, width: int, height: int) -> None:
         self.picture = Image.new("RGB", (width, height), "white")
-        self.draw, self.font = ImageDraw.Draw(self.picture), ImageFont.load_default(24)
+        self.draw, self.font = ImageDraw.Draw(self.picture), ImageFont.load_default(22)
 
     def text(self, x: float, y: float, text: str, anchor: str = "lm", colour: str = INK) -> None:
         self.draw.text((x, y), text, colour, self.font, anchor)
@@ -45,8 +46,8 @@ def _axis(values: Sequence[float], start: float, end: float) -> tuple[Callable[[
     low, high = min(values), max(values)
     margin = (high - low) / 25 or abs(low) / 10 or 1
     low, high = low - margin, high + margin
-    power = 10.0 ** math.floor(math.log10((high - low) / 6))
-    step = next(power * size for size in (1, 2, 5, 10) if (high - low) / (power * size) <= 6)
+    power = 10.0 ** math.floor(math.log10((high - low) / MOST_STEPS))
+    step = next(power * size for size in (1, 2, 5, 10) if (high - low) / (power * size) <= MOST_STEPS)
     ticks = {n * step: f"{n * step:,.12g}" for n in range(math.ceil(low / step), math.floor(high / step) + 1)}
     return lambda value: start + (value - low) / (high - low) * (end - start), ticks
 
@@ -55,7 +56,7 @@ def _rows(canvas: _Canvas, names: Sequence[str], values: Sequence[float]) -> tup
     """Draws a name for each row below the title, and a grid. Returns the axis, and each row's middle."""
     names = [_legible(name, number) for number, name in enumerate(names, 1)]
     left, middles = 2 * MARGIN + canvas.widest(names), MARGIN + LINE * (np.arange(len(names)) + 1.5)
-    place, ticks = _axis(values, left, WIDTH - 2 * MARGIN)
+    place, ticks = _axis(values, left, WIDTH - 3 * MARGIN)
     for tick, spelt in ticks.items():
         canvas.draw.line([place(tick), middles[0] - LINE / 2, place(tick), middles[-1] + LINE / 2], GRID, 2)
         canvas.text(place(tick), middles[-1] + LINE, spelt, "mm")
@@ -72,7 +73,7 @@ def bars(title: str, rows: Sequence[tuple[str, float, float, float]]) -> Image.I
         canvas, [row[0] for row in rows], [0, *(x for row in rows for x in row[1:] if math.isfinite(x))]
     )
     for (_, value, *ends), y in zip(rows, middles, strict=True):
-        canvas.draw.line([place(0), y, place(value), y], "#7fa9dc", LINE - 14)
+        canvas.draw.line([place(0), y, place(value), y], "#7fa9dc", LINE - 12)
         if all(map(math.isfinite, ends)):
             canvas.draw.line([place(ends[0]), y, place(ends[1]), y], INK, 2)
             for end in ends:
@@ -86,9 +87,11 @@ def effect(column: str, names: Sequence[str], places: Sequence[Any], answers: Ma
     canvas = _Canvas(WIDTH, CURVE_HEIGHT if numeric else 2 * MARGIN + LINE * (len(names) + 2))
     labels = [_legible(label, number, LEGEND_LETTERS // len(answers)) for number, label in enumerate(answers, 1)]
     x: float = MARGIN
-    for label, colour in [*zip(labels, COLOURS, strict=False), (f"by {column}" * column.isascii(), INK)]:
+    for label, colour in zip(labels, COLOURS, strict=False):
         canvas.text(x, MARGIN + LINE / 4, label, colour=colour)
         x += canvas.widest([label + "  "])
+    if column.isascii() and x + canvas.widest([f"by {column}"]) < WIDTH:
+        canvas.text(x, MARGIN + LINE / 4, f"by {column}")
     if numeric:
         _curves(canvas, places, list(answers.values()))
     else:
@@ -104,7 +107,7 @@ def _curves(canvas: _Canvas, places: Sequence[float | None], curves: Sequence[Se
     known = [place for place in places if place is not None]
     top, bottom, gap = MARGIN + LINE, CURVE_HEIGHT - MARGIN - LINE, WIDTH - 3 * MARGIN
     to_y, y_ticks = _axis([value for curve in curves for value in curve], bottom, top)
-    left, right = 2 * MARGIN + canvas.widest(list(y_ticks.values())), gap - 5 * MARGIN * (len(known) < len(places))
+    left, right = 2 * MARGIN + canvas.widest(list(y_ticks.values())), gap - 6 * MARGIN * (len(known) < len(places))
     to_x, x_ticks = _axis(known, left, right)
     for tick, spelt in y_ticks.items():
         canvas.draw.line([left, to_y(tick), gap, to_y(tick)], GRID, 2)
@@ -119,17 +122,14 @@ def _curves(canvas: _Canvas, places: Sequence[float | None], curves: Sequence[Se
             canvas.dot(*point, colour)
 
 
-def regions(images: Array, falls: Array, labels: Sequence[str], answers: Sequence[str]) -> Image.Image:
-    """Each image, and beside it a copy that is bright where its `falls` are greatest. Two pairs to a row."""
-    width, height = 2 * TILE + MARGIN, TILE + LINE + MARGIN // 2
-    canvas = _Canvas(min(2, len(images)) * width, math.ceil(len(images) / 2) * height)
-    for number, (pixels, fall) in enumerate(zip(images, falls, strict=True)):
-        image = Image.fromarray(pixels[..., 0] if pixels.shape[-1] < 3 else pixels).convert("RGB").resize((TILE, TILE))
-        shares = (fall.clip(0) / (fall.max() if fall.max() > 0 else 1) * 255).astype(np.uint8)
-        mask = Image.fromarray(shares).resize((TILE, TILE), Image.Resampling.BICUBIC)
-        dim, lit = image.point(lambda x: x * DIMMEST), Image.blend(image, Image.new("RGB", image.size, "orange"), 0.3)
-        left, top = number % 2 * width + MARGIN // 2, number // 2 * height + MARGIN // 2
-        canvas.picture.paste(image, (left, top))
-        canvas.picture.paste(Image.composite(lit, dim, mask), (left + TILE, top))
-        canvas.text(left, top + TILE + LINE / 2, f"{_legible(labels[number], number + 1)}: {answers[number]}")
-    return canvas.picture
+def regions(pixels: Array, falls: Array, label: str, answer: str) -> Image.Image:
+    """An image, and beside it a copy that is bright where its `falls` are greatest."""
+    side, canvas = WIDTH // 2, _Canvas(WIDTH, WIDTH // 2 + LINE + MARGIN // 2)
+    image = Image.fromarray(pixels[..., 0] if pixels.shape[-1] < 3 else pixels).convert("RGB").resize((side, side))
+    shares = (falls.clip(0) / (falls.max() if falls.max() > 0 else 1) * 255).astype(np.uint8)
+    mask = Image.fromarray(shares).resize(image.size, Image.Resampling.BICUBIC)
+    dim, lit = image.point(lambda x: x * DIMMEST), Image.blend(image, Image.new("RGB", image.size, "orange"), 0.3)
+    canvas.picture.paste(image)
+    canvas.picture.paste(Image.composite(lit, dim, mask), (side, 0))
+    canvas.text(MARGIN, side + (LINE + MARGIN) / 2, f"{label}: {answer}" if label.isascii() else answer)
+    return canvas.finished()

@@ -47,7 +47,7 @@ def _of_target(report: Mapping[str, Any], prefix: str) -> Iterator[Any]:
         ]
         yield values.table(f"{prefix}importance/table", ["#", "column", "importance", "95% interval"], cells)
         score = next(iter(report.get("score", {})), "the mean score")
-        title = f"rise in {score} when a column is shuffled, with its 95% interval"
+        title = f"rise in {score} when shuffled, with 95% intervals"
         yield values.image(f"{prefix}importance/chart", charts.bars(title, rows[:MOST_BARS]))
     for number, (column, effect) in enumerate(report.get("effects", {}).items(), 1):
         answers, places, tag = effect["answers"], effect["values"], f"{prefix}effects/{number} {column}"
@@ -63,6 +63,7 @@ def _of_target(report: Mapping[str, Any], prefix: str) -> Iterator[Any]:
 
 def _regions(tag: str, found: Regions) -> Iterator[Any]:
     answers = [f"{answer:.4g}" for answer in found.answers]
-    yield values.image(f"{tag}/images", charts.regions(found.images, found.falls, found.subjects, answers))
+    for number, parts in enumerate(zip(found.images, found.falls, found.subjects, answers, strict=True), 1):
+        yield values.image(f"{tag}/{number}", charts.regions(*parts))
     cells = list(zip(range(1, len(answers) + 1), found.names, found.subjects, answers, strict=True))
     yield values.table(f"{tag}/table", ["#", "image", "answer", "value"], cells)
