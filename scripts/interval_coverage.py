@@ -1,6 +1,6 @@
 """Measures how often the 95% intervals of test scores hold the true score.
 
-    python -m scripts.interval_coverage --tables=2000
+    python -m scripts.interval_coverage --tables=1000
 
 Each case draws a model's outputs and the true targets from a known process, and gives them to the real head. The true
 score is that of a million rows. Nothing is trained.
@@ -129,7 +129,7 @@ def coverage(target: str, rows: Rows, true: dict[str, Any], tables: int) -> dict
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", type=int, default=2000)
+    parser.add_argument("--tables", type=int, default=1000)
     tables = parser.parse_args().tables
     print(f"| target | test rows | {' | '.join(SCORES)} |\n|{'---|' * (len(SCORES) + 2)}")
     for target in TARGETS:

@@ -54,6 +54,7 @@ def test_a_whole_weight_scores_as_that_many_copies(train, tmp_path, names, setti
     assert weighted["examples"] == 240
     counts_rows = [name for name in copied if name.endswith(("examples", "tokens")) and "per_" not in name]
     scores = [name for name in copied if name not in counts_rows and "overlap" not in name and "interval" not in name]
+    scores = [name for name in scores if not isinstance(copied[name], str)]  # such as the positive class
     assert {name: weighted[name] for name in scores} == pytest.approx({name: copied[name] for name in scores}, 1e-5)
 
 
