@@ -43,7 +43,7 @@ FILES = {
     "texts": ("texts.csv", 10_000),
     "jpegs": ("jpegs", 20_000),
 }
-RUNS = {"image_run": "", "table_run": "--data={table} --target=y", "text_run": "--data={texts} --target=y"}
+RUNS = {"image_run": "", "table_run": "--data={table} --target=y", "text_run": "--data={texts} --target=y --model=lstm"}
 
 
 class Inputs(dict):

@@ -15,7 +15,7 @@ MARKS = {
     "mnist_lstm": (0.985, None, "--model=lstm"),
     "mnist_cnn": (0.991, None, "--model=cnn"),
     "fashion_cnn": (0.91, ("fashion", ""), "--model=cnn"),
-    "sst2": (0.80, ("data", "sst2"), "--target=2"),
+    "sst2": (0.80, ("data", "sst2"), "--target=2 --model=lstm"),
     "ewt": (0.94, ("data", "ud-english-ewt"), ""),
 }
 NAMES, ROUNDS = list(MARKS), 1

@@ -52,7 +52,8 @@ def run(names, rounds, options, scratch):
     workloads = {name: workload(*USUAL[name], scratch) for name in names if name in USUAL}
     for name in names:
         if name in PUBLIC and report.has_data(name, options.data, PUBLIC[name][1]):
-            workloads[name] = apart(sequence_quality.flags_of, name, options.data, scratch), PUBLIC[name][0]
+            flags = apart(sequence_quality.flags_of, name, options.data, scratch)
+            workloads[name] = flags + ["--model=lstm"] * (name in sequence_quality.WITH_PEER), PUBLIC[name][0]
     if not workloads:
         return
     race, rates = Race(workloads, RIVALS, options, scratch), []

@@ -51,7 +51,8 @@ def test_a_tiny_table_needs_no_pilot(train, tmp_path):
 def test_many_classes_train_longer_unless_most_are_rare(tmp_path):
     def epochs(labels):
         texts = [f"please see to order number {row} of mine today" for row in range(len(labels))]
-        return derived(write_csv(tmp_path / "t.csv", {"text": texts, "y": labels}), column_types="text:text").epochs
+        data = write_csv(tmp_path / "t.csv", {"text": texts, "y": labels})
+        return derived(data, column_types="text:text", model="lstm").epochs
 
     rows = np.arange(10_000)
     assert epochs(rows % 2) == epochs(np.where(rows % 20, rows % 2, rows % 1600)) == 2

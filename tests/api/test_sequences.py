@@ -225,7 +225,7 @@ def test_pretrained_vectors_start_the_embedding(train, tmp_path):
     [
         ("language_model", dict(bidirectional=True, model="lstm"), "see the token"),
         ("language_model", dict(model="mlp"), "recurrent model"),
-        ("classification", dict(unroll=True), "texts differ"),
+        ("classification", dict(unroll=True, model="lstm"), "texts differ"),
         ("classification", dict(layers=["flatten"]), r"Layer 1 \(flatten_1\).*global_max_pool"),
         ("tagging", dict(layers=["global_max_pool"]), "an output at each step"),
         ("trees", dict(model="lstm"), "tree_lstm"),

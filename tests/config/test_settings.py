@@ -94,6 +94,27 @@ def test_the_printed_config_reads_back_as_itself(cli, tmp_path):
     assert cli("--print_config", "--config=c.yaml").out == first
 
 
+@pytest.mark.parametrize(
+    "examples, words, settings, model",
+    [
+        (300, 20, {}, "ngrams"),
+        (300, 20, {"task": "regression"}, "ngrams"),
+        (300, 20, {"task": "multilabel"}, "ngrams"),
+        (50_000, 300, {}, "ngrams"),
+        (50_000, 20, {}, "lstm"),
+        (300, 1, {}, "lstm"),
+        (300, 20, {"task": "tagging"}, "lstm"),
+        (300, 20, {"bidirectional": False}, "lstm"),
+        (300, 20, {"hidden_units": 32}, "lstm"),
+        (300, 20, {"optimizer": "sgd"}, "lstm"),
+        (300, 20, {"max_length": 512}, "lstm"),  # as in every config.yaml of 0.1.0
+    ],
+)
+def test_few_or_long_texts_get_ngrams_unless_a_setting_asks_for_order(examples, words, settings, model):
+    config = derived(settings, DataShape("text", (), examples, True, words=words))
+    assert (config.model, config.max_length) == (model, None if model == "ngrams" else 512)
+
+
 def test_texts_train_longer_without_adam():
     texts = DataShape("text", (), 50_000, True, words=20)
     adam, adamw, sgd = (derived({"optimizer": name}, texts).epochs for name in ("adam", "adamw", "sgd"))

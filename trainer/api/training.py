@@ -18,6 +18,7 @@ from trainer.config.architectures import NO_PRETRAINED
 from trainer.config.cluster import Cluster
 from trainer.config.defaults import derive, may_overfit
 from trainer.config.errors import InputError
+from trainer.config.models import model_of
 from trainer.config.request import Request, settings_from
 from trainer.config.scores import CROSS_VALIDATION
 from trainer.config.settings import Config, Settings, TextSettings, settings_of
@@ -137,6 +138,10 @@ def _check_needs(config: Config, typed: frozenset[str], data: dataset.Dataset, r
     if not config.text_input and (inapplicable := typed & for_texts):
         raise InputError(
             f"--{min(inapplicable)} applies to text, and this data has none. Remove it, or see --column_types."
+        )
+    if model_of(config).reads_ngrams and not config.text_input:
+        raise InputError(
+            f"--model={config.model} reads text, and this data has none. Remove it, or see --column_types."
         )
     if config.embeddings and not resuming and (width := vectors.width(config.embeddings)) != config.embedding_size:
         raise InputError(f"--embedding_size={config.embedding_size}, but the vectors have {width} numbers. Remove it.")

@@ -8,7 +8,7 @@ import numpy as np
 from trainer.api.stored_run import read_best
 from trainer.artifacts.folder import RunFolder
 from trainer.config.errors import InputError, some
-from trainer.config.models import is_code
+from trainer.config.models import is_code, model_of
 from trainer.data.splits import Split
 from trainer.data.table import Array
 from trainer.data.tokens import UNKNOWN
@@ -25,6 +25,11 @@ log = logging.getLogger(__name__)
 def inherit(head: Head[Any], earlier: RunFolder, train: Split) -> Head[Any]:
     """Weights mean something only with the encoding they learnt, so the new run takes that over and extends it."""
     config, fitted = head.config, earlier.fitted()
+    if model_of(config).reads_ngrams != model_of(earlier.record().config).reads_ngrams:
+        raise InputError(
+            f"Only one of this run and {earlier} has --model=ngrams, which shares no weights with other models. "
+            "Remove --model, or --init_from."
+        )
     encoders = Encoders.from_json(fitted.encoders)
     if encoders.raw_specs() != head.encoders.raw_specs():
         differing = {*encoders.raw_specs().items()} ^ {*head.encoders.raw_specs().items()}

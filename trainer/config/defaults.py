@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from trainer.config.models import model_of
 from trainer.config.optimizers import OPTIMIZERS
-from trainer.config.recipes import LARGE_SIDE, PROBLEMS, Problem, Recipe
+from trainer.config.recipes import DOCUMENT_WORDS, LARGE_SIDE, PROBLEMS, Problem, Recipe
 from trainer.config.settings import SETTINGS, Config, Settings
 from trainer.config.tasks import TASKS
 
@@ -15,6 +15,9 @@ MOST_EPOCHS = 200
 SAFE_EPOCHS = 6  # up to this many, the last checkpoint is about as good as the best
 EXAMPLES_PER_CLASS, MOST_EPOCHS_FOR_CLASSES = 1000, 20  # a run shows each class this often, within that many epochs
 BATCH_PIXELS, BATCH_TOKENS = 1 << 20, 1 << 15  # the most in a default batch, which then takes under 1 GB
+MAX_LENGTH = 512  # tokens
+ORDER_EXAMPLES = 20_000  # from this many short texts on, a model that reads in order beats one of n-grams
+FEW_CLASSES = 8
 
 
 @dataclass(frozen=True)
@@ -51,9 +54,9 @@ def derive(settings: Settings, data: DataShape) -> Config:
     config = derive_without_data(Config(**asked, text_input=data.words is not None))
     problem = PROBLEMS.get(config.task) or PROBLEMS[data.modality]
     if config.layers is None:
-        large = min(data.sides, default=0) >= LARGE_SIDE
-        config = _fill(config, model=(large and problem.model_if_large) or problem.model)
-    recipe = problem.recipes.get(model_of(config).family.name) or next(iter(problem.recipes.values()))
+        config = _fill(config, model=_default_model(config, data, problem))
+    recipes = problem.recipes
+    recipe = recipes.get(config.model) or recipes.get(model_of(config).family.name) or next(iter(recipes.values()))
     if TASKS[config.task].causal:
         data = replace(data, examples=math.ceil(data.examples / config.sequence_length))
     config = _text(_model(config, data, problem, recipe), data, problem, recipe)
@@ -71,22 +74,46 @@ def largest_batch(pixels: int, tokens: int) -> int:
     return _power_of_two(min(BATCH_PIXELS / max(pixels, 1), BATCH_TOKENS / max(tokens, 1)))
 
 
-def _text(config: Config, data: DataShape, problem: Problem, recipe: Recipe) -> Config:
+def _default_model(config: Config, data: DataShape, problem: Problem) -> str:
+    if "ngrams" in problem.recipes and _suits_ngrams(config, data):
+        return "ngrams"
+    large = min(data.sides, default=0) >= LARGE_SIDE
+    return (large and problem.model_if_large) or problem.model
+
+
+def _suits_ngrams(config: Config, data: DataShape) -> bool:
+    """Whether the texts are few or long, and no setting was given that asks for a recurrent model."""
+    assert data.words is not None
+    recurrent = config.hidden_units, config.bidirectional, config.max_length, config.embeddings
+    if any(value is not None for value in recurrent) or not OPTIMIZERS[config.optimizer].moves_rare_tokens:
+        return False
+    by_word = (config.tokenizer or _tokenizer(data.words)) != "char"
+    return by_word and (data.examples < ORDER_EXAMPLES or data.words > DOCUMENT_WORDS)
+
+
+def _tokenizer(words: float) -> str:
     """A column of single words is read by character."""
+    return "char" if words < 1.5 else "word"
+
+
+def _text(config: Config, data: DataShape, problem: Problem, recipe: Recipe) -> Config:
     task = TASKS[config.task]
     if task.tokenizes_target:
-        config = _fill(config, target_tokenizer="char" if data.target_words < 1.5 else "word")
+        config = _fill(config, target_tokenizer=_tokenizer(data.target_words))
     if data.words is None:
         config = replace(config, tokenizer=None)  # type: ignore[arg-type]
     else:
-        config = _fill(config, tokenizer=problem.tokenizer or ("char" if data.words < 1.5 else "word"))
+        config = _fill(config, tokenizer=problem.tokenizer or _tokenizer(data.words))
     if not config.variable_length:
         return config
+    keeps_all = config.embeddings or (task.causal and config.tokenizer == "char")
+    narrow = task.quantity or 0 < data.classes <= FEW_CLASSES
     return _fill(
         config,
         lowercase=problem.lowercase,
-        min_token_count=1 if config.embeddings or (task.causal and config.tokenizer == "char") else 2,
-        embedding_size=recipe.embedding_size,
+        max_length=None if model_of(config).reads_ngrams else MAX_LENGTH,
+        min_token_count=1 if keeps_all else recipe.min_token_count,
+        embedding_size=(narrow and recipe.narrow_embedding_size) or recipe.embedding_size,
     )
 
 
@@ -111,7 +138,7 @@ def _length(config: Config, data: DataShape, recipe: Recipe) -> Config:
     batch_size = min(recipe.batch_size, max(16, _power_of_two(data.examples / 8)), data.examples)
     usual = config.batch_size or min(max(batch_size, grown), 1024)
     steps = data.sides[0] if data.sides and model_of(config).family.recurrent else 0  # each costs as much as a token
-    largest = largest_batch(math.prod(data.sides), max(steps, min(data.longest, config.max_length)))
+    largest = largest_batch(math.prod(data.sides), max(steps, min(data.longest, config.max_length or MAX_LENGTH)))
     config = _fill(config, batch_size=min(usual, largest))  # which saves memory, and leaves the epochs as they are
     epoch = math.ceil(data.examples / config.batch_size)
     if config.max_steps is None:

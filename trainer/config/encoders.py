@@ -23,6 +23,7 @@ ENCODERS = {
     "array": EncoderEntry("arrays:ArrayEncoder"),
     "vector": EncoderEntry("arrays:ArrayEncoder"),
     "text": EncoderEntry("text:TextEncoder", "text", text=True),
+    "ngrams": EncoderEntry("ngrams:NgramEncoder", "text", text=True),
     "series": EncoderEntry("series:SeriesEncoder", "series", joint=True),
     "words": EncoderEntry("text:WordEncoder", "text", text=True),
     "prompt": EncoderEntry("text:PromptEncoder", "text", text=True),

@@ -101,6 +101,7 @@ class ModelEntry:
     pace: float = 1.0  # times the family's learning rate
     linear: bool = False  # whether it is the output layer alone
     pools_text: bool = False  # whether it takes a text as the mean of its embeddings
+    reads_ngrams: bool = False  # whether it takes a text as the set of its n-grams
     needs_order: bool = False  # whether it can read only images, series and texts
     decodes: bool = False  # whether it can write text
     own_code: bool = False
@@ -122,6 +123,7 @@ _ACTIVATED = (*_HIDDEN, "activation", "batch_norm")
 MODELS = {
     "softmax": ModelEntry(_no_layers, DENSE, pace=2.0, linear=True, pools_text=True),
     "mlp": ModelEntry(_mlp, DENSE, _ACTIVATED, pools_text=True),
+    "ngrams": ModelEntry(_no_layers, DENSE, ("dropout",), reads_ngrams=True, needs_order=True),
     "cnn": ModelEntry(_cnn, CONVOLUTIONAL, (*_ACTIVATED, "filters", "kernel_size"), needs_order=True),
     "rnn": _cell(pace=0.25),  # a plain recurrence explodes at a gated one's rate
     "gru": _cell(),

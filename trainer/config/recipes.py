@@ -19,6 +19,8 @@ class Recipe:
     label_smoothing: float = 0.0
     bidirectional: bool = False
     embedding_size: int = 128
+    narrow_embedding_size: int | None = None  # for a number or a few classes
+    min_token_count: int = 2
     best_metric: str = "loss"
     without_adam: int = 1  # times as long with the other optimizers, which move a rare token's vector slowly
 
@@ -26,7 +28,7 @@ class Recipe:
 @dataclass(frozen=True)
 class Problem:
     model: str
-    recipes: Mapping[str, Recipe]  # by family; the first serves any other
+    recipes: Mapping[str, Recipe]  # by model or family; the first serves any other
     model_if_large: str | None = None  # for inputs whose sides are all at least LARGE_SIDE
     kernel_size: int = 3
     tokenizer: str | None = None  # None chooses by the length of the texts
@@ -34,7 +36,9 @@ class Problem:
 
 
 LARGE_SIDE = 32
+DOCUMENT_WORDS = 50  # texts that are longer on average are documents
 _BOTH_WAYS = functools.partial(Recipe, batch_size=64, label_smoothing=0.1, bidirectional=True)
+_NGRAMS = functools.partial(Recipe, embedding_size=64, narrow_embedding_size=16, min_token_count=1)
 
 # By the task if it is listed here, else by the modality of the inputs.
 PROBLEMS = {
@@ -63,6 +67,7 @@ PROBLEMS = {
             "recurrent": _BOTH_WAYS((64,), 2, 200, pace=1.2, dropout=0.2, embedding_size=64, without_adam=4),
             "convolutional": Recipe((128,), 4, 400, 64, dropout=0.4, label_smoothing=0.1),
             "dense": Recipe((128,), 4, 400, 64, dropout=0.5, label_smoothing=0.1),
+            "ngrams": _NGRAMS((), 4, 300, 64, pace=0.5, dropout=0.4, label_smoothing=0.1),
         },
     ),
     "features": Problem("mlp", {"dense": Recipe((512,), 10, 600, pace=1.25, dropout=0.5, label_smoothing=0.1)}),

@@ -147,6 +147,9 @@ def _check_together(c: Settings) -> None:
         )
     if c.unroll and c.tokenizer:
         raise InputError("--unroll needs sequences of one length, and texts differ. Remove it.")
+    if c.model and model_of(c).reads_ngrams and (c.max_length or c.embeddings):
+        name = "max_length" if c.max_length else "embeddings"
+        raise InputError(f"--{name} does not apply to --model={c.model}. Remove it, or use --model=lstm.")
     if c.weights == "average" and not c.moving_average_decay:
         raise InputError("--weights=average needs a --moving_average_decay above 0; or use --weights=raw.")
     if c.lr_boundaries and list(c.lr_boundaries) != sorted(set(c.lr_boundaries)):
@@ -167,6 +170,8 @@ def _check_task(c: Settings) -> None:
     if task.generates and (c.model or c.layers is not None) and not model_of(c).decodes:
         choices = ", ".join(name for name, model in MODELS.items() if model.decodes)
         raise InputError(f"--task={c.task} writes with a recurrent model. Choose --model from: {choices}.")
+    if task.aligned and c.model and model_of(c).reads_ngrams:
+        raise InputError(f"--model={c.model} gives one answer for a whole text, so it cannot tag. Use --model=lstm.")
     if task.generates and c.weight_column:
         raise InputError(f"--task={c.task} cannot weigh rows. Remove --weight_column, or repeat the rows that matter.")
     if task.causal and c.bidirectional:

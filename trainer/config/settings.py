@@ -146,7 +146,9 @@ class TextSettings:
     vocabulary_size: int = setting(30_000, integer(1, 10**7), "The most tokens to know; others are unknown.")
     min_token_count: int = setting(AUTO, COUNT, "How often training must hold a token for it to be known.")
     max_length: int = setting(
-        512, integer(1, 20_000), "The most tokens in a text; the rest is truncated, with a warning."
+        AUTO,
+        integer(1, 20_000),
+        "The most tokens in a text; the rest is truncated. 512, but --model=ngrams reads all.",
     )
     embedding_size: int = setting(AUTO, integer(1, 4096), "The width of each token's vector.")
     embeddings: str | None = setting(None, PATH, "GloVe or word2vec text vectors to start from.")

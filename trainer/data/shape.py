@@ -15,7 +15,7 @@ from trainer.data.words import count
 LONG_TEXT = 10  # words; beside other columns, a shorter text is a bag of words and leaves the model a table's
 
 
-def _mean_words(train: Split, name: str) -> float:
+def mean_words(train: Split, name: str) -> float:
     levels = train.table.columns[name].levels
     codes = train.values(name, most=1000)
     texts = [] if levels is None else levels[codes[codes >= 0]].tolist()
@@ -45,7 +45,7 @@ def _classes(train: Split, name: str) -> float:
 def of(config: Settings, data: Dataset) -> DataShape:
     train, encoders, task = data.train, data.inputs.encoders, TASKS[data.task]
     texts = [name for name, entry in encoders.items() if ENCODERS[entry].text]
-    words = max((_mean_words(train, name) for name in texts), default=None)
+    words = max((mean_words(train, name) for name in texts), default=None)
     learnt = [name for name, entry in encoders.items() if not ENCODERS[entry].pretrained]
     tensors = [values for name in learnt if (values := train.table.columns[name].values).ndim > 2]
     modality = next((m for entry in encoders.values() if (m := ENCODERS[entry].modality) != "table"), "table")
@@ -61,7 +61,7 @@ def of(config: Settings, data: Dataset) -> DataShape:
     size = len(train)
     if task.causal:
         size = _running_tokens(train, data.target, config.tokenizer or "char")
-    target_words = _mean_words(train, data.target) if task.tokenizes_target else math.nan
+    target_words = mean_words(train, data.target) if task.tokenizes_target else math.nan
     classes = _classes(train, data.target) if task.classes else 0.0
     lengths = [_longest(train, name, config.tokenizer) for name in texts if not task.causal]
     lengths += [_longest(train, data.target, config.target_tokenizer)] if task.tokenizes_target else []

@@ -14,6 +14,7 @@ import tensorflow as tf
 
 from trainer.config.encoders import ENCODERS
 from trainer.config.errors import InputError, some, suggest
+from trainer.config.models import model_of
 from trainer.config.settings import Config
 from trainer.data.batches import Examples
 from trainer.data.dataset import Dataset
@@ -43,7 +44,8 @@ class Encoders:
 
     @classmethod
     def fit(cls, config: Config, dataset: Dataset) -> Self:
-        entries = dataset.inputs.encoders
+        for_text = "ngrams" if model_of(config).reads_ngrams else "text"
+        entries = {column: for_text if entry == "text" else entry for column, entry in dataset.inputs.encoders.items()}
         groups: dict[tuple[type[Encoder], str], list[str]] = {}
         for column, entry in entries.items():
             groups.setdefault((_class_of(entry), "" if ENCODERS[entry].joint else column), []).append(column)

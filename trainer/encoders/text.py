@@ -3,6 +3,7 @@
 import functools
 import logging
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -16,7 +17,7 @@ from trainer.config.tasks import TASKS
 from trainer.data import storage, tokens
 from trainer.data.splits import Split
 from trainer.data.table import Array, Table, count_codes
-from trainer.data.tokens import BOUNDARY, CHUNK, Vocabulary
+from trainer.data.tokens import BOUNDARY, Vocabulary
 from trainer.encoders.base import Encoder, Raw, in_chunks
 from trainer.models import initializers
 from trainer.models.assembly import Encoded
@@ -25,6 +26,8 @@ from trainer.models.sequences import Embedding, TokenMask
 
 log = logging.getLogger(__name__)
 
+CHUNK_CHARACTERS = 1 << 20  # encoded at once
+
 
 def level_counts(split: Split, column: str) -> tuple[Array, Array]:
     """The distinct texts of a split, and how often each occurs."""
@@ -32,6 +35,12 @@ def level_counts(split: Split, column: str) -> tuple[Array, Array]:
     assert levels is not None
     times = count_codes(split.values(column), len(levels))
     return levels[times > 0], times[times > 0]
+
+
+def chunks(texts: Array) -> Iterator[tf.Tensor]:
+    sizes = np.cumsum([len(text) + 10 for text in texts])
+    for part in np.split(texts, np.flatnonzero(np.diff(sizes // CHUNK_CHARACTERS)) + 1):
+        yield tf.constant(part.tolist(), tf.string)
 
 
 @dataclass(frozen=True)
@@ -93,9 +102,8 @@ class TextEncoder(Encoder):
         """Each distinct text once, and last the empty one, which a missing value's code of -1 picks."""
         levels = table.columns[self.column].levels
         assert levels is not None
-        texts = [*levels.tolist(), ""]
-        chunks = (tf.constant(texts[start : start + CHUNK]) for start in range(0, len(texts), CHUNK))
-        by_code = storage.stacked([self.encode_texts(chunk).numpy() for chunk in chunks])
+        texts = np.array([*levels.tolist(), ""], object)
+        by_code = storage.stacked([self.encode_texts(chunk).numpy() for chunk in chunks(texts)])
         return in_chunks(table, self.columns, lambda codes: by_code[codes[self.column]], by_code[0].size)
 
     def check(self, table: Table, new: bool) -> None:

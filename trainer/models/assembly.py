@@ -24,10 +24,11 @@ class Encoded:
     values: Any  # floats: [batch, width] if flat, else [batch, *steps or sides, channels]
     token_mask: Any = None  # [batch, time], false at the padding, if examples differ in length
     added: bool = False  # whether a run added it to the inputs of the run that it started from
+    pooled: bool = False  # whether it is a text that is already one vector, and so not among a table's columns
 
     @property
     def flat(self) -> bool:
-        return len(self.values.shape) == 2
+        return len(self.values.shape) == 2 and not self.pooled
 
 
 Inputs = Mapping[str, Encoded]

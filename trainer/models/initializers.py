@@ -63,7 +63,7 @@ def for_tokens(initializer: Mapping[str, Any], bias_initializer: Mapping[str, An
     return inits
 
 
-def for_embedding(initializer: Mapping[str, Any]) -> Any:
+def for_embedding(initializer: Mapping[str, Any], stddev: float = 0.1) -> Any:
     """The run's initializer if it has a scale of its own. The others would scale by the vocabulary's size."""
     scaled = initializer["type"] in ("normal", "truncated_normal", "uniform")
-    return create(initializer if scaled else {"type": "normal", "stddev": 0.1})
+    return create(initializer if scaled else {"type": "normal", "stddev": stddev})
