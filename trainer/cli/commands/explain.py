@@ -58,9 +58,9 @@ def _importance(report: Mapping[str, Any], rows: int) -> Iterator[str]:
         cells = [
             [name, f"{x:z,.{decimals}f}", " to ".join(f"{e:z,.{decimals}f}" for e in ends)] for name, x, ends in shown
         ]
-        return _beside(
-            output.table([title, "rise", "95% interval"], cells), [_bar(x, 0, top, BAR) for _, x, _ in shown]
-        )
+        lines = output.table([title, "rise", "95% interval"], cells).split("\n")
+        bars = ["", *(_bar(x, 0, top, BAR) for _, x, _ in shown)]
+        return "\n".join(f"{line}  {bar}".rstrip() for line, bar in zip(lines, bars, strict=True))
 
     rest = f"\nand {len(columns) - MOST_COLUMNS:,} more, which --json lists" * (len(columns) > MOST_COLUMNS)
     yield f"On {rows:,} rows, shuffling a column raises {score} by:\n{table('column', columns[:MOST_COLUMNS])}{rest}"
@@ -71,10 +71,8 @@ def _importance(report: Mapping[str, Any], rows: int) -> Iterator[str]:
 def _effect(column: str, values: Sequence[Any], answers: Mapping[str, Sequence[float]], unit: str = "") -> str:
     """Bars start at 0, unless that would hide the differences between large values."""
     low, high = (extreme(value for own in answers.values() for value in own) for extreme in (min, max))
-    start, width = (
-        0 if 0 <= low < max(1, 0.9 * high) else low - (high - low) / 10,
-        BAR if len(answers) == 1 else NARROW_BAR,
-    )
+    start = 0 if 0 <= low < max(1, 0.9 * high) else low - (high - low) / 10
+    width = BAR if len(answers) == 1 else NARROW_BAR
     decimals = _decimals(min(max(abs(low), abs(high)), 10 * (high - low)) or 1)
     names = [f"{x:.10g}" if isinstance(x, float) else x or "(missing)" for x in values]
     cells = [[f"{x:z,.{decimals}f} {_bar(x, start, high, width):{width}}" for x in own] for own in answers.values()]
@@ -83,14 +81,10 @@ def _effect(column: str, values: Sequence[Any], answers: Mapping[str, Sequence[f
 
 
 def _decimals(size: float) -> int:
-    """That show three digits of it."""
+    """How many decimals show three digits of a number of this size."""
     return min(12, max(0, 2 - int(f"{size:e}".partition("e")[2] or 0)))
 
 
 def _bar(value: float, start: float, end: float, width: int) -> str:
     eighths = round(8 * width * (value - start) / (end - start)) if value > start else 0
     return "█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8].strip()
-
-
-def _beside(table: str, bars: Sequence[str]) -> str:
-    return "\n".join(f"{line}  {bar}".rstrip() for line, bar in zip(table.split("\n"), ["", *bars], strict=True))

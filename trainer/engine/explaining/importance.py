@@ -30,12 +30,9 @@ def within(members: Sequence[Rise], together: Rise) -> list[Rise]:
     shuffling only one then makes rows unlike any real one.
     """
     largest = np.max([member.mean for member in members], axis=0)
-    exceeds = largest > np.maximum(together.mean, 0)
-    shares = [member.mean / np.where(exceeds, largest, 1) for member in members]
-    return [
-        Rise(np.where(exceeds, share * together.mean, own.mean), np.where(exceeds, together.margin, own.margin))
-        for own, share in zip(members, shares, strict=True)
-    ]
+    exceeds = largest > (limit := together.mean.clip(0))
+    scale = np.divide(limit, largest, out=np.ones_like(limit), where=exceeds)
+    return [Rise(own.mean * scale + 0.0, np.where(exceeds, together.margin, own.margin)) for own in members]  # not -0
 
 
 class Importance:
