@@ -1,4 +1,5 @@
 import itertools
+import json
 import os
 import types
 
@@ -6,7 +7,7 @@ import numpy as np
 import pytest
 
 import trainer
-from tests.support import QUICK_XLA, write_csv, write_idx
+from tests.support import NO_HUB, OWN_HUB, QUICK_XLA, write_csv, write_idx
 from trainer.cli.main import main
 from trainer.data import readers
 from trainer.data.table import ReadOptions
@@ -17,6 +18,9 @@ LIGHT = {"config", "data", "models", "heads"}  # folders of quick tests
 
 def pytest_configure():
     os.environ.setdefault("XLA_FLAGS", QUICK_XLA)
+    # So that --pretrained=auto trains from scratch, whatever this machine can download or has downloaded.
+    os.environ.setdefault(OWN_HUB, json.dumps({name: os.environ.get(name) for name in NO_HUB}))
+    os.environ.update(NO_HUB)
     runtime.load()  # before any test module imports TensorFlow, so that it is set up as it is for users
     import tensorflow as tf
 

@@ -42,6 +42,7 @@ SPLIT = [
 MERGES = (
     "Ġ t,h e,Ġt he,o o,oo d,Ġ f,Ġf ood,Ġ g,Ġg ood,a s,Ġ w,Ġw as,i n,in g,' s,' r,'r e,Ġ Ġ,Ċ Ċ,Ġ Ċ,Ã ©,å ¾,å¾ Ī,1 2,Ġ '"
 )
+TAGGED = "The cafeing WAS gooD!"
 IMAGE_SIZES = [(16, 16), (8, 24)]  # the models' own, and another
 
 _BERT_SIZES = dict(hidden_size=WIDTH, num_hidden_layers=DEPTH, num_attention_heads=HEADS)
@@ -49,6 +50,8 @@ _TEXT = dict(vocab_size=len(VOCABULARY), max_position_embeddings=POSITIONS)
 CONFIGS = {
     "dinov2": dict(**_BERT_SIZES, patch_size=PATCH, image_size=28),
     "vit": dict(**_BERT_SIZES, intermediate_size=INNER, patch_size=PATCH, image_size=16),
+    "resnet": dict(embedding_size=4, hidden_sizes=[8, 16], depths=[1, 2], layer_type="bottleneck"),
+    "resnet-basic": dict(model_type="resnet", embedding_size=4, hidden_sizes=[4, 8], depths=[1, 2], layer_type="basic"),
     "bert": dict(**_BERT_SIZES, **_TEXT, intermediate_size=INNER),
     "xlm-roberta": dict(**_BERT_SIZES, **_TEXT, intermediate_size=INNER, layer_norm_eps=1e-5),
     "roberta": dict(**_BERT_SIZES, vocab_size=300, max_position_embeddings=130, intermediate_size=INNER),
@@ -65,6 +68,7 @@ PREPROCESSORS = {
     ),
     "vit": dict(size=16, image_mean=[0.5] * 3, image_std=[0.5] * 3, image_processor_type="ViTImageProcessor"),
 }
+PREPROCESSORS |= dict.fromkeys(["resnet", "resnet-basic"], PREPROCESSORS["vit"] | dict(size=dict(shortest_edge=16)))
 
 
 def _layers(**shapes):
@@ -103,14 +107,35 @@ def _shapes(kind):
     return outer, "transformer.layer", block
 
 
+def _resnet_shapes(config):
+    convolutions, inputs = {"embedder.embedder": (config["embedding_size"], 3, 7)}, config["embedding_size"]
+    for stage, (width, depth) in enumerate(zip(config["hidden_sizes"], config["depths"], strict=True)):
+        for start in (f"encoder.stages.{stage}.layers.{number}" for number in range(depth)):
+            bottleneck = [(width // 4, inputs, 1), (width // 4, width // 4, 3), (width, width // 4, 1)]
+            layers = bottleneck if config["layer_type"] == "bottleneck" else [(width, inputs, 3), (width, width, 3)]
+            convolutions |= {f"{start}.layer.{number}": layer for number, layer in enumerate(layers)}
+            convolutions |= {f"{start}.shortcut": (width, inputs, 1)} if inputs != width else {}
+            inputs = width
+    shapes = {f"{name}.convolution.weight": (*shape, shape[2]) for name, shape in convolutions.items()}
+    parts = ("weight", "bias", "running_mean", "running_var")
+    return shapes | {f"{name}.normalization.{part}": it[:1] for name, it in convolutions.items() for part in parts}
+
+
+def _transformer_shapes(kind):
+    shapes, blocks, block = _shapes(kind)
+    return shapes | {f"{blocks}.{number}.{name}": shape for number in range(DEPTH) for name, shape in block.items()}
+
+
 def write_model(folder, kind, seed=0):
     """Some are stored as models with a head are. The DistilBERT keeps case and accents."""
     folder.mkdir(parents=True)
-    random, (shapes, blocks, block) = np.random.RandomState(seed), _shapes(kind)  # a stream that NumPy never changes
-    shapes |= {f"{blocks}.{number}.{name}": shape for number in range(DEPTH) for name, shape in block.items()}
-    prefix = {"vit": "vit.", "distilbert": "distilbert.", "xlm-roberta": "roberta."}.get(kind, "")
+    random = np.random.RandomState(seed)  # a stream that NumPy never changes
+    shapes = _resnet_shapes(CONFIGS[kind]) if "resnet" in kind else _transformer_shapes(kind)
+    prefix = {"vit": "vit.", "distilbert": "distilbert.", "xlm-roberta": "roberta.", "resnet": "resnet."}.get(kind, "")
     weights = {
-        prefix + name: random.normal(len(shape) == 1 and not name.endswith("bias"), 0.3, shape).astype(np.float32)
+        prefix + name: random.normal(len(shape) == 1 and not name.endswith(("bias", "mean")), 0.3, shape).astype(
+            np.float32
+        )
         for name, shape in shapes.items()
     }
     save_file(weights, folder / "model.safetensors", {"format": "pt"})

@@ -14,6 +14,13 @@ import numpy as np
 COMMAND = [sys.executable, "-m", "trainer"]
 # XLA's own passes all run, but LLVM does not tune the machine code, which is half the cost of a short compiled run.
 QUICK_XLA = "--xla_backend_optimization_level=0"
+NO_HUB = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(Path(__file__).with_name("no models"))}
+OWN_HUB = "TRAINER_TESTS_OWN_HUB"  # the variable that keeps what those were
+
+
+def with_hub():
+    """The environment for a process that may download models."""
+    return {name: it for name, it in (os.environ | json.loads(os.environ[OWN_HUB])).items() if it is not None}
 
 
 def flags(**settings):

@@ -22,7 +22,7 @@ MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"  # 
 
 def _model(folder: Path) -> torch.nn.Module:
     model, loading = AutoModel.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
-    assert all(name.startswith("pooler") for name in loading["missing_keys"]), loading
+    assert all(name.startswith("pooler") or name.endswith("tracked") for name in loading["missing_keys"]), loading
     return model.eval()
 
 
@@ -31,10 +31,12 @@ def _rounded(values: torch.Tensor) -> list:
 
 
 def image_features(folder: Path, images: torch.Tensor) -> list:
-    """The class token and the mean of the patches."""
+    """The class token and the mean of the patches, or a ResNet's pooled output."""
     described = json.loads((folder / "preprocessor_config.json").read_text())
     pixels = (images / 255 - torch.tensor(described["image_mean"])) / torch.tensor(described["image_std"])
     model = _model(folder)
+    if model.config.model_type == "resnet":
+        return _rounded(model(pixels.permute(0, 3, 1, 2)).pooler_output.flatten(1))
     options = {"interpolate_pos_encoding": True} if model.config.model_type == "vit" else {}
     states = model(pixels.permute(0, 3, 1, 2), **options).last_hidden_state
     return _rounded(torch.cat([states[:, 0], states[:, 1:].mean(1)], 1))
@@ -63,6 +65,13 @@ def text_answers(folder: Path, texts: list[str]) -> dict[str, list]:
     return {"ids": ids, "features": _rounded(torch.stack(features)), "words": word_ids(folder, pretrained.SPLIT)}
 
 
+def word_vectors(folder: Path, words: list[str]) -> list:
+    """The mean of each word's tokens."""
+    encoded = Tokenizer.from_file(str(folder / "tokenizer.json")).encode(words, is_pretokenized=True)
+    states = _model(folder)(torch.tensor([encoded.ids])).last_hidden_state[0]
+    return _rounded(torch.stack([states[[it == n for it in encoded.word_ids]].mean(0) for n in range(len(words))]))
+
+
 def main() -> None:
     answers = {}
     with tempfile.TemporaryDirectory() as scratch, torch.no_grad():
@@ -73,6 +82,7 @@ def main() -> None:
                 answers[kind] = [image_features(folder, images) for images in batches]
             else:
                 answers[kind] = text_answers(folder, pretrained.TEXTS)
+        answers["bert"]["tagged"] = word_vectors(Path(scratch, "bert"), pretrained.TAGGED.split())
         answers["roberta"]["spaced"] = token_ids(Path(scratch, "roberta"), pretrained.SPACED)
         real = text_answers(Path(snapshot_download(REAL, allow_patterns=["*.json", "*.safetensors"])), pretrained.TEXTS)
         answers[REAL] = real | {"features": [row[:16] for row in real["features"]]}

@@ -9,18 +9,22 @@ import socket
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
 import tensorflow as tf
 from PIL import Image
+from safetensors.numpy import load_file
 
 import trainer
 from tests.pretrained import write_model
 from tests.support import assert_same_bits, results, tensors, write_csv
+from trainer.api import pretrained
 from trainer.config.errors import InputError
-from trainer.data.pretrained import cache
-from trainer.encoders import pretrained as encoders
+from trainer.data.pretrained import cache, suitability
+from trainer.encoders import frozen
+from trainer.engine import accumulation
 
 pytestmark = pytest.mark.usefixtures("graphs_as_traced")
 QUICK = dict(xla=False, hidden_units=16, learning_rate=0.03, dropout=0.0, max_steps=40)
@@ -64,7 +68,7 @@ def test_a_run_on_photos_predicts_and_exports_from_its_folder_alone(train, photo
     model = write_model(tmp_path / "dinov2", "dinov2")
     run = train(data=photos, pretrained=model, summaries=True, **QUICK)
     assert results(run)["test"]["accuracy"] == 1
-    assert "pretrained " + f"{model}, frozen; licence cc0-1.0" in (run / "train.log").read_text()
+    assert "pretrained " + f"{model}; licence cc0-1.0" in (run / "train.log").read_text()
     assert {name.split("/")[0] for name in tensors(run) if name.endswith("kernel")} <= {"dense", "dense_1", "output"}
     shutil.rmtree(model)
     run = run.rename(tmp_path / "moved")
@@ -102,7 +106,7 @@ def test_several_targets_of_each_task_from_a_text_beside_a_number(train, on_text
 
 
 def test_a_resume_is_bit_for_bit_without_the_model_or_the_cache(train, on_texts, tmp_path, monkeypatch):
-    monkeypatch.setattr(encoders, "SHARD_CHARACTERS", 3000)
+    monkeypatch.setattr(frozen, "SHARD_TOKENS", 600)
     settings = on_texts | dict(lr_schedule="constant", dropout=0.2)
     straight, run = train(**settings), train(**settings | {"max_steps": 15})
     shutil.rmtree(tmp_path / "cache" / "features")
@@ -112,7 +116,7 @@ def test_a_resume_is_bit_for_bit_without_the_model_or_the_cache(train, on_texts,
 
 
 def test_a_sweep_computes_the_features_once_and_stores_the_weights_once(on_texts, tmp_path, monkeypatch):
-    monkeypatch.setattr(encoders, "SHARD_CHARACTERS", 3000)
+    monkeypatch.setattr(frozen, "SHARD_TOKENS", 600)
     real, computed = cache.cached, []
     monkeypatch.setattr(cache, "cached", lambda key, compute: real(key, lambda: computed.append(key) or compute()))
     settings = on_texts | dict(max_steps=2, summaries=False)
@@ -123,13 +127,16 @@ def test_a_sweep_computes_the_features_once_and_stores_the_weights_once(on_texts
     assert not first.samefile(on_texts["pretrained"] / "model.safetensors")
 
 
-def test_a_mirrored_refit_shares_the_weights_and_cannot_start_another_run(train, on_texts):
+def test_a_mirrored_refit_shares_the_weights_and_starts_another_run(train, on_texts):
     run = train(**on_texts, refit=True, virtual_devices=2, device="cpu:0,cpu:1")
     assert results(run)["test"]["accuracy"] == 1
     assert (run / "pretrained" / "model.safetensors").samefile(run / "selection" / "pretrained" / "model.safetensors")
-    for pretrained in (None, "none"):
-        with pytest.raises(InputError, match=r"--init_from.* --pretrained model.* yet"):
-            train(**on_texts | {"pretrained": pretrained}, init_from=run)
+    shutil.rmtree(on_texts.pop("pretrained"))
+    later = train(**on_texts | dict(max_steps=1, learning_rate=1e-9), init_from=run)
+    assert results(later)["test"]["accuracy"] == 1
+    for change in (dict(pretrained="none"), dict(finetune_layers=1)):
+        with pytest.raises(InputError, match="cannot change"):
+            train(**on_texts | change, init_from=run)
 
 
 @pytest.mark.parametrize(
@@ -138,10 +145,13 @@ def test_a_mirrored_refit_shares_the_weights_and_cannot_start_another_run(train,
         (dict(augment=True), "--augment applies to --pretrained=none"),
         (dict(max_length=50), "--max_length has no effect"),
         (dict(model="lstm"), "one vector for each example"),
-        (dict(strategy="multi_worker"), "does not work with --strategy=multi_worker yet"),
-        (dict(task="seq2seq"), "does not serve seq2seq yet"),
+        (dict(finetune_layers=3), "the model has 2 blocks"),
+        (dict(finetune_layers="top"), "number of blocks"),
+        (dict(finetune_layers=1, pretrained="none"), "applies to a pretrained model"),
+        (dict(finetune_layers=1, xla=True), "--xla needs"),
+        (dict(finetune_learning_rate=1e-4), "this run has --finetune_layers=0"),
+        (dict(task="seq2seq"), "does not serve seq2seq"),
         (dict(ignore_columns="text"), "reads texts, and no input"),
-        (dict(pretrained="auto"), "needs a model's name"),
         (dict(pretrained="./absent"), "is not a folder"),
         (dict(pretrained="not a name"), "neither a folder nor a model"),
     ],
@@ -180,9 +190,96 @@ def test_a_language_that_the_model_cannot_spell_is_named(train, on_texts, tmp_pa
     assert "cannot read 75% of the tokens in 'text'" in capsys.readouterr().err
 
 
-def test_patches_must_fill_the_image(train, photos, tmp_path):
-    with pytest.raises(InputError, match="multiple of 4"):
-        train(data=photos, pretrained=write_model(tmp_path / "vit", "vit"), image_size=18)
+def test_an_image_size_is_rounded_to_whole_patches(train, photos, tmp_path):
+    run = train(data=photos, pretrained=write_model(tmp_path / "vit", "vit"), image_size=21, **QUICK)
+    (encoder,) = json.loads((run / "fitted.json").read_text())["encoders"]
+    assert (encoder["fitted"]["shape"], encoder["fitted"]["size"]) == ([21, 21, 3], [20, 20])
+    trainer.export(run, tmp_path / "model.onnx")
+
+
+def test_fine_tuning_trains_the_top_blocks_and_resumes_bit_for_bit(train, on_texts, tmp_path):
+    settings = on_texts | dict(finetune_layers=1, finetune_learning_rate=1e-3, lr_schedule="constant", summaries=True)
+    straight, run = train(**settings | {"max_steps": 30}), train(**settings | {"max_steps": 1})
+    before = load_file(on_texts["pretrained"] / "model.safetensors")["encoder.layer.1.output.dense.weight"]
+    first = tensors(run)
+    assert {name.split("/")[1][:7] for name in first if name.startswith("pretrained")} == {"block_2"}
+    moved = np.abs(first["pretrained_text/block_2_down"] - before)
+    assert np.median(moved) == pytest.approx(1e-3, rel=0.01), "Adam's first step is the blocks' own rate"
+    shutil.rmtree(on_texts["pretrained"])
+    trainer.train(logdir=run, max_steps=30)
+    assert_same_bits(tensors(run), tensors(straight))
+    assert results(run)["test"]["accuracy"] >= 0.9
+    trainer.export(run, tmp_path / "served")
+    later = train(
+        data=on_texts["data"],
+        target="label",
+        ignore_columns="price,stars,tags",
+        init_from=run,
+        max_steps=1,
+        learning_rate=1e-9,
+    )
+    assert results(later)["test"]["loss"] == pytest.approx(results(run)["test"]["loss"], abs=1e-3)
+
+
+def test_accumulated_and_mirrored_gradients_are_those_of_the_whole_batch(train, on_texts, monkeypatch):
+    settings = on_texts | dict(finetune_layers="all", optimizer="sgd", max_steps=2, precision="float32", shards=1)
+    settings |= dict(finetune_learning_rate=0.03, ignore_columns="stars,tags", batch_size=21)
+    whole = tensors(train(**settings))
+    monkeypatch.setitem(accumulation.MOST_BYTES, True, 3000)  # three texts at a time
+    for name, value in tensors(train(**settings, virtual_devices=2, device="cpu:0,cpu:1")).items():
+        np.testing.assert_allclose(value, whole[name], atol=1e-6, err_msg=name)
+
+
+@pytest.mark.parametrize(("kind", "export"), [("dinov2", "model.onnx"), ("resnet", "model.tflite")])
+def test_a_fine_tuned_model_of_photos_exports(train, photos, tmp_path, kind, export):
+    run = train(data=photos, pretrained=write_model(tmp_path / kind, kind), finetune_layers=1, **QUICK)
+    assert results(run)["test"]["accuracy"] == 1
+    trainer.export(run, tmp_path / export)
+
+
+def test_a_tagger_answers_by_word(train, tmp_path):
+    tags = {"cafeing": "VERB", "food": "NOUN", "Food": "NAME", "12.50": "NUMBER"}
+    sentences = [np.random.default_rng(row).choice(list(tags), 2 + row % 12) for row in range(200)]
+    columns = {"text": list(map(" ".join, sentences)), "tags": [" ".join(map(tags.get, it)) for it in sentences]}
+    data, model = write_csv(tmp_path / "tagged.csv", columns), write_model(tmp_path / "bert", "bert")
+    run = train(data=data, target="tags", task="tagging", pretrained=model, **QUICK | dict(max_steps=80))
+    assert results(run)["test"]["accuracy"] > 0.9
+    assert trainer.predict(run, [{"text": "Food 12.50 food"}])["prediction"] == ["NAME NUMBER NOUN"]
+    trainer.export(run, tmp_path / "served")
+
+
+@pytest.fixture
+def defaults(tmp_path, monkeypatch):
+    """Tiny models in place of those that `auto` takes."""
+    monkeypatch.setattr(suitability, "LEAST_COLOUR_SIDE", 16)
+    models = {"PHOTO_MODEL": "dinov2", "ENGLISH_MODEL": "bert", "MULTILINGUAL_MODEL": "xlm-roberta"}
+    for name, kind in models.items():
+        monkeypatch.setattr(pretrained, name, str(write_model(tmp_path / "hub" / kind, kind)))
+
+
+def chosen(run):
+    return Path(json.loads((run / "run.json").read_text())["settings"]["pretrained"]).name
+
+
+def test_auto_takes_a_model_for_photos_and_for_english(train, defaults, photos, reviews, tmp_path, capsys):
+    assert chosen(train(data=photos, max_steps=1, xla=False)) == "dinov2"
+    assert "frozen; under a minute, and --pretrained=none is the quick way" in capsys.readouterr().err
+    texts = dict(data=reviews, target="label", ignore_columns="price,stars,tags", max_steps=1, xla=False)
+    run, scratch = train(**texts), train(**texts, model="mlp")
+    assert (chosen(run), chosen(scratch)) == ("bert", "none")
+    trainer.train(logdir=run, max_steps=2)
+    assert "pretrained none, as --model was given" in capsys.readouterr().err
+    assert chosen(train(**texts, init_from=scratch)) == "none"
+
+
+def test_without_the_hub_auto_trains_from_scratch_and_a_name_is_an_error(train, photos, capsys):
+    run = train(data=photos, max_steps=1, batch_size=2)
+    assert chosen(run) == "none"
+    assert "Training from scratch, which costs accuracy" in capsys.readouterr().err
+    assert json.loads((run / "fitted.json").read_text())["spec"]["columns"]["image"]["shape"] == [64, 64, 3]
+    for settings in (dict(pretrained="facebook/dinov2-small"), dict(finetune_layers=2)):
+        with pytest.raises(InputError, match="HF_HUB_OFFLINE is set"):
+            train(data=photos, **settings)
 
 
 @pytest.fixture
@@ -222,7 +319,10 @@ def fetched(names, tmp_path, **variables):
         for name in {names}:
             try:
                 with trainer.terminal.reporting():
-                    hub.with_weights(name).weights()
+                    model = hub.find(name)
+                    print(name, model.revision[:7], model.licence, model.to_download > 0, file=sys.stderr)
+                    hub.fetch_weights(model)
+                    model.read(model.architecture.outer)
             except TrainerError as error:
                 print(error, file=sys.stderr)"""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
@@ -234,19 +334,19 @@ def fetched(names, tmp_path, **variables):
 
 def test_downloads_and_their_failures(hub, tmp_path):
     said = fetched(["tiny/whole", "tiny/cut", "other/name"], tmp_path, HF_ENDPOINT=hub)
-    assert "tiny/whole at 5555555, frozen; licence cc0-1.0; 0 MB to download" in said
+    assert "tiny/whole 5555555 cc0-1.0 True" in said
     assert "--pretrained=tiny/whole" not in said
     assert "Cannot download --pretrained=tiny/cut" in said
-    assert "--pretrained=other/name is neither a folder nor a model" in said
+    assert "--pretrained=other/name: it is neither a folder nor a model" in said
 
     said = fetched(["tiny/whole", "tiny/cut", "tiny/new"], tmp_path, HF_ENDPOINT=hub, HF_HUB_OFFLINE="1")
-    assert "tiny/whole at 5555555, frozen; licence cc0-1.0; 0 MB, on disk" in said
-    assert said.count("is not downloaded, and HF_HUB_OFFLINE is set") == 2
+    assert "tiny/whole 5555555 cc0-1.0 False" in said
+    assert said.count("HF_HUB_OFFLINE is set") == 2
 
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         said = fetched(["tiny/whole", "tiny/new"], tmp_path, HF_ENDPOINT=f"http://127.0.0.1:{deaf.getsockname()[1]}")
-    assert "0 MB, on disk" in said
+    assert "tiny/whole 5555555 cc0-1.0 False" in said
     assert "Cannot download --pretrained=tiny/new: the Hugging Face Hub is out of reach" in said
 
 

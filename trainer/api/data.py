@@ -21,9 +21,10 @@ log = logging.getLogger(__name__)
 
 def load_data(config: Settings, folder: RunFolder | None, echoed: tuple[str, ...] = ()) -> Dataset:
     """A run that has begun reads its data by its stored spec. Images for fine-tuning take the earlier run's size."""
-    spec = stored = earlier = None
+    spec = stored = earlier = run = None
     if folder and folder.has_begun():
-        spec = stored = folder.fitted().spec
+        run, stored = folder, folder.fitted().spec
+        spec = stored
         history = seen.read(folder.path) if config.init_from else None
         earlier = Earlier(stored, history.inherited) if history else None
     elif config.init_from:
@@ -33,14 +34,15 @@ def load_data(config: Settings, folder: RunFolder | None, echoed: tuple[str, ...
         earlier = Earlier(theirs, [*history.train, *history.inherited])
         has_images = any(column.kind == "image" for column in theirs.columns.values())
         spec = replace(theirs, unrepaired=False) if has_images and not config.image_size else None
-    if model := None if stored else pretrained.model_for(config):
-        config = pretrained.sized(config, model)
-    options = replace(dataset.read_options(config, spec), fit_tones=not stored, echoed=echoed)
+    choice = pretrained.Choice(config, run)
+    options = replace(
+        dataset.read_options(config, spec), photo_size=choice.photo_size, fit_tones=not stored, echoed=echoed
+    )
     source = readers.read(config.data, options)
     if earlier and not spec:
         source = _named_as(source, earlier.spec.columns)
     data = dataset.load(config, source, stored, earlier, echoed)
-    data = pretrained.read_by(model, data) if model else data
+    data = choice.attach(data)
     return data.with_validation_in_training() if config.refit else data
 
 

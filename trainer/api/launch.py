@@ -98,9 +98,10 @@ class Launch:
     ) -> Learner:
         config, kind = self.config, head_of(self.config)
         if fitted:
-            head = kind.from_json(config, fitted.encoders, fitted.target, RunFolder(config.logdir or "").pretrained)
+            head = kind.from_json(config, fitted.encoders, fitted.target, Path(config.pretrained_folder))
         else:
             head = kind.fit(config, self.data)
+        agreement.agree_on_files(context, head.encoders.checksums)
         earlier = RunFolder(config.init_from) if config.init_from and not start else None
         if earlier:
             head = warm_start.inherit(head, earlier, self.data.train)

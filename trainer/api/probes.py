@@ -40,6 +40,6 @@ def _untidy(cells: Array, reading: str, random: np.random.Generator) -> Array:
         str.upper,
         lambda cell: cell + ".00" if cell.isdecimal() and reading != "boolean" else cell,
     ]
-    if reading in ("text", "words", "pretrained_text"):
+    if reading in ("text", "words", "pretrained_text", "pretrained_words"):
         ways.append(lambda cell: json.dumps(cell.split()))
     return np.array([ways[(row + turn) % len(ways)](cell) for row, cell in enumerate(cells)], object)

@@ -14,12 +14,11 @@ from trainer.api.data import load_data
 from trainer.api.settings import ONE_OFF, check_code, conflict, continuing, gather
 from trainer.artifacts.checkpoints import best
 from trainer.artifacts.folder import Record, RunFolder
-from trainer.config.architectures import NO_PRETRAINED
 from trainer.config.cluster import Cluster
 from trainer.config.defaults import derive, may_overfit
 from trainer.config.errors import InputError
 from trainer.config.models import model_of
-from trainer.config.request import Request, settings_from
+from trainer.config.request import Request, settings_from, spell
 from trainer.config.scores import CROSS_VALIDATION
 from trainer.config.settings import Config, Settings, TextSettings, settings_of
 from trainer.config.tasks import TASKS
@@ -70,13 +69,13 @@ def run(
             )
         else:
             data = load(wanted, folder)
-        _check_related(None if record else wanted.init_from, data.task)
+        _check_related(None if record else wanted, data.task)
         wanted = replace(wanted, task=data.task, target=wanted.target or data.target)
         if wanted.embeddings and not wanted.embedding_size:
             wanted = replace(wanted, embedding_size=vectors.width(wanted.embeddings))
         asked, data_shape = request.checked(wanted), shape.of(wanted, data)
         derived = request.checked(derive(asked, data_shape))
-        pretrained.check_settings(derived, request.typed, data_shape, data)
+        pretrained.check_settings(derived, request, data_shape, data)
         _check_needs(derived, request.typed, data, resuming=bool(folder and folder.checkpoints.whole))
         folds = cross_validation.Folds(derived, data) if derived.folds and not derived.refit else None
         fingerprints = data.fingerprints()
@@ -89,6 +88,7 @@ def run(
                 folder.checkpoints.prune(derived.keep_checkpoints)
                 return results | {"logdir": str(folder)}
         announce(data, task_given=request.given.task is not None)
+        pretrained.fetch(derived, request, data_shape, data)
 
         runtime.load()
         from trainer.api.launch import Launch
@@ -120,12 +120,15 @@ def _cluster(config: Settings) -> Cluster | None:
     return None
 
 
-def _check_related(init_from: str | None, task: str) -> None:
-    if not init_from:
+def _check_related(config: Settings | None, task: str) -> None:
+    if not (config and (init_from := config.init_from)):
         return
     earlier = RunFolder(init_from).record().config
-    if earlier.pretrained != NO_PRETRAINED:
-        raise InputError(f"--init_from={init_from} has a --pretrained model, and cannot start another run yet.")
+    for name in ("pretrained", "finetune_layers"):  # its weights mean something only on top of those
+        if getattr(config, name) not in (None, theirs := getattr(earlier, name)):
+            raise InputError(
+                f"--init_from={init_from} has {spell(name, theirs)}, which cannot change. Remove --{name}."
+            )
     if TASKS[earlier.task].encoder != TASKS[task].encoder:
         raise InputError(
             f"--init_from={init_from} is a {earlier.task} run, which reads text in another way than {task}."

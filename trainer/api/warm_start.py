@@ -30,7 +30,7 @@ def inherit(head: Head[Any], earlier: RunFolder, train: Split) -> Head[Any]:
             f"Only one of this run and {earlier} has --model=ngrams, which shares no weights with other models. "
             "Remove --model, or --init_from."
         )
-    encoders = Encoders.from_json(fitted.encoders)
+    encoders = Encoders.from_json(fitted.encoders).with_files_in(earlier.pretrained)
     if encoders.raw_specs() != head.encoders.raw_specs():
         differing = {*encoders.raw_specs().items()} ^ {*head.encoders.raw_specs().items()}
         names = some(sorted({name for name, _ in differing}), 10)
@@ -87,7 +87,7 @@ def load(head: Head[Any], network: Network, earlier: RunFolder) -> None:
 def _shapes_before_additions(head: Head[Any], earlier: RunFolder) -> dict[str, tuple[int, ...]]:
     """The weights that this run's model would have if its data held nothing new."""
     config, fitted = head.config, earlier.fitted()
-    encoders = Encoders.from_json(fitted.encoders)
+    encoders = Encoders.from_json(fitted.encoders).with_files_in(earlier.pretrained)
     target = head.target_type(**fitted.target) if earlier.record().config.task == config.task else head.target
     alike = encoders.raw_specs() == head.encoders.raw_specs()
     model = blueprint(type(head)(config, encoders if alike else head.encoders, target))

@@ -6,6 +6,7 @@ A resumed run holds files of both formats, so each file is judged by itself.
 from dataclasses import replace
 from typing import Any
 
+from trainer.config.architectures import NO_PRETRAINED
 from trainer.data import layouts
 
 Json = dict[str, Any]
@@ -16,6 +17,7 @@ def upgrade_record(record: Json) -> Json:
     if record["format_version"] > 1:
         return record
     device = record["device"].rpartition(", ")[0]  # it ended with the plan, which the settings hold
+    record = record | {part: record[part] | {"pretrained": NO_PRETRAINED} for part in ("given", "settings")}
     return record | {"device": device, "text_input": record["settings"]["tokenizer"] is not None}
 
 

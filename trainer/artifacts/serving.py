@@ -58,6 +58,7 @@ class Servable:
         signature = [tf.TensorSpec([batch, *spec.shape[1:]], spec.dtype, name) for name, spec in self.specs.items()]
         module = tf.Module()
         encoding = [resource for encoder in self._head.encoders.by_input.values() for resource in encoder.resources]
-        module.resources = [*self._network.variables.values(), *encoding]
+        frozen = [variable for backbone in self._network.backbones.values() for variable in backbone.frozen]
+        module.resources = [*self._network.variables.values(), *frozen, *encoding]
         module.serve = tf.function(lambda *raw: self._serve(*raw), input_signature=signature, autograph=False)
         return module

@@ -1,10 +1,25 @@
-"""The pretrained architectures. All are stacks of one transformer block, so each is only names and options."""
+"""The pretrained architectures. All but ResNet are stacks of one transformer block, and so only names and options."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 NO_PRETRAINED = "none"
+# What --pretrained=auto takes.
+PHOTO_MODEL = "facebook/dinov2-small"
+ENGLISH_MODEL = "intfloat/e5-small-v2"
+TOPIC_MODEL, MANY_CLASSES = "sentence-transformers/all-MiniLM-L6-v2", 30  # for English; so many are topics or intents
+MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+# What the transformer block computes.
+_TRANSFORMER = {
+    "hidden_act": "gelu",
+    "position_embedding_type": "absolute",
+    "is_decoder": False,
+    "use_swiglu_ffn": False,
+    "qkv_bias": True,
+    "num_channels": 3,
+}
 
 
 @dataclass(frozen=True)
@@ -20,17 +35,9 @@ class Architecture:
     epsilon: float = 1e-12  # of layer normalization, where config.json has none
     first_position: int = 0  # the row of the position embeddings that a text starts at
     keys: Mapping[str, str] = field(default_factory=dict)  # where config.json departs from BERT's spelling
+    required: Mapping[str, Any] = field(default_factory=_TRANSFORMER.copy)  # any other value there is refused
+    convolutional: bool = False
 
-
-# What the block computes. A model whose config.json has another value for one of these is refused.
-REQUIRED: Mapping[str, Any] = {
-    "hidden_act": "gelu",
-    "position_embedding_type": "absolute",
-    "is_decoder": False,
-    "use_swiglu_ffn": False,
-    "qkv_bias": True,
-    "num_channels": 3,
-}
 
 _PATCHES = {
     "patches": "embeddings.patch_embeddings.projection",
@@ -78,6 +85,26 @@ ARCHITECTURES = {
         {**_attention("attention"), **_DENSE, "attention_norm": "layernorm_before", "mlp_norm": "layernorm_after"},
         norm_first=True,
     ),
+    "resnet": Architecture(
+        "image",
+        "resnet",
+        {},
+        "encoder.stages",
+        {  # of each convolution
+            "kernel": "convolution",
+            "scale": "normalization",
+            "mean": "normalization.running_mean",
+            "variance": "normalization.running_var",
+        },
+        norm_first=False,
+        required={
+            "hidden_act": "relu",
+            "num_channels": 3,
+            "downsample_in_first_stage": False,
+            "downsample_in_bottleneck": False,
+        },
+        convolutional=True,
+    ),
     "bert": Architecture(
         "text",
         "bert",
@@ -107,7 +134,12 @@ ARCHITECTURES = {
             "mlp_norm": "output_layer_norm",
         },
         norm_first=False,
-        keys={"num_attention_heads": "n_heads", "num_hidden_layers": "n_layers", "hidden_act": "activation"},
+        keys={
+            "num_attention_heads": "n_heads",
+            "num_hidden_layers": "n_layers",
+            "hidden_size": "dim",
+            "hidden_act": "activation",
+        },
     ),
 }
 ARCHITECTURES["roberta"] = ARCHITECTURES["xlm-roberta"] = replace(

@@ -4,14 +4,16 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+from trainer.config import finetuning
+from trainer.config.architectures import NO_PRETRAINED
+from trainer.config.finetuning import Workload
 from trainer.config.models import model_of
 from trainer.config.optimizers import OPTIMIZERS
-from trainer.config.recipes import DOCUMENT_WORDS, LARGE_SIDE, PROBLEMS, Problem, Recipe
+from trainer.config.recipes import DOCUMENT_WORDS, FINETUNING, LARGE_SIDE, PROBLEMS, Problem, Recipe
 from trainer.config.settings import SETTINGS, Config, Settings
 from trainer.config.tasks import TASKS
 
 S = TypeVar("S", bound=Settings)
-MOST_EPOCHS = 200
 SAFE_EPOCHS = 6  # up to this many, the last checkpoint is about as good as the best
 EXAMPLES_PER_CLASS, MOST_EPOCHS_FOR_CLASSES = 1000, 20  # a run shows each class this often, within that many epochs
 BATCH_PIXELS, BATCH_TOKENS = 1 << 20, 1 << 15  # the most in a default batch, which then takes under 1 GB
@@ -32,6 +34,7 @@ class DataShape:
     target_words: float = math.nan
     classes: float = 0.0  # how many there are, where rare ones count less: the perplexity of the training labels
     longest: int = 0  # the tokens of the longest text, input or target
+    pretrained: Workload | None = None
 
 
 def _fill(config: S, **values: Any) -> S:
@@ -52,7 +55,33 @@ def derive(settings: Settings, data: DataShape) -> Config:
     """Only the schedule depends on the run's length, so that a run can be extended."""
     asked = {name: getattr(settings, name) for name in SETTINGS}
     config = derive_without_data(Config(**asked, text_input=data.words is not None))
-    problem = PROBLEMS.get(config.task) or PROBLEMS[data.modality]
+    return _derive(_pretrained(config, data), data)
+
+
+def _pretrained(config: Config, data: DataShape) -> Config:
+    if not (work := data.pretrained):
+        return replace(config, pretrained=NO_PRETRAINED)
+    config, task = replace(config, pretrained=work.name, pretrained_folder=work.folder), TASKS[config.task]
+    if config.finetune_layers is not None:
+        return replace(config, finetune_layers=finetuning.checked(config.finetune_layers, work))
+    if task.generates or data.modality not in ("features", "table"):  # then another model needs most of the steps
+        return replace(config, finetune_layers=0)
+    tuned = _derive(replace(config, finetune_layers=work.depth), data)
+    seen = tuned.max_steps * tuned.batch_size
+    return replace(
+        config, finetune_layers=finetuning.choose_layers(work, data.examples, seen, data.classes, task.aligned)
+    )
+
+
+def _problem(config: Config, data: DataShape) -> Problem:
+    task = TASKS[config.task]
+    if config.pretrained_in_step and not task.generates:
+        return FINETUNING["tagging" if task.aligned else "alone" if data.modality == "features" else "beside"]
+    return PROBLEMS.get(config.task) or PROBLEMS[data.modality]
+
+
+def _derive(config: Config, data: DataShape) -> Config:
+    problem = _problem(config, data)
     if config.layers is None:
         config = _fill(config, model=_default_model(config, data, problem))
     recipes = problem.recipes
@@ -145,7 +174,7 @@ def _length(config: Config, data: DataShape, recipe: Recipe) -> Config:
         stretch = 1 if OPTIMIZERS[config.optimizer].moves_rare_tokens else recipe.without_adam
         for_steps = math.ceil(recipe.least_steps / math.ceil(data.examples / usual))
         for_classes = min(round(EXAMPLES_PER_CLASS * data.classes / data.examples), MOST_EPOCHS_FOR_CLASSES)
-        epochs = min(stretch * max(recipe.epochs, for_steps, for_classes), MOST_EPOCHS)
+        epochs = min(stretch * max(recipe.epochs, for_steps, for_classes), recipe.most_epochs)
         config = _fill(config, epochs=float(epochs))
         config = _fill(config, max_steps=math.ceil(round(config.epochs * epoch, 6)))
     config = _fill(config, eval_every=epoch * math.ceil(50 / epoch), best_metric=recipe.best_metric)
@@ -162,9 +191,13 @@ def _optimizer(config: Config, data: DataShape, recipe: Recipe) -> Config:
     summed = config.batch_size if config.loss_reduction == "sum" else 1
     # Smoothing leaves probabilities under-confident, so a classifier gets it only where calibration undoes that.
     smoothed = "label_smoothing" in task.settings and (not task.per_example or (config.calibrate and data.validated))
+    scale = 1 if rule.scale_free else 1 / summed
+    config = _fill(config, learning_rate=float(f"{rate * scale:.3g}"))
+    if config.finetune_layers and data.pretrained:
+        usual = float(f"{finetuning.PACE[data.pretrained.reads] * rule.rates.dense * scale:.3g}")
+        config = _fill(config, finetune_learning_rate=min(usual, config.peak_rate))
     return _fill(
         config,
-        learning_rate=float(f"{rate if rule.scale_free else rate / summed:.3g}"),
         clip_norm=float(summed) if model.family.recurrent else 0.0,
         label_smoothing=recipe.label_smoothing if smoothed else 0.0,
         keep_initial_weights=not model.linear or config.init_from is not None,

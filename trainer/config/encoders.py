@@ -9,7 +9,8 @@ class EncoderEntry:
     modality: str = "table"  # whose recipes suit it; an image or an array goes by its shape instead
     text: bool = False  # whether it tokenizes, which makes examples differ in length
     joint: bool = False  # whether one encoder takes all such columns, rather than one each
-    pretrained: str | None = None  # the kind of column that it takes over under --pretrained
+    pretrained: str | None = None  # the kind of column that its pretrained model reads, if it has one
+    finetuned: str | None = None  # the entry that takes its place when that model trains
 
 
 # A column gets the encoder named after its kind, unless the task or the model asks for another.
@@ -28,6 +29,11 @@ ENCODERS = {
     "words": EncoderEntry("text:WordEncoder", "text", text=True),
     "prompt": EncoderEntry("text:PromptEncoder", "text", text=True),
     "tree": EncoderEntry("trees:TreeEncoder", "tree", text=True),
-    "pretrained_image": EncoderEntry("pretrained:PretrainedImageEncoder", pretrained="image"),
-    "pretrained_text": EncoderEntry("pretrained:PretrainedTextEncoder", pretrained="text"),
+    "pretrained_image": EncoderEntry("frozen:FrozenImageEncoder", pretrained="image", finetuned="finetuned_image"),
+    "pretrained_text": EncoderEntry("frozen:FrozenTextEncoder", pretrained="text", finetuned="finetuned_text"),
+    "pretrained_words": EncoderEntry("finetuned:FinetunedWordEncoder", pretrained="text"),
+    "finetuned_image": EncoderEntry("finetuned:FinetunedImageEncoder", pretrained="image"),
+    "finetuned_text": EncoderEntry("finetuned:FinetunedTextEncoder", joint=True, pretrained="text"),
 }
+# The encoders that a pretrained model stands in for.
+PRETRAINED = {"image": "pretrained_image", "text": "pretrained_text", "words": "pretrained_words"}

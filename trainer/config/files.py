@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from trainer.config.architectures import NO_PRETRAINED
 from trainer.config.errors import InputError
 from trainer.config.kinds import IN_MEMORY, InMemory
 
@@ -89,7 +90,11 @@ def read(path: str | Path) -> dict[str, Any]:
         raise InputError(f"{path} must hold one `name: value` per line, such as `learning_rate: 1e-3`.")
     if not values:
         logging.getLogger(__name__).warning("%s holds no settings.", path)
-    return {str(name): value for name, value in (values or {}).items() if name != "derived"}
+    given = {str(name): value for name, value in (values or {}).items()}
+    derived = given.pop("derived", None)
+    if isinstance(derived, dict) and "pretrained" not in given:  # the config.yaml of a format 1 run keeps its model
+        given |= {"pretrained": NO_PRETRAINED} | ({"model": derived["model"]} if "model" in derived else {})
+    return given
 
 
 class _Dumper(yaml.SafeDumper):

@@ -90,6 +90,7 @@ class Family:
 
 DENSE = Family("dense", dense=True)
 CONVOLUTIONAL = Family("convolutional", least_shard=8)
+PRETRAINED = Family("pretrained", least_shard=8)  # for the plan of any model above one that runs at each step
 RECURRENT = Family("recurrent", recurrent=True, least_shard=16)
 
 

@@ -22,6 +22,7 @@ class Recipe:
     narrow_embedding_size: int | None = None  # for a number or a few classes
     min_token_count: int = 2
     best_metric: str = "loss"
+    most_epochs: int = 200
     without_adam: int = 1  # times as long with the other optimizers, which move a rare token's vector slowly
 
 
@@ -90,4 +91,12 @@ PROBLEMS = {
         tokenizer="char",
         lowercase=False,
     ),
+}
+
+# Where a pretrained model runs at each step: alone, beside other inputs, or for tagging.
+_TUNED = functools.partial(Recipe, batch_size=32, pace=0.5, dropout=0.1, embedding_size=32, most_epochs=4)
+FINETUNING = {
+    "alone": Problem("mlp", {"dense": _TUNED((256,), 1, 200)}),
+    "beside": Problem("mlp", {"dense": _TUNED((256, 128), 1, 600)}),
+    "tagging": Problem("mlp", {"dense": _TUNED((256,), 1, 300, best_metric="accuracy")}),
 }

@@ -11,7 +11,7 @@ from trainer.config.defaults import S, derive_without_data
 from trainer.config.errors import InputError, suggest
 from trainer.config.models import MODELS, is_code, model_of
 from trainer.config.optimizers import OPTIMIZERS
-from trainer.config.settings import SETTINGS, Plan, Setting, Settings
+from trainer.config.settings import FROM_SCRATCH, SETTINGS, Plan, Setting, Settings
 from trainer.config.tasks import TASKS
 
 log = logging.getLogger(__name__)
@@ -63,6 +63,10 @@ def why_inapplicable(name: str, config: Settings) -> str | None:
         return "applies to the moving average, but this run has --moving_average_decay=0"
     if name in ("learning_rate", "decay_rate") and config.lr_schedule == "piecewise" and config.lr_values:
         return "has no effect beside --lr_values"
+    if name.startswith("finetune_") and config.pretrained == NO_PRETRAINED:
+        return "applies to a pretrained model, but this run has --pretrained=none"
+    if name == "finetune_learning_rate" and config.finetune_layers == 0:
+        return "applies to fine-tuning, but this run has --finetune_layers=0"
     if name == "checkpoint_exclude_scopes" and not config.init_from:
         return "applies to --init_from, which this run lacks"
     return None
@@ -72,6 +76,7 @@ def why_inapplicable(name: str, config: Settings) -> str | None:
 class Request:
     given: Settings
     typed: frozenset[str]  # the settings that came as flags
+    from_scratch: str | None = None  # the setting that turned --pretrained=auto into none, if one did
 
     def checked(self, config: S) -> S:
         """`config`, however far derived, with its inapplicable settings dropped and the rest consistent."""
@@ -108,8 +113,11 @@ def resolve(sources: Sequence[tuple[str, Mapping[str, Any]]], flags: Mapping[str
             f"The config's model is Python code, which a config never runs. If you trust that file, "
             f"add --model={config.model} to the command."
         )
-    request = Request(config, frozenset(name for name, value in flags.items() if value is not None))
-    request.checked(derive_without_data(config))
+    typed = frozenset(name for name, value in flags.items() if value is not None)
+    chosen = (name for name in FROM_SCRATCH if name in typed or getattr(config, name) != parse(name, None))
+    from_scratch = None if config.pretrained else next(chosen, None)
+    request = Request(replace(config, pretrained=NO_PRETRAINED) if from_scratch else config, typed, from_scratch)
+    request.checked(derive_without_data(request.given))
     return request
 
 
@@ -134,10 +142,6 @@ def _check_together(c: Settings) -> None:
         )
     if c.bias_initializer["type"] == "orthogonal":
         raise InputError("--bias_initializer=orthogonal needs a matrix, and a bias is a vector. Choose another.")
-    if c.pretrained != NO_PRETRAINED and c.init_from:
-        raise InputError("--init_from does not work with a --pretrained model yet. Train a new run, without it.")
-    if c.pretrained != NO_PRETRAINED and c.strategy == "multi_worker":
-        raise InputError("--pretrained does not work with --strategy=multi_worker yet. Remove one of them.")
     if c.task:
         _check_task(c)
     if OPTIMIZERS[c.optimizer].rebuilds and c.lr_schedule in ("linear", "cosine") and not c.end_learning_rate:

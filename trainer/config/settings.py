@@ -9,6 +9,7 @@ from typing import Any
 from trainer.config import kinds, models
 from trainer.config.architectures import NO_PRETRAINED
 from trainer.config.column_types import COLUMN_TYPES
+from trainer.config.finetuning import ALL
 from trainer.config.kinds import (
     BOOLEAN,
     COUNT,
@@ -57,15 +58,22 @@ def _data(value: Any) -> str:
     return name.lower() if named or name == STANDARD_INPUT else str(PATH.parse(name))
 
 
-def _pretrained(value: Any) -> str:
+def _pretrained(value: Any) -> str | None:
     """A folder becomes an absolute path, which no name on the Hub is."""
     name: str = TEXT.parse(value)
-    if name.lower() == NO_PRETRAINED:
-        return NO_PRETRAINED
-    if name.lower() in ("", "auto"):
-        raise ValueError("needs a model's name, such as facebook/dinov2-small, or its folder, or none.")
+    if name.lower() in (NO_PRETRAINED, "auto"):
+        return AUTO if name.lower() == "auto" else NO_PRETRAINED
+    if not name:
+        raise ValueError("needs auto, none, a folder, or a model's name such as facebook/dinov2-small.")
     is_path = os.path.isdir(name) or name.startswith((".", "~", "/"))  # noqa: PTH112 - false for any bad name
     return str(PATH.parse(name)) if is_path else name
+
+
+def _finetune_layers(value: Any) -> Any:
+    try:
+        return ALL if str(value).strip().lower() == ALL else STEPS.parse(value)
+    except ValueError:
+        raise ValueError(f"must be a number of blocks from 0 up, or all, not {value!r}.") from None
 
 
 def _class_weight(value: Any) -> Any:
@@ -164,9 +172,12 @@ class ModelSettings:
 
     model: str = setting(AUTO, models.MODEL, "A built-in model, or FILE.py:function for your own.")
     pretrained: str = setting(
-        NO_PRETRAINED,
+        AUTO,
         Kind(_pretrained, "NAME|FOLDER"),
-        "A frozen model that reads the images or texts: a Hugging Face name, or a folder.",
+        "Reads the photos or texts: auto, none, a Hugging Face name or a folder.",
+    )
+    finetune_layers: int = setting(
+        AUTO, Kind(_finetune_layers, "N|all"), "How many of its top blocks train; 0 keeps it frozen."
     )
     layers: tuple[models.Layer, ...] | None = setting(
         None, models.LAYERS, "In a config file: any stack of layers, in place of model."
@@ -198,6 +209,7 @@ class OptimizerSettings:
 
     optimizer: str = setting("adam", choice(OPTIMIZERS), "The update rule.")
     learning_rate: float = setting(AUTO, POSITIVE, "The peak rate.")
+    finetune_learning_rate: float = setting(AUTO, POSITIVE, "The peak rate of a pretrained model's blocks.")
     weight_decay: float = setting(AUTO, number(0), "Decoupled for adamw, L2 for the others; spares biases.")
     clip_norm: float = setting(AUTO, number(0), "Limits the global norm of the gradients; 0 for no limit.")
     label_smoothing: float = setting(
@@ -381,6 +393,16 @@ class Config(Settings):
     """
 
     text_input: bool = False  # whether any input is tokenized
+    pretrained_folder: str = ""  # where the pretrained model's files are while it trains
+
+    @property
+    def peak_rate(self) -> float:
+        return max(self.lr_values) if self.lr_schedule == "piecewise" and self.lr_values else self.learning_rate
+
+    @property
+    def pretrained_in_step(self) -> bool:
+        """Whether a pretrained model runs at each step. If not, it gives each example's features once."""
+        return self.pretrained != NO_PRETRAINED and (bool(self.finetune_layers) or TASKS[self.task].aligned)
 
     @property
     def variable_length(self) -> bool:
@@ -402,4 +424,10 @@ def settings_of(group: Any) -> dict[str, Setting]:
 
 
 SETTINGS = settings_of(Settings)
+# Giving one of these turns --pretrained=auto into none.
+FROM_SCRATCH = tuple(
+    name
+    for name in (*settings_of(ModelSettings), *settings_of(TextSettings), "standardize", "augment")
+    if name not in ("pretrained", "finetune_layers")
+)
 PLANNED = tuple(settings_of(DeviceSettings))

@@ -9,10 +9,12 @@ from typing import Self, cast
 import numpy as np
 
 from trainer.config.errors import InputError
+from trainer.config.finetuning import Workload
 from trainer.config.settings import ReadingSettings, Settings, settings_of
 from trainer.config.tasks import MULTITARGET, TASKS
 from trainer.data import inputs, labelling, marks, readers, roles, storage
 from trainer.data.inputs import Inputs
+from trainer.data.pretrained.folder import ModelFolder
 from trainer.data.roles import Roles
 from trainer.data.spec import Role, Splitter, TableSpec
 from trainer.data.splits import HELD_OUT, Split
@@ -44,6 +46,8 @@ class Dataset:
     drawn: tuple[str, ...]  # the held-out splits that were drawn, and not given
     inherited: Sequence[Seen] = ()  # the rows that the model's first weights were trained on
     given: tuple[str, ...] = ()  # the held-out splits that were given, even if --refit now trains on one
+    pretrained: ModelFolder | None = None  # reads some of the inputs
+    workload: Workload | None = None  # what that costs
 
     @property
     def target(self) -> str:

@@ -36,7 +36,8 @@ def _longest(train: Split, name: str, tokenizer: str | None) -> int:
     return 0 if levels is None else count(max(levels.tolist(), key=len, default=""), tokenizer or "word")
 
 
-def _classes(train: Split, name: str) -> float:
+def count_classes(train: Split, name: str) -> float:
+    """Rare ones count less: it is the perplexity of the labels."""
     counts = np.unique(train.values(name, most=200_000), return_counts=True)[1]
     shares = counts / counts.sum()
     return math.exp(-float(shares @ np.log(shares)))
@@ -62,8 +63,10 @@ def of(config: Settings, data: Dataset) -> DataShape:
     if task.causal:
         size = _running_tokens(train, data.target, config.tokenizer or "char")
     target_words = mean_words(train, data.target) if task.tokenizes_target else math.nan
-    classes = _classes(train, data.target) if task.classes else 0.0
+    classes = count_classes(train, data.target) if task.classes else 0.0
     lengths = [_longest(train, name, config.tokenizer) for name in texts if not task.causal]
     lengths += [_longest(train, data.target, config.target_tokenizer)] if task.tokenizes_target else []
     validated = "validation" in data.splits
-    return DataShape(modality, sides, size, validated, words, target_words, classes, max(lengths, default=0))
+    return DataShape(
+        modality, sides, size, validated, words, target_words, classes, max(lengths, default=0), data.workload
+    )

@@ -85,6 +85,9 @@ class ReadOptions:
     date_order: str | None = None  # "dmy" or "mdy"
     sheet: str | None = None
     image_size: tuple[int, int] | None = None  # height, width
+    photo_size: Callable[[int], tuple[int, int] | None] = lambda count: (
+        None
+    )  # for that many, if they share no small size
     task: str | None = None  # with `target`, tells plain text and CoNLL from tables
     target: str | None = None  # by name, or by position from 1
     ignore_columns: tuple[str, ...] = ()

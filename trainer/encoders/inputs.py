@@ -48,6 +48,7 @@ class Encoders:
         entries = {column: for_text if entry == "text" else entry for column, entry in dataset.inputs.encoders.items()}
         groups: dict[tuple[type[Encoder], str], list[str]] = {}
         for column, entry in entries.items():
+            entry = (ENCODERS[entry].finetuned if config.finetune_layers else None) or entry
             groups.setdefault((_class_of(entry), "" if ENCODERS[entry].joint else column), []).append(column)
         return cls.of(kind.fit(dataset.train, columns, config, len(entries)) for (kind, _), columns in groups.items())
 
@@ -62,6 +63,11 @@ class Encoders:
     @property
     def files(self) -> dict[str, Path]:
         return {name: path for encoder in self.by_input.values() for name, path in encoder.files.items()}
+
+    @property
+    def checksums(self) -> dict[str, str]:
+        """Of the `files`."""
+        return {name: it for own in self.to_json() for name, it in own["fitted"].get("checksums", {}).items()}
 
     def with_files_in(self, folder: Path) -> Self:
         return self.of(encoder.with_files_in(folder) for encoder in self.by_input.values())

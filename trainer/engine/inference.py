@@ -45,7 +45,7 @@ class Inference:
         self._traced: dict[bool, Any] = {}  # by whether it is compiled
         self._tracing = threading.Lock()
         config, plan = head.config, context.plan
-        dense = model_of(config).family.dense and not config.text_input
+        dense = model_of(config).family.dense and not (config.text_input or config.pretrained_in_step)
         self._compiles = dense and not config.variable_length and plan.strategy != "model_parallel"
         self._batch_size = head.scoring_batch or max(config.batch_size, 1024 if dense else 64)
         self._narrow = self._compiles and all(math.prod(layer["shape"]) <= NARROW for layer in network.outline())

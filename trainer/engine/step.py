@@ -13,6 +13,7 @@ import tensorflow as tf
 from trainer.config.errors import InputError
 from trainer.data.batches import Examples, Order
 from trainer.data.table import Array
+from trainer.engine.accumulation import accumulated
 from trainer.engine.feed import Feed, padded
 from trainer.engine.hardware.context import DistributedContext
 from trainer.heads import Head
@@ -54,16 +55,18 @@ class Stepper:
         self._feeds = {replica: Feed(examples, config.batch_size, device) for replica, device in context.own.items()}
         self.most_steps = self._feeds[min(context.own)].most_steps
         with context.scope():
-            self.optimizer = Optimizer(config, network.trainable)
+            pretrained = [name for backbone in network.backbones.values() for name in network.names_in(backbone)]
+            self.optimizer = Optimizer(config, network.trainable, pretrained)
             self.average = MovingAverage(config, network.trainable) if config.moving_average_decay else None
             self._scale = LossScale() if plan.precision == "float16" else None
             self._carry = {"carry": tf.Variable(tf.zeros([config.batch_size, head.carried]))} if head.carried else {}
         # Shards of one size share a trace. XLA cannot span replicas or run shards side by side, so there it
         # compiles each pass alone.
         alone = context.replicas == plan.shards == 1
-        self._compute_gradients = tf.function(
-            self.compute_gradients, jit_compile=plan.xla and not alone, autograph=False
-        )
+        compute = self.compute_gradients
+        if network.backbones and not network.batch_statistics():
+            compute = accumulated(network, plan.on_cpu, compute)
+        self._compute_gradients = tf.function(compute, jit_compile=plan.xla and not alone, autograph=False)
         self._step = tf.function(self._step_on_all, autograph=False)
         self.loop = tf.function(self._steps, jit_compile=plan.xla and alone, autograph=False)
 

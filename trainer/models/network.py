@@ -17,6 +17,7 @@ from keras.src.backend.common import global_state
 
 from trainer.models import precision
 from trainer.models.activations import ActivationRecorder
+from trainer.models.backbones.base import SCOPE, Backbone
 from trainer.models.sequences import trimmed
 
 _BUILDING = threading.Lock()  # first weights are drawn from a random state that all threads share
@@ -86,6 +87,11 @@ class Network:
     def has_sequences(self) -> bool:
         """Whether any input differs in length from batch to batch."""
         return any(spec.shape[1] is None for spec in self.model.input.values())
+
+    @property
+    def backbones(self) -> dict[str, Backbone]:
+        """The pretrained models that run in it, by the input that each reads."""
+        return {it.name.removeprefix(f"{SCOPE}_"): it for it in self.layers if isinstance(it, Backbone)}
 
     def names_in(self, layer: keras.Layer) -> list[str]:
         own = {id(variable) for variable in layer.weights}

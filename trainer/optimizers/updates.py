@@ -1,6 +1,6 @@
 """Applies gradients with the kernel that config/optimizers.py names for each optimizer."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import tensorflow as tf
 
@@ -14,7 +14,9 @@ def clip(gradients: Tensors, most: float, norm: tf.Tensor) -> Tensors:
 
 
 class Optimizer:
-    def __init__(self, config: Config, weights: Mapping[str, tf.Variable]) -> None:
+    def __init__(self, config: Config, weights: Mapping[str, tf.Variable], pretrained: Collection[str] = ()) -> None:
+        """The `pretrained` weights follow the same schedule at their own rate."""
+        self._pretrained = pretrained
         self._config, self._weights, self._rule = config, weights, OPTIMIZERS[config.optimizer]
         self._slots = {
             name: {
@@ -56,11 +58,12 @@ class Optimizer:
         if not self._rule.whole_count:
             count = tf.cast(count, tf.float32)
         for name, gradient in gradients.items():
-            weight = self._weights[name]
+            weight, config = self._weights[name], self._config
             with at(weight, name):
+                own = rate * (config.finetune_learning_rate / config.peak_rate) if name in self._pretrained else rate
                 if self._rule.decoupled and self._decays(name):
-                    descend(weight, rate * self._config.weight_decay, weight)
+                    descend(weight, own * config.weight_decay, weight)
                 handles = {slot: variable.handle for slot, variable in ({"var": weight} | self._slots[name]).items()}
-                kernel(**handles, **self._rule.arguments(self._config, rate, gradient, count))
+                kernel(**handles, **self._rule.arguments(config, own, gradient, count))
                 if name in self._origins:
                     assign(weight, self._origins[name] + self._slots[name]["var"])

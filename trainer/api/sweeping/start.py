@@ -11,12 +11,13 @@ from trainer.api.sweeping.search import MOST_GRID_POINTS, Search
 from trainer.artifacts.folder import RunFolder
 from trainer.artifacts.sweep_folder import RECORD, SweepFolder, SweepRecord
 from trainer.config import files
+from trainer.config.architectures import NO_PRETRAINED
 from trainer.config.commands import SWEEP
 from trainer.config.errors import InputError, require_extra
 from trainer.config.kinds import InMemory
 from trainer.config.models import is_code
 from trainer.config.request import RIVALS, parse, spell
-from trainer.config.settings import SETTINGS
+from trainer.config.settings import FROM_SCRATCH, SETTINGS
 from trainer.config.spaces import Choices, parse_search
 
 log = logging.getLogger(__name__)
@@ -46,6 +47,8 @@ def sweep(
             folder.check_usable()
         stored = folder.record() if folder else None
         wanted = _continuing(asked, options, stored, folder) if folder and stored else _without_overridden(asked)
+        if not (stored or (filed | flags).get("pretrained")) and {*wanted.spaces, *flags} & {*FROM_SCRATCH}:
+            wanted = replace(wanted, flags=wanted.flags | {"pretrained": NO_PRETRAINED})  # for all trials alike
         if not wanted.spaces:
             raise InputError("A sweep needs a setting to vary, as in --search=learning_rate=1e-4:1e-2:log.")
         if "refit" in wanted.spaces or (wanted.config | wanted.flags).get("refit"):

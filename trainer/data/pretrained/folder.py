@@ -3,15 +3,17 @@
 import functools
 import hashlib
 import json
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from trainer.config.architectures import ARCHITECTURES, REQUIRED, Architecture
+from trainer.config.architectures import ARCHITECTURES, Architecture
 from trainer.config.errors import InputError
 from trainer.data.table import Array
 
@@ -26,7 +28,12 @@ Weights = dict[str, Array]
 class ModelFolder:
     name: str  # as given in --pretrained
     path: Path
-    revision: str | None = None  # the commit, if it comes from the Hub
+    to_download: int = 0  # the bytes of its weights, if they are still on the Hub
+
+    @property
+    def revision(self) -> str | None:
+        """The commit, if it lies in the Hub's cache."""
+        return self.path.name if self.path.parent.name == "snapshots" else None
 
     def refusal(self, problem: str, remedy: str = "Choose another model.") -> InputError:
         return InputError(f"--pretrained={self.name} {problem}. {remedy}")
@@ -53,7 +60,7 @@ class ModelFolder:
         if kind not in ARCHITECTURES:
             choices = f"Choose a model whose `model_type` is one of: {', '.join(ARCHITECTURES)}."
             raise self.refusal(f"has the architecture {kind}, which is not supported", choices)
-        for name, wanted in REQUIRED.items():
+        for name, wanted in ARCHITECTURES[kind].required.items():
             key = ARCHITECTURES[kind].keys.get(name, name)
             if self._config.get(key, wanted) != wanted:
                 raise self.refusal(f"has {key}={self._config[key]}, and only {wanted} is supported")
@@ -65,6 +72,33 @@ class ModelFolder:
         if not isinstance(value := self._config.get(key), int):
             raise self._damaged(CONFIG, f"{key} is not a whole number")
         return value
+
+    def numbers(self, name: str) -> list[int]:
+        if not (isinstance(values := self._config.get(name), list) and all(isinstance(it, int) for it in values)):
+            raise self._damaged(CONFIG, f"{name} is not a list of whole numbers")
+        return values
+
+    @property
+    def depth(self) -> int:
+        """How many blocks it has."""
+        return sum(self.numbers("depths")) if self.architecture.convolutional else self.number("num_hidden_layers")
+
+    @property
+    def bottleneck(self) -> bool:
+        """Whether a ResNet's block has three convolutions, and not two."""
+        return bool(self._config.get("layer_type", "bottleneck") == "bottleneck")
+
+    def token_operations(self, length: Any) -> Any:
+        """Of a transformer block's forward pass, for each token of a sequence of that length."""
+        width = self.number("hidden_size")
+        return 24.0 * width**2 + 4.0 * width * length
+
+    def image_operations(self, size: Sequence[int]) -> float:
+        """Of one block's forward pass. Each stage of a ResNet has twice the width and a quarter of the positions."""
+        if self.architecture.convolutional:
+            return math.prod(size) / 8 * self.numbers("hidden_sizes")[0] ** 2 * (17 / 16 if self.bottleneck else 18)
+        tokens = 1 + math.prod(size) // self.stride**2
+        return float(tokens * self.token_operations(tokens))
 
     @property
     def epsilon(self) -> float:
@@ -87,6 +121,25 @@ class ModelFolder:
         return size.get("height", side), size.get("width", side)
 
     @property
+    def stride(self) -> int:
+        """What an image's sides must be multiples of."""
+        return 1 if self.architecture.convolutional else self.number("patch_size")
+
+    @property
+    def half_size(self) -> tuple[int, int]:
+        return self._whole_patches([side / 2 for side in self.image_size])
+
+    def size_for(self, size: Sequence[int], asked: bool) -> tuple[int, int]:
+        """What the model sees of images of `size`. Unless that was `asked` for: its own, or half for small ones."""
+        if asked:
+            return self._whole_patches(size)
+        return self.half_size if max(size) <= max(self.half_size) else self.image_size
+
+    def _whole_patches(self, size: Sequence[float]) -> tuple[int, int]:
+        height, width = (max(1, round(side / self.stride)) * self.stride for side in size)
+        return height, width
+
+    @functools.cached_property
     def pixel_statistics(self) -> tuple[Array, Array]:
         """The mean and deviation of each channel, for pixels from 0 to 255."""
         values = self._json(PREPROCESSOR)
@@ -112,7 +165,7 @@ class ModelFolder:
             return "BPE", values
         raise self.refusal("has another tokenizer than BERT's, RoBERTa's or XLM-R's, which alone are supported")
 
-    @property
+    @functools.cached_property
     def most_tokens(self) -> int:
         """In one pass. A sentence encoder may have been trained on fewer than it has positions for."""
         trained = self._json(SENTENCES).get("max_seq_length") if (self.path / SENTENCES).is_file() else None
@@ -127,39 +180,40 @@ class ModelFolder:
         """Of each file that is there."""
         return {file: sha256(self.path / file) for file in (*SMALL_FILES, WEIGHTS) if (self.path / file).is_file()}
 
-    def weights(self) -> tuple[Weights, list[Weights]]:
-        """Those outside the blocks, and those of each block: in float32, under our names, laid out as in PyTorch."""
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
         import ml_dtypes  # noqa: F401 - teaches NumPy bfloat16
-        from safetensors import SafetensorError
-        from safetensors.numpy import load_file
+        from safetensors import SafetensorError, safe_open
 
-        if not (self.path / WEIGHTS).is_file():
-            raise self.lacks_weights()
         try:
-            stored = load_file(self.path / WEIGHTS)
+            with safe_open(self.path / WEIGHTS, "numpy") as file:
+                yield file
         except (OSError, SafetensorError) as error:
             raise self._damaged(WEIGHTS, error) from None
-        # A model with a head has the encoder in a scope. The first BERTs' norms have gamma and beta.
-        prefix = f"{self.architecture.scope}."
-        stored = {
-            name.removeprefix(prefix).replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias"): values
-            for name, values in stored.items()
+
+    @functools.cached_property
+    def _stored_names(self) -> dict[str, str]:
+        """By the usual name. A model with a head has its encoder in a scope, and the first BERTs had gamma and beta."""
+        with self._opened() as file:
+            names, prefix = file.keys(), f"{self.architecture.scope}."
+        return {
+            name.removeprefix(prefix).replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias"): name
+            for name in names
         }
 
-        def renamed(ours: str, theirs: str) -> Weights:
-            names = {ours: theirs if theirs in stored else f"{theirs}.weight", f"{ours}_bias": f"{theirs}.bias"}
-            if names[ours] not in stored:
+    def holds(self, start: str) -> bool:
+        return any(name.startswith(start) for name in self._stored_names)
+
+    def read(self, names: Mapping[str, str], start: str = "") -> Weights:
+        """In float32, under our `names`, laid out as in PyTorch. Theirs follow `start`."""
+        stored, wanted = self._stored_names, dict[str, str]()
+        for ours, theirs in ((ours, start + theirs) for ours, theirs in names.items()):
+            wanted |= {ours: theirs if theirs in stored else f"{theirs}.weight", f"{ours}_bias": f"{theirs}.bias"}
+            if wanted[ours] not in stored:
                 raise self.refusal(f"has no weight {theirs}, which its architecture needs")
-            return {name: np.asarray(stored[key], np.float32) for name, key in names.items() if key in stored}
-
-        def group(names: Mapping[str, str], start: str = "") -> Weights:
-            return {k: v for ours, theirs in names.items() for k, v in renamed(ours, start + theirs).items()}
-
-        kind, depth = self.architecture, self.number("num_hidden_layers")
-        return group(kind.outer), [group(kind.block, f"{kind.blocks}.{number}.") for number in range(depth)]
-
-    def lacks_weights(self) -> InputError:
-        return self.refusal(f"has no {WEIGHTS}", "Weights in several files or in other formats are not read.")
+        with self._opened() as file:
+            found = {ours: file.get_tensor(stored[name]) for ours, name in wanted.items() if name in stored}
+        return {name: np.asarray(values, np.float32) for name, values in found.items()}
 
 
 def sha256(path: Path) -> str:

@@ -10,6 +10,8 @@ from typing import Any
 import tensorflow as tf
 import tensorflow_text
 
+from trainer.data.pretrained.folder import ModelFolder
+
 SPACES = r"[\t\n\r\pZ]"
 CONTROLS = r"[\pC\x{FFFD}]"
 CHINESE = (
@@ -150,8 +152,7 @@ def _varint(value: int) -> bytes:
     return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + _varint(value >> 7)
 
 
-TOKENIZERS: dict[str, Callable[[Mapping[str, Any]], Tokenizer]] = {
-    "WordPiece": WordPiece,
-    "Unigram": Unigram,
-    "BPE": ByteLevelBPE,
-}
+def tokenizer_of(model: ModelFolder) -> Tokenizer:
+    kinds: dict[str, Callable[[Any], Tokenizer]] = {"WordPiece": WordPiece, "Unigram": Unigram, "BPE": ByteLevelBPE}
+    kind, described = model.tokenizer
+    return kinds[kind](described)

@@ -73,21 +73,24 @@ def _upright(image: Image.Image, file: ImageFile) -> Image.Image:
 
 def _fit_shape(rows: int, picture: Callable[[int], Picture], options: ReadOptions) -> pixels.Shape:
     """The common size if it is small, and one channel if all are grey."""
-    sizes: set[tuple[int, int]] = set()
+    sizes: set[tuple[int, int] | None] = set()  # None for any that is too large to keep
     channels: set[int] = set()
 
     def measure(row: int) -> None:
-        if 3 in channels and (options.image_size or DEFAULT_SIZE in sizes or len(sizes) > 1):
+        if 3 in channels and (options.image_size or None in sizes or len(sizes) > 1):
             return  # no further image can change the answer
         with _opened(*picture(row)) as image:
             width, height = image.size
             if width != height and max(width, height) <= LARGEST_KEPT_SIDE:
                 width, height = _upright(image, image).size
-            sizes.add((height, width) if max(width, height) <= LARGEST_KEPT_SIDE else DEFAULT_SIZE)
+            sizes.add((height, width) if max(width, height) <= LARGEST_KEPT_SIDE else None)
             channels.add(1 if _is_grey(image) else 3)
 
     pixels.on_all_cores("measuring", measure, rows)
-    return (*(options.image_size or (sizes.pop() if len(sizes) == 1 else DEFAULT_SIZE)), max(channels))
+    size = options.image_size or (next(iter(sizes)) if len(sizes) == 1 else None)
+    if not size and (3 in channels or None in sizes):
+        size = options.photo_size(rows)
+    return (*(size or DEFAULT_SIZE), max(channels))
 
 
 def _fit_tones(rows: int, picture: Callable[[int], Picture]) -> CellFormat:

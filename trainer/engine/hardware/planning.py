@@ -94,7 +94,8 @@ def choose(config: Config, machine: Machine, workers: int = 1) -> Plan:
     the batch, unless batch normalization needs the whole.
     """
     strategy, device = choose_devices(config, machine)
-    on_cpu, family = all(name.startswith("cpu") for name in device), models.model_of(config).family
+    on_cpu = all(name.startswith("cpu") for name in device)
+    family = models.PRETRAINED if config.pretrained_in_step else models.model_of(config).family
     threads = config.threads or machine.cores
     local = 1 if strategy == "model_parallel" else len(device)  # this process's replicas
     if not (share := config.batch_size // (local * workers)):
@@ -105,6 +106,7 @@ def choose(config: Config, machine: Machine, workers: int = 1) -> Plan:
         raise InputError("Batch normalization needs the whole batch at once. Remove --shards.")
     obstacles = {
         "batches of one shape, and texts differ in length": config.variable_length,
+        "batches of one shape, and fine-tuning divides them to fit in memory": config.pretrained_in_step,
         "the whole model on one device": strategy == "model_parallel",
         "replicas that work alone, and batch normalization shares statistics": normalizes and local * workers > 1,
     }

@@ -1,0 +1,1 @@
+"""Pretrained models as layers: `base` for what they share, and a module for each kind."""
