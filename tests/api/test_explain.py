@@ -12,6 +12,7 @@ import pytest
 from PIL import Image
 
 import trainer
+from tests.pretrained import write_model
 from tests.support import rows, shown, write_csv
 from trainer.engine.explaining import budget, variants
 
@@ -198,6 +199,23 @@ def test_the_words_that_decide_a_text_are_named(tmp_path):
     assert [cell.partition(" ")[0] for cell in answer["reason_1"][2:] + answer["reason_2"][2:]] == ["stars=29%"] * 2 + [
         ""
     ] * 2
+
+
+def test_texts_that_a_model_reads_joined_are_changed_one_at_a_time(tmp_path):
+    random, words = np.random.default_rng(0), ["the", "food", "was", "great", "awful"]
+    table = {name: [" ".join(random.choice(words, 4)) for _ in range(100)] for name in ("title", "body")}
+    settings = dict(pretrained=write_model(tmp_path / "bert", "bert"), finetune_layers=1, max_steps=5, xla=False)
+    settings |= dict(column_types=dict.fromkeys(table, "text"), precision="float32", summaries=False)
+    data = table | {"y": random.normal(0, 1, 100)}
+    trainer.train(data=data, target="y", logdir=tmp_path / "run", **settings)
+    model = trainer.load(tmp_path / "run")
+    assert model.explain(data)["importance"].keys() == table.keys()
+    new = {"title": ["great food", "food", "great food"], "body": ["awful", "awful", ""]}
+    answer = model.predict(new, reasons=3)
+    found = (REASON.fullmatch(answer[f"reason_{n}"][0]).groups() for n in (1, 2, 3))
+    changes = {(name, word): float(size) * (1 if verb == "raises" else -1) for name, _, word, verb, _, size in found}
+    whole, *others = answer["prediction"]
+    assert [changes["title", "great"], changes["body", "awful"]] == pytest.approx([whole - x for x in others], rel=0.06)
 
 
 def test_the_region_that_decides_an_image_is_lit(tmp_path, cli):

@@ -17,7 +17,7 @@ LEAST_PASSES, MOST_PASSES = 200, 1_000_000
 MOST_POSITIONS = 256  # most weights of an image model are applied at no more places than this
 LEAST_ROWS, MOST_ROWS, MOST_CELLS = 100, 20_000, 1 << 25
 PRETRAINED_IMAGES, PRETRAINED_CHARACTERS = 200, 200_000  # that a pretrained model reads as they are
-WORD_CHARACTERS, PRETRAINED_WORD_CHARACTERS = 5_000_000, 400_000  # in the texts that have lost a word
+WORD_CHARACTERS, PRETRAINED_WORD_CHARACTERS = 15_000_000, 400_000  # in the texts that have lost a word
 LEAST_TEXTS, IMAGES = 3, 8
 
 
@@ -36,7 +36,10 @@ def rows(split: Split, spec: TableSpec) -> int:
 
 def passes(network: Network, examples: Examples) -> int:
     """How many rows to run through the network. Each weight is counted once for each token or pixel."""
-    weights = sum(math.prod(weight.shape) for name, weight in network.weights.items() if "embedding" not in name)
+    applied = [weight for name, weight in network.weights.items() if "embedding" not in name]
+    for backbone in network.backbones.values():
+        applied += [weight for block in backbone.blocks[: -backbone.tuned or None] for weight in block.values()]
+    weights = sum(math.prod(weight.shape) for weight in applied)
     positions = max(math.prod(array.shape[1:-1]) for array in examples.arrays.values())
     if (lengths := examples.lengths()) is not None:
         positions = 1 + int(lengths.mean())

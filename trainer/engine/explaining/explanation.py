@@ -52,7 +52,9 @@ class Explanation:
         in_texts = {name: self._words(name) for name, column in self._table.columns.items() if column.kind == "text"}
         for target, own in enumerate(targets):
             own["effects"] = self._effects(list(own["importance"] or self._table.columns), target)
-            own["words"] = {name: words.strongest(self._variants, found, target) for name, found in in_texts.items()}
+            own["words"] = {
+                name: words.strongest(self._variants, name, found, target) for name, found in in_texts.items()
+            }
         if len(outcomes) > 1:
             targets = [overall | {"targets": {it.name: own for it, own in zip(outcomes, targets, strict=True)}}]
         return targets[0] | {"examples": len(self._split)}

@@ -77,16 +77,19 @@ def _search(variants: Variants, name: str, texts: list[_Text]) -> Iterator[tuple
                 text.candidates = [word for n in np.sort(np.argsort(-moved)[:KEPT_PARTS]) for word in own[n]]
 
 
-def strongest(variants: Variants, effects: Sequence[tuple[int, Effects]], target: int) -> dict[str, Any]:
+def strongest(variants: Variants, name: str, effects: Sequence[tuple[int, Effects]], target: int) -> dict[str, Any]:
     """For each label, the words that raise it and those that lower it, with their mean effect on its strength.
 
-    A word counts for more if it does so in many texts. Of many labels, those that most texts were given.
+    The effect is that of one occurrence, or "the" would lead in long texts. A word ranks higher if it has that effect
+    in many texts. Of many labels, those that most texts were given.
     """
     found: dict[int, dict[str, list[float]]] = collections.defaultdict(lambda: collections.defaultdict(list))
     subjects, outcome = variants.subjects[target], variants.outcomes[target]
+    texts = texts_of(variants.rows.table.columns[name])
     for row, own in effects:
+        counts = collections.Counter(word.lower() for _, word in WORD.findall(texts[row]))
         for word, without in own.items():
-            found[subjects[row]][word].append(variants.strengths[row, target] - without[target])
+            found[subjects[row]][word].append((variants.strengths[row, target] - without[target]) / counts[word])
 
     def ranked(words: dict[str, list[float]], sign: int) -> dict[str, float]:
         evidence = {word: sign * sum(each) / np.sqrt(len(each) + 3) for word, each in words.items()}
