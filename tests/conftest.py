@@ -92,12 +92,12 @@ def customers(tmp_path_factory):
 
 @pytest.fixture
 def train(tmp_path, digits):
-    """Trains a small model in this process and returns its folder. A setting of None is left out."""
+    """Trains one small model in this process and returns its folder. A setting of None is left out."""
     numbers = itertools.count()
 
     def run(**settings):
         settings = {"logdir": tmp_path / f"run{next(numbers)}", "data": digits, "max_steps": 20} | settings
-        settings.setdefault("summaries", False)
+        settings = {"summaries": False, "ensemble": None if "init_from" in settings else 1} | settings
         if settings["data"] == digits:
             settings = {"batch_size": 32, "xla": False} | settings
             if (

@@ -100,12 +100,14 @@ def stand_ins(tmp_path):
 
 @pytest.fixture
 def briefly(monkeypatch, digits):
-    """Cuts every run to two steps and every sweep to one trial, with a few small digits for a named data set."""
+    """Cuts every run to two steps of one model and every sweep to one trial. A named data set is a few digits."""
     short = dict(epochs=None, max_steps=2, xla=False, shards=1, summaries=False)
 
     def shorten(name, **limits):
         real = getattr(trainer, name)
-        monkeypatch.setattr(trainer, name, lambda *words, **settings: real(*words, **settings | limits))
+        monkeypatch.setattr(
+            trainer, name, lambda *words, **settings: real(*words, **{"ensemble": 1} | settings | limits)
+        )
 
     shorten("train", **short)
     shorten("sweep", **short, trials=1)

@@ -61,7 +61,7 @@ def test_unlike_regression_losses_do_not_rank(tmp_path):
     for name, y in {"log link": skewed, "squared error": skewed - 2}.items():
         data = write_csv(tmp_path / f"{name}.csv", {"x": x[200:], "y": y[200:]})
         settings = dict(data=data, validation_data=held_out, test_fraction=0, target="y", max_steps=20, xla=False)
-        trainer.train(logdir=tmp_path / "runs" / name, **settings)
+        trainer.train(logdir=tmp_path / "runs" / name, ensemble=1, **settings)
     runs = tmp_path / "runs"
     rewrite(runs / "log link", validation={"loss": 0.9, "rmse": 1.0})
     rewrite(runs / "squared error", validation={"loss": 0.1, "rmse": 2.0})

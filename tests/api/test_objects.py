@@ -9,7 +9,7 @@ import pytest
 
 import trainer
 
-SMALL = dict(target="churn", max_steps=10, summaries=False, xla=False)
+SMALL = dict(ensemble=1, target="churn", max_steps=10, summaries=False, xla=False)
 
 
 def test_a_frame_trains_as_its_file_does(customers, tmp_path):

@@ -19,7 +19,9 @@ from trainer.models import precision
 @pytest.fixture(scope="module")
 def run(tmp_path_factory, customers):
     folder = tmp_path_factory.mktemp("predictor")
-    trainer.train(data=customers, target="churn", logdir=folder, max_steps=50, hidden_units=16, summaries=False)
+    trainer.train(
+        data=customers, target="churn", logdir=folder, max_steps=50, hidden_units=16, summaries=False, ensemble=1
+    )
     return folder
 
 

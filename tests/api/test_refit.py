@@ -13,7 +13,9 @@ from trainer.data import labels
 from trainer.engine.loop import Loop
 
 pytestmark = pytest.mark.usefixtures("graphs_as_traced")
-QUICK = dict(target="y", max_steps=60, eval_every=10, hidden_units=64, learning_rate=0.05, xla=False, summaries=False)
+QUICK = dict(
+    ensemble=1, target="y", max_steps=60, eval_every=10, hidden_units=64, learning_rate=0.05, xla=False, summaries=False
+)
 
 
 def table(rows, seed=0):

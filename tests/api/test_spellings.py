@@ -11,7 +11,7 @@ from trainer.data import labels
 from trainer.data.table import Column, Table
 from trainer.encoders.categories import Categories, Category
 
-QUICK = dict(hidden_units=8, max_steps=60, learning_rate=0.03, xla=False, summaries=False)
+QUICK = dict(ensemble=1, hidden_units=8, max_steps=60, learning_rate=0.03, xla=False, summaries=False)
 
 
 def column(cells):

@@ -12,7 +12,7 @@ from trainer.api.data import load_data
 from trainer.artifacts.folder import RunFolder
 
 pytestmark = pytest.mark.usefixtures("graphs_as_traced")
-QUICK = dict(target="y", max_steps=20, hidden_units=8, xla=False, summaries=False)
+QUICK = dict(ensemble=1, target="y", max_steps=20, hidden_units=8, xla=False, summaries=False)
 
 
 def table(rows, seed=0):

@@ -28,7 +28,7 @@ def columns_of(path):
 
 def test_classification_finds_the_rule(churn):
     test = results(churn)["test"]
-    assert (test["examples"], results(churn)["validation"]["examples"]) == (120, 120)
+    assert (test["examples"], results(churn)["validation"]["examples"]) == (120, 1080)
     assert test["auc"] > 0.9, "which takes the income, the plan and the weekday"
     assert test["accuracy"] > test["baseline"]["accuracy"] + 0.2
 

@@ -17,7 +17,7 @@ ROWS = 40
 TRIMMED = PADS[:-2]
 BOOLEANS = ["yes", "No", "TRUE", "f", "Y", "1", "1.0", "0.0", "off", *MISSING[:4]]
 # A model that has hardly been trained changes its answer with every token.
-BRIEF = dict(max_steps=2, hidden_units=8, xla=False, summaries=False)
+BRIEF = dict(ensemble=1, max_steps=2, hidden_units=8, xla=False, summaries=False)
 
 
 def sentence(draw):

@@ -11,7 +11,8 @@ from tests.support import results, write_csv
 from trainer.data.splits import Split
 from trainer.data.table import Column, Table
 from trainer.encoders.arrays import ArrayEncoder
-from trainer.encoders.numbers import Bins, Numbers
+from trainer.encoders.bins import Bins
+from trainer.encoders.numbers import Numbers
 from trainer.encoders.series import SeriesEncoder
 
 QUICK = dict(hidden_units="64,32", max_steps=400, xla=False)
@@ -87,13 +88,14 @@ def test_an_outlier_counts_as_the_end_of_the_range_and_leaves_the_bins_alone(out
         np.testing.assert_allclose(features(encoder, [90, 150, 300, outlier, -outlier * 2]), expected, atol=0.01)
 
 
-def test_a_trend_is_followed_beyond_the_training_range_and_far_rows_are_counted(train, tmp_path, capsys):
+@pytest.mark.parametrize("ensemble", [1, 15])
+def test_a_trend_is_followed_beyond_the_training_range_and_far_rows_are_counted(train, tmp_path, capsys, ensemble):
     random = np.random.default_rng(0)
     area, day = random.uniform(30, 150, 1000), random.integers(0, 700, 1000)
     price = 3000 * area + 400 * day + random.normal(15_000, 8000, 1000)
     start = np.datetime64("2020-01-01")
     data = write_csv(tmp_path / "t.csv", {"area": area, "sold": start + day, "price": price})
-    run = train(data=data, target="price", split="random", **QUICK)
+    run = train(data=data, target="price", split="random", ensemble=ensemble, **QUICK)
     area, day = np.array([100, 160, 200, 300, 100, 1e9]), np.array([300, 300, 300, 300, 1400, 300])
     found = trainer.predict(run, write_csv(tmp_path / "new.csv", {"area": area, "sold": start + day}))["prediction"]
     assert found == pytest.approx(3000 * np.where(area < 1e9, area, 150) + 400 * day + 15_000, rel=0.15)

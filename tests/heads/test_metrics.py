@@ -4,7 +4,8 @@ import pytest
 from trainer.data import storage
 from trainer.data.splits import Split
 from trainer.data.table import Column, Table
-from trainer.encoders.numbers import Bins, Number, Numbers
+from trainer.encoders.bins import Bins, Number
+from trainer.encoders.numbers import Numbers
 from trainer.heads import metrics
 
 

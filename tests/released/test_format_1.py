@@ -164,6 +164,13 @@ def test_a_new_run_starts_from_the_weights_of_an_old_one(old, tmp_path):
     assert trainer.predict(tmp_path / "tuned", old.new)["prediction"] == old.answers["predictions"]["prediction"]
 
 
+@pytest.mark.parametrize("old", ["sales"], indirect=True)
+def test_an_old_config_trains_its_single_model_again(old, tmp_path):
+    settings = dict(max_steps=2, summaries=False, xla=False, encoding="cp1252", **old.paths)
+    assert "validation_rows" not in trainer.train(old.run / "config.yaml", logdir=tmp_path / "again", **settings)
+    assert "ensemble: 1\n" in (tmp_path / "again" / "config.yaml").read_text()
+
+
 @pytest.mark.parametrize("old", ["converted"], indirect=True)
 def test_converted_data_trains_the_same_model_as_the_file_it_came_from(old, tmp_path):
     settings = old.answers["settings"]

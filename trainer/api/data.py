@@ -10,7 +10,7 @@ from trainer.artifacts import seen
 from trainer.artifacts.folder import RunFolder
 from trainer.config.errors import InputError
 from trainer.config.settings import Settings
-from trainer.data import dataset, readers
+from trainer.data import dataset, members, readers
 from trainer.data.dataset import Dataset, Earlier
 from trainer.data.readers.tables.header import settle_names
 from trainer.data.splitting.overlap import History
@@ -65,7 +65,7 @@ def history_of(run: RunFolder) -> History:
     record = run.record()
     try:
         with terminal.reporting(shows=lambda line: False):
-            data = load_data(record.config, run)
+            data = members.with_folds(record.config, load_data(record.config, run))
     except InputError:
         data = None
     if data and data.fingerprints(["train"])["train"] == record.fingerprints["train"]:

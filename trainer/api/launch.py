@@ -11,6 +11,7 @@ import numpy as np
 
 from trainer.api import agreement, pilot, refit, warm_start
 from trainer.api.settings import ONE_OFF, as_stored, code_checksum
+from trainer.api.stored_run import read_best
 from trainer.artifacts import seen
 from trainer.artifacts.checkpoints import Checkpoint
 from trainer.artifacts.folder import LOG, Fitted, Record, RunFolder
@@ -76,6 +77,7 @@ class Launch:
             writers = held.enter_context(recording.writers(learner, self.data, self.folder, start))
             if config.refit and not start:
                 writers.progress.calibration = refit.chosen(self.folder).calibration
+                learner.set_mix(read_best(self.folder.selection())[1] if learner.mixer else {})
         try:
             with devices.using(context, config.batch_size):
                 start = context.from_chief(lambda: start)
@@ -131,6 +133,7 @@ class Launch:
     def _announce(self, learner: Learner, start: Checkpoint | None, transcript: Transcript) -> None:
         c, plan = self.config, learner.context.plan
         name = "layers" if c.layers is not None else Path(c.model).name
+        name = f"an ensemble of {c.ensemble} small MLPs" if c.ensemble > 1 else name
         log.info(
             "model      %s, %s parameters -> %s",
             name,

@@ -18,7 +18,7 @@ from trainer.config.kinds import IN_MEMORY
 from trainer.config.request import parse, settings_from, why_inapplicable
 from trainer.config.settings import SETTINGS
 from trainer.config.tasks import TASKS
-from trainer.data import dataset, labelling, readers
+from trainer.data import dataset, labelling, members, readers
 from trainer.data.splits import Split
 from trainer.data.splitting import splitter
 from trainer.data.splitting.overlap import History
@@ -140,7 +140,7 @@ class StoredRun:
         if data is not None:
             config = replace(config, data=parse("data", data))
         try:
-            loaded = load_data(config, self.folder, echoed)
+            loaded = members.with_folds(config, load_data(config, self.folder, echoed))
         except InputError as error:
             if data is not None:
                 raise InputError(f"{mismatch} Reading it as such gave: {error}") from None
@@ -148,6 +148,8 @@ class StoredRun:
             moved *= config.data != IN_MEMORY
             raise InputError(f"The run's own {name} split needs its data. {error}{moved} {remedy}") from None
         if loaded.fingerprints([name]) == {name: self.record.fingerprints[name]}:
+            if name == "validation" and loaded.out_of_fold:
+                log.info("These rows chose the mix. Each is answered out of fold, by the members that left it out.")
             return loaded.splits[name]
         if data is not None:
             raise InputError(mismatch)

@@ -22,7 +22,7 @@ from trainer.config.request import Request, settings_from, spell
 from trainer.config.scores import CROSS_VALIDATION
 from trainer.config.settings import Config, Settings, TextSettings, settings_of
 from trainer.config.tasks import TASKS
-from trainer.data import dataset, shape, vectors
+from trainer.data import dataset, members, shape, vectors
 from trainer.data.description import announce
 from trainer.engine import runtime
 from trainer.engine.callbacks import Callbacks
@@ -78,6 +78,7 @@ def run(
         pretrained.check_settings(derived, request, data_shape, data)
         _check_needs(derived, request.typed, data, resuming=bool(folder and folder.checkpoints.whole))
         folds = cross_validation.Folds(derived, data) if derived.folds and not derived.refit else None
+        data = members.with_folds(derived, data)
         fingerprints = data.fingerprints()
         if folder and record:
             _check_resumable(derived, fingerprints, record, folder)

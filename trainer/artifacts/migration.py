@@ -10,6 +10,7 @@ from trainer.config.architectures import NO_PRETRAINED
 from trainer.data import layouts
 
 Json = dict[str, Any]
+ONE_MODEL = {"ensemble": 1}  # format 1 had no ensembles
 
 
 def upgrade_record(record: Json) -> Json:
@@ -17,8 +18,13 @@ def upgrade_record(record: Json) -> Json:
     if record["format_version"] > 1:
         return record
     device = record["device"].rpartition(", ")[0]  # it ended with the plan, which the settings hold
-    record = record | {part: record[part] | {"pretrained": NO_PRETRAINED} for part in ("given", "settings")}
+    record = record | {part: record[part] | {"pretrained": NO_PRETRAINED} | ONE_MODEL for part in ("given", "settings")}
     return record | {"device": device, "text_input": record["settings"]["tokenizer"] is not None}
+
+
+def upgrade_sweep(record: Json) -> Json:
+    """sweep.json"""
+    return record if record["format_version"] > 1 else record | {"config": ONE_MODEL | record["config"]}
 
 
 def upgrade_checkpoint(checkpoint: Json) -> Json:

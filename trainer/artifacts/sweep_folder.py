@@ -10,12 +10,12 @@ from typing import Any
 
 import filelock
 
-from trainer.artifacts import files
+from trainer.artifacts import files, migration
 from trainer.artifacts.folder import FOLDS, Folder, RunFolder
 from trainer.config import files as yaml_files
 from trainer.config.errors import InputError, some
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD, BASE, JOURNAL, BEST, LOCKS = "sweep.json", "base.yaml", "journal.log", "best.yaml", ".locks"
 
 
@@ -57,7 +57,7 @@ class SweepFolder(Folder):
         if not os.path.isfile(self.path / RECORD):  # noqa: PTH113 - false, not an error, without permission
             return None
         try:
-            values = files.unseal(files.read_json(self.path / RECORD))
+            values = migration.upgrade_sweep(files.unseal(files.read_json(self.path / RECORD)))
         except (OSError, ValueError) as error:
             raise self.damaged(RECORD, error) from None
         if values.pop("format_version") > FORMAT_VERSION:

@@ -12,6 +12,7 @@ from trainer.config.spaces import label
 
 SHARES = ("accuracy", "exact_match")
 MOST_TARGETS_IN_HEADLINE = 3
+OUT_OF_FOLD = " The validation scores are out of fold, on the rows that chose the mix and the checkpoint.\n"
 
 
 def print_json(value: Any) -> None:
@@ -138,7 +139,8 @@ def results(values: Mapping[str, Any]) -> str:
     weights = "averaged" if values.get("weights") == "average" else "raw"
     line = f"{values['status'].capitalize()} at step {values['step']:,}."
     if by_split := {split: values[split] for split in ("validation", "test") if split in values}:
-        line += f" Scores of the {weights} weights at step {values['checkpoint_step']:,}:\n{scores(by_split)}"
+        line += OUT_OF_FOLD if "validation_rows" in values else " "
+        line += f"Scores of the {weights} weights at step {values['checkpoint_step']:,}:\n{scores(by_split)}"
     return line + cross_validation(values)
 
 

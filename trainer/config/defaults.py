@@ -6,10 +6,12 @@ from typing import Any, TypeVar
 
 from trainer.config import finetuning
 from trainer.config.architectures import NO_PRETRAINED
+from trainer.config.ensembles import FULL_SIZE
+from trainer.config.errors import InputError
 from trainer.config.finetuning import Workload
 from trainer.config.models import model_of
 from trainer.config.optimizers import OPTIMIZERS
-from trainer.config.recipes import DOCUMENT_WORDS, FINETUNING, LARGE_SIDE, PROBLEMS, Problem, Recipe
+from trainer.config.recipes import DOCUMENT_WORDS, ENSEMBLE, FINETUNING, LARGE_SIDE, PROBLEMS, Problem, Recipe
 from trainer.config.settings import SETTINGS, Config, Settings
 from trainer.config.tasks import TASKS
 
@@ -20,6 +22,7 @@ BATCH_PIXELS, BATCH_TOKENS = 1 << 20, 1 << 15  # the most in a default batch, wh
 MAX_LENGTH = 512  # tokens
 ORDER_EXAMPLES = 20_000  # from this many short texts on, a model that reads in order beats one of n-grams
 FEW_CLASSES = 8
+ENSEMBLE_SIZES = {FULL_SIZE: (200_000, 500), 6: (1_000_000, 2000)}  # up to so many rows, and so wide a table
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class DataShape:
     classes: float = 0.0  # how many there are, where rare ones count less: the perplexity of the training labels
     longest: int = 0  # the tokens of the longest text, input or target
     pretrained: Workload | None = None
+    width: float = 0.0  # about how many inputs and outputs a table's model has; 0 where there is more than a table
+    spare: int = 0  # the validation rows that an ensemble would train on too
 
 
 def _fill(config: S, **values: Any) -> S:
@@ -82,10 +87,13 @@ def _problem(config: Config, data: DataShape) -> Problem:
 
 def _derive(config: Config, data: DataShape) -> Config:
     problem = _problem(config, data)
+    config = _ensemble(config, data)
     if config.layers is None:
         config = _fill(config, model=_default_model(config, data, problem))
     recipes = problem.recipes
     recipe = recipes.get(config.model) or recipes.get(model_of(config).family.name) or next(iter(recipes.values()))
+    if config.ensemble > 1:
+        recipe, data = ENSEMBLE, replace(data, examples=data.examples + data.spare)
     if TASKS[config.task].causal:
         data = replace(data, examples=math.ceil(data.examples / config.sequence_length))
     config = _text(_model(config, data, problem, recipe), data, problem, recipe)
@@ -101,6 +109,20 @@ def may_overfit(asked: Settings, config: Config, data: DataShape) -> bool:
 def largest_batch(pixels: int, tokens: int) -> int:
     """The most examples of that size to take at once by default."""
     return _power_of_two(min(BATCH_PIXELS / max(pixels, 1), BATCH_TOKENS / max(tokens, 1)))
+
+
+def _ensemble(config: Config, data: DataShape) -> Config:
+    """A large table leaves less to gain, and takes longer."""
+    obstacles = {
+        "a table of numbers and categories, with no text or image": not data.width,
+        "--model=mlp, or none": config.model not in (None, "mlp") or config.layers is not None,
+        "layers without --batch_norm": config.batch_norm,
+    }
+    obstacle = next((what for what, applies in obstacles.items() if applies), None)
+    if obstacle and config.ensemble not in (None, 1):
+        raise InputError(f"--ensemble={config.ensemble} needs {obstacle}. Give --ensemble=1.")
+    sizes = (size for size, (rows, width) in ENSEMBLE_SIZES.items() if data.examples <= rows and data.width <= width)
+    return _fill(config, ensemble=1 if obstacle or config.model else next(sizes, 1))
 
 
 def _default_model(config: Config, data: DataShape, problem: Problem) -> str:
@@ -164,6 +186,7 @@ def _model(config: Config, data: DataShape, problem: Problem, recipe: Recipe) ->
 def _length(config: Config, data: DataShape, recipe: Recipe) -> Config:
     # A power of two that gives an epoch at least 8 steps, and grows once an epoch has 2,000.
     grown = _power_of_two(data.examples / 1000) if data.words is None else 1
+    grown = max(grown, min(_power_of_two(data.examples / 48), 256)) if config.ensemble > 1 else grown
     batch_size = min(recipe.batch_size, max(16, _power_of_two(data.examples / 8)), data.examples)
     usual = config.batch_size or min(max(batch_size, grown), 1024)
     steps = data.sides[0] if data.sides and model_of(config).family.recurrent else 0  # each costs as much as a token
@@ -177,7 +200,8 @@ def _length(config: Config, data: DataShape, recipe: Recipe) -> Config:
         epochs = min(stretch * max(recipe.epochs, for_steps, for_classes), recipe.most_epochs)
         config = _fill(config, epochs=float(epochs))
         config = _fill(config, max_steps=math.ceil(round(config.epochs * epoch, 6)))
-    config = _fill(config, eval_every=epoch * math.ceil(50 / epoch), best_metric=recipe.best_metric)
+    apart = min(max(50, 3 * epoch), 250) if config.ensemble > 1 else 50  # out of fold, every row is scored
+    config = _fill(config, eval_every=epoch * math.ceil(apart / epoch), best_metric=recipe.best_metric)
     return _fill(config, save_every=config.eval_every, log_every=50 * math.ceil(config.max_steps / 10_000))
 
 
@@ -198,6 +222,7 @@ def _optimizer(config: Config, data: DataShape, recipe: Recipe) -> Config:
         config = _fill(config, finetune_learning_rate=min(usual, config.peak_rate))
     return _fill(
         config,
+        adam_beta2=recipe.adam_beta2,
         clip_norm=float(summed) if model.family.recurrent else 0.0,
         label_smoothing=recipe.label_smoothing if smoothed else 0.0,
         keep_initial_weights=not model.linear or config.init_from is not None,

@@ -24,6 +24,7 @@ class Recipe:
     best_metric: str = "loss"
     most_epochs: int = 200
     without_adam: int = 1  # times as long with the other optimizers, which move a rare token's vector slowly
+    adam_beta2: float = 0.999
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ LARGE_SIDE = 32
 DOCUMENT_WORDS = 50  # texts that are longer on average are documents
 _BOTH_WAYS = functools.partial(Recipe, batch_size=64, label_smoothing=0.1, bidirectional=True)
 _NGRAMS = functools.partial(Recipe, embedding_size=64, narrow_embedding_size=16, min_token_count=1)
+
+ENSEMBLE = Recipe((64, 64), 5, 1200, pace=4.0, activation="silu", dropout=0.1, adam_beta2=0.95)  # of each member
 
 # By the task if it is listed here, else by the modality of the inputs.
 PROBLEMS = {

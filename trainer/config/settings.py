@@ -182,6 +182,9 @@ class ModelSettings:
     layers: tuple[models.Layer, ...] | None = setting(
         None, models.LAYERS, "In a config file: any stack of layers, in place of model."
     )
+    ensemble: int = setting(
+        AUTO, integer(1, 200), "Small MLPs trained side by side on a table, and mixed. 1 once model or layers is given."
+    )
     hidden_units: tuple[int, ...] = setting(
         AUTO,
         several(integer(1, 65536)),
@@ -237,7 +240,9 @@ class OptimizerSettings:
     momentum: float = setting(0.9, SHARE, "The share of the last step kept.", optimizer=("momentum",))
     nesterov: bool = setting(False, BOOLEAN, "Use Nesterov's momentum.", optimizer=("momentum",))
     adam_beta1: float = setting(0.9, SHARE, "Decay of the gradient's mean.", optimizer=("adam", "adamw"))
-    adam_beta2: float = setting(0.999, SHARE, "Decay of its mean square.", optimizer=("adam", "adamw"))
+    adam_beta2: float = setting(
+        AUTO, SHARE, "Decay of its mean square: 0.999, or 0.95 in an ensemble.", optimizer=("adam", "adamw")
+    )
     opt_epsilon: float = setting(
         AUTO,
         POSITIVE,

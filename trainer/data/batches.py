@@ -10,6 +10,8 @@ import numpy as np
 
 from trainer.data.table import Array
 
+FOLD = "fold"  # the input that holds `Table.folds`, as [rows, 1]
+
 
 @dataclass(frozen=True)
 class Examples:

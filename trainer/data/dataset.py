@@ -69,6 +69,11 @@ class Dataset:
         return self.splits["train"]
 
     @property
+    def out_of_fold(self) -> bool:
+        """Whether the validation rows are training rows too, each left out by some members of an ensemble."""
+        return self.train.table.folds is not None
+
+    @property
     def used(self) -> list[str]:
         """The columns that training reads."""
         return [*self.inputs.encoders, *self.targets, *self.spec.named("weight")]
@@ -83,7 +88,8 @@ class Dataset:
 
     def history(self) -> History:
         """The rows that a run on this data meets. The lines of a running text repeat by nature, and are left out."""
-        names = [name for name in self.splits if name != "test" and not TASKS[self.task].causal]
+        met = ["train"] if self.out_of_fold else ["train", "validation"]
+        names = [name for name in met if name in self.splits and not TASKS[self.task].causal]
         return History(**{name: [Seen.of(self.splits[name], self.spec)] for name in names}, inherited=self.inherited)
 
     def fingerprints(self, names: Sequence[str] = SPLITS) -> dict[str, str]:

@@ -35,7 +35,8 @@ def giveaways(data: Dataset) -> dict[str, str]:
 
 def announce(data: Dataset, task_given: bool) -> None:
     table = data.train.table
-    sizes = ", ".join(f"{len(split):,} {name}" for name, split in data.splits.items())
+    called = {"validation": "of them for out-of-fold validation"} if data.out_of_fold else {}
+    sizes = ", ".join(f"{len(split):,} {called.get(name, name)}" for name, split in data.splits.items())
     log.info("data       %s: %s", Path(table.source).name, sizes)
     log.info("split      %s", describe_split(data))
     by_kind = defaultdict(list)

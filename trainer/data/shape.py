@@ -9,6 +9,7 @@ from trainer.config.encoders import ENCODERS
 from trainer.config.settings import Settings
 from trainer.config.tasks import TASKS
 from trainer.data.dataset import Dataset
+from trainer.data.members import spare_rows
 from trainer.data.splits import Split
 from trainer.data.words import count
 
@@ -43,6 +44,14 @@ def count_classes(train: Split, name: str) -> float:
     return math.exp(-float(shares @ np.log(shares)))
 
 
+def _width(train: Split, name: str) -> float:
+    """A category is one-hot up to a point, and beyond that a level's vector costs a fraction of an input."""
+    column = train.table.columns[name]
+    if column.levels is None:
+        return math.prod(column.values.shape[1:])
+    return min(len(column.levels), 64 + len(column.levels) / 32)
+
+
 def of(config: Settings, data: Dataset) -> DataShape:
     train, encoders, task = data.train, data.inputs.encoders, TASKS[data.task]
     texts = [name for name, entry in encoders.items() if ENCODERS[entry].text]
@@ -67,6 +76,9 @@ def of(config: Settings, data: Dataset) -> DataShape:
     lengths = [_longest(train, name, config.tokenizer) for name in texts if not task.causal]
     lengths += [_longest(train, data.target, config.target_tokenizer)] if task.tokenizes_target else []
     validated = "validation" in data.splits
+    is_table = modality == "table" and task.per_example and not texts and not data.workload
+    width = sum(_width(train, name) for name in (*encoders, *data.targets)) if is_table else 0.0
+    longest = max(lengths, default=0)
     return DataShape(
-        modality, sides, size, validated, words, target_words, classes, max(lengths, default=0), data.workload
+        modality, sides, size, validated, words, target_words, classes, longest, data.workload, width, spare_rows(data)
     )

@@ -43,7 +43,8 @@ class Split:
 
     def taken(self, names: Sequence[str]) -> Table:
         """These rows of some columns as a table of their own, with only the levels that they use."""
-        return Table(self.table.source, {name: _taken(self.table.columns[name], self.rows) for name in names})
+        columns, folds = {name: _taken(self.table.columns[name], self.rows) for name in names}, self.table.folds
+        return Table(self.table.source, columns, folds=None if folds is None else folds[self.rows])
 
     def numbers(self, name: str) -> Array:
         """A column of single values as float64, which are equal where the cells are, and NaN where missing."""

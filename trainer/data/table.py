@@ -46,6 +46,7 @@ class Table:
     source: str  # how messages name the file or folder
     columns: dict[str, Column]
     file: FileFormat = field(default_factory=FileFormat)
+    folds: Array | None = None  # in an ensemble's own data, per row: the fold of the members that leave it out, or -1
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())).values)

@@ -10,6 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from trainer.config.ensembles import VARIANTS, Variant, folds_of, members_of, variants_of
 from trainer.config.errors import some
 from trainer.config.settings import Config
 from trainer.data.labels import PADDED_NUMBER, loose_spelling, unique_positions
@@ -23,7 +24,7 @@ from trainer.models.assembly import Encoded
 log = logging.getLogger(__name__)
 
 MOST_ONE_HOT = 128  # a column with more levels is embedded
-EMBEDDING_WIDTH = 16
+EMBEDDING_WIDTH, MEMBER_EMBEDDING_WIDTH = 16, 8
 
 
 @dataclass(frozen=True)
@@ -168,7 +169,10 @@ class Categories(Encoder):
 
     def build(self, config: Config, name: str) -> Encoded:
         ids = keras.Input([len(self.categories)], dtype="int32", name=name)
-        return Encoded(ids, Levels(self.categories, name.replace(self.input_name, "levels"))(ids))
+        name = name.replace(self.input_name, "levels")
+        if config.ensemble > 1:
+            return Encoded(ids, ids, views=_views(self.categories, ids, config.ensemble, name))
+        return Encoded(ids, Levels(self.categories, name)(ids))
 
     def invent(self, random: np.random.Generator, rows: int) -> dict[str, Array]:
         return {category.column: category.invent(random, rows) for category in self.categories}
@@ -186,21 +190,22 @@ class Categories(Encoder):
 
 
 class Levels(Widening):
-    """One-hot for the columns with few levels, and one embedding table for the others."""
+    """One-hot for the columns with few levels, and one embedding table for the others, unless their `width` is 0."""
 
-    def __init__(self, categories: Sequence[Category], name: str) -> None:
+    def __init__(self, categories: Sequence[Category], name: str, width: int = EMBEDDING_WIDTH) -> None:
         sizes = np.array([len(category.levels) + 1 for category in categories], np.int32)
         few = sizes <= MOST_ONE_HOT + 1
         self._sources = np.repeat(np.flatnonzero(few), sizes[few]).astype(np.int32)
         self._ids = np.array([level for size in sizes[few] for level in range(size)], np.int32)
-        self._embedded = np.flatnonzero(~few).astype(np.int32)
+        self._embedded = np.flatnonzero(~few & (width > 0)).astype(np.int32)
+        self._width = width
         self._offsets = np.cumsum([0, *sizes[~few]], dtype=np.int32)
-        super().__init__([len(self._ids) + EMBEDDING_WIDTH * len(self._embedded)], name)
+        super().__init__([len(self._ids) + width * len(self._embedded)], name)
 
     def build(self, shape: Any) -> None:
         if len(self._embedded):
             start = keras.initializers.RandomNormal(stddev=0.01)
-            size = (int(self._offsets[-1]), EMBEDDING_WIDTH)
+            size = (int(self._offsets[-1]), self._width)
             self.embeddings = self.add_weight(size, start, name="embeddings", autocast=False)
 
     def call(self, ids: tf.Tensor) -> tf.Tensor:
@@ -209,5 +214,40 @@ class Levels(Widening):
             parts.append(tf.cast(tf.gather(ids, self._sources, axis=1) == self._ids, tf.float32))
         if len(self._embedded):
             vectors = tf.gather(self.embeddings.value, tf.gather(ids, self._embedded, axis=1) + self._offsets[:-1])
-            parts.append(tf.reshape(vectors, [-1, EMBEDDING_WIDTH * len(self._embedded)]))
+            parts.append(tf.reshape(vectors, [-1, self._width * len(self._embedded)]))
         return tf.concat(parts, 1)
+
+
+class FoldEmbeddings(keras.Layer):
+    """For each variant of an ensemble, [batch, members, width]. Members share an embedding only if they leave out
+    the same fold, since a rare level's vector remembers the targets of its rows."""
+
+    def __init__(self, sizes: Mapping[int, int], size: int, name: str) -> None:
+        """`sizes` has the number of ids of each column to embed, by its position."""
+        super().__init__(name=name, autocast=False)
+        self._columns, self._offsets = np.array(list(sizes), np.int32), np.cumsum([0, *sizes.values()], dtype=np.int32)
+        self._folds, members = folds_of(size), members_of(size)
+        self._folds_by_variant = [[it.fold for it in members if VARIANTS[it.variant] == v] for v in variants_of(size)]
+        self._width = MEMBER_EMBEDDING_WIDTH * len(sizes)
+
+    def build(self, shape: Any) -> None:
+        start, size = keras.initializers.RandomNormal(stddev=0.01), (self._folds, MEMBER_EMBEDDING_WIDTH)
+        self.embeddings = self.add_weight((int(self._offsets[-1]), *size), start, name="embeddings", autocast=False)
+
+    def compute_output_spec(self, ids: Any) -> Any:
+        return [keras.KerasTensor((None, len(folds), self._width), "float32") for folds in self._folds_by_variant]
+
+    def call(self, ids: tf.Tensor) -> list[tf.Tensor]:
+        vectors = tf.gather(self.embeddings.value, tf.gather(ids, self._columns, axis=1) + self._offsets[:-1])
+        by_fold = tf.reshape(tf.transpose(vectors, [0, 2, 1, 3]), [-1, self._folds, self._width])
+        return [tf.gather(by_fold, folds, axis=1) for folds in self._folds_by_variant]
+
+
+def _views(categories: Sequence[Category], ids: Any, size: int, name: str) -> dict[Variant, list[Any]]:
+    """What each variant of an ensemble gets."""
+    many = {position: len(it.levels) + 1 for position, it in enumerate(categories) if len(it.levels) > MOST_ONE_HOT}
+    shared = [Levels(categories, f"{name}_one_hot", width=0)(ids)] if len(many) < len(categories) else []
+    if not many:
+        return dict.fromkeys(variants_of(size), shared)
+    embedded = FoldEmbeddings(many, size, name)(ids)
+    return {variant: [*shared, own] for variant, own in zip(variants_of(size), embedded, strict=True)}

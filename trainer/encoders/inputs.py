@@ -16,7 +16,7 @@ from trainer.config.encoders import ENCODERS
 from trainer.config.errors import InputError, some, suggest
 from trainer.config.models import model_of
 from trainer.config.settings import Config
-from trainer.data.batches import Examples
+from trainer.data.batches import FOLD, Examples
 from trainer.data.dataset import Dataset
 from trainer.data.splits import Split
 from trainer.data.table import Array, Table
@@ -132,6 +132,7 @@ class Encoders:
 
     def encoded(self, table: Table) -> Examples:
         arrays = {name: encoder.encode_table(table) for name, encoder in self.by_input.items()}
+        arrays |= {} if table.folds is None else {FOLD: table.folds[:, None]}
         padded = tuple(name for name, encoder in self.by_input.items() if encoder.padded)
         return Examples(arrays, np.arange(len(table)), padded)
 

@@ -14,7 +14,7 @@ import tensorflow as tf
 from trainer.config.defaults import largest_batch
 from trainer.config.models import model_of
 from trainer.data import storage
-from trainer.data.batches import Examples
+from trainer.data.batches import FOLD, Examples
 from trainer.data.table import Array
 from trainer.engine.hardware.context import DistributedContext
 from trainer.heads import Head
@@ -42,7 +42,7 @@ class Inference:
         """`infer(values, batch)` stands in for the head's. `then` follows it, outside XLA, so it may make strings."""
         self._infer, self._then = infer or functools.partial(head.infer, network), then
         self._network, self._context = network, context
-        self._traced: dict[bool, Any] = {}  # by whether it is compiled
+        self._traced: dict[tuple[bool, bool], Any] = {}  # by whether it is compiled, and whether rows have folds
         self._tracing = threading.Lock()
         config, plan = head.config, context.plan
         dense = model_of(config).family.dense and not (config.text_input or config.pretrained_in_step)
@@ -53,12 +53,13 @@ class Inference:
 
     def traced(self, values: Values, examples: Examples, compiled: bool = False) -> Any:
         """One function for all splits. Sequences, and the targets that go with them, differ in length among those."""
+        key = compiled, FOLD in examples.arrays
         with self._tracing:
-            if compiled not in self._traced:
+            if key not in self._traced:
                 infer = tf.function(self._infer, jit_compile=True, autograph=False) if compiled else self._infer
                 function = tf.function(lambda values, batch: self._then(infer(values, batch)), autograph=False)
-                self._traced[compiled] = function.get_concrete_function(values, self._specs(examples))
-            return self._traced[compiled]
+                self._traced[key] = function.get_concrete_function(values, self._specs(examples))
+            return self._traced[key]
 
     def _specs(self, examples: Examples) -> dict[str, tf.TensorSpec]:
         varies = self._network.has_sequences

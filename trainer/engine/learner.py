@@ -15,6 +15,7 @@ from trainer.data.batches import Examples
 from trainer.data.table import Array
 from trainer.engine.hardware.context import DistributedContext
 from trainer.engine.inference import Inference
+from trainer.engine.mixing import MIX, Mixer, chooses_mix
 from trainer.engine.step import Stepper
 from trainer.heads import Head
 from trainer.heads.base import Calibration, Outputs, Scores
@@ -62,6 +63,7 @@ class Learner:
         self.config, self.network, self.head, self.examples = head.config, network, head, examples
         self.stepper = Stepper(network, head, examples["train"], context)
         self.context, self.inference = context, Inference(network, head, context)
+        self.mixer = Mixer(network, head, context) if chooses_mix(self.config) else None
         self._measure = tf.function(self._batch_statistics, autograph=False)
         self._statistics: tuple[int, dict[str, tf.Tensor]] = (-1, {})
 
@@ -79,6 +81,10 @@ class Learner:
         fresh = {FACTOR, CALM} - state.keys()
         assign_all({name: v for name, v in self.stepper.variables.items() if name not in fresh}, state)
 
+    def set_mix(self, state: Values) -> None:
+        """Takes that of a checkpoint. It has no effect on training."""
+        assign_all({name: variable for name, variable in self.network.variables.items() if name == MIX}, state)
+
     def weights(self, state: Values, weights: str) -> dict[str, tf.Tensor]:
         chosen = chosen_weights(state, weights)
         return {name: tf.convert_to_tensor(chosen[name]) for name in self.network.variables}
@@ -86,9 +92,15 @@ class Learner:
     def score(
         self, state: Values, weights: str, split: str, calibration: Calibration | None, between: Callable[[int], None]
     ) -> Scored | None:
-        """None if an output is not finite. Without a `calibration`, one is fitted."""
+        """None if an output is not finite. Without a `calibration`, one is fitted, and so is an ensemble's mix."""
         head, examples, values = self.head, self.examples[split], self.weights(state, weights)
-        outputs = self.inference(values, examples, between)
+        if self.mixer and calibration is None:
+            mix, outputs = self.mixer(values, examples, between)
+            values[MIX] = tf.constant(mix)
+            if weights == self.config.weights:
+                self.set_mix(values)
+        else:
+            outputs = self.inference(values, examples, between)
         if not all(np.isfinite(output[rows]).all() for output in outputs.values() for rows in storage.chunks(output)):
             return None
 

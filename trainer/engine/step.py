@@ -178,7 +178,7 @@ class Stepper:
         """`count` is the whole batch's."""
         forward = self.network.train(values, batch, seed, self.plan.precision)
         with tf.name_scope("loss"):
-            losses = self.head.losses(forward.outputs, batch)
+            losses = self.head.training_losses(forward.outputs, batch)
             objective = losses.objective
             if self.config.loss_reduction == "mean":
                 objective *= 1 / (self._usual_count if self.head.tokens_weigh_alike else count)

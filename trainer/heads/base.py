@@ -16,7 +16,7 @@ from trainer.config.errors import InputError
 from trainer.config.settings import Config
 from trainer.config.tasks import METRICS
 from trainer.data import storage
-from trainer.data.batches import Examples
+from trainer.data.batches import FOLD, Examples
 from trainer.data.dataset import Dataset
 from trainer.data.splits import Split
 from trainer.data.table import Array
@@ -24,7 +24,7 @@ from trainer.encoders.inputs import Encoders
 from trainer.heads.intervals import Estimate, deal_parts
 from trainer.heads.residuals import Residuals
 from trainer.heads.sampling import Sampler
-from trainer.models import assembly
+from trainer.models import assembly, ensemble
 from trainer.models.network import Network, Values
 
 Scores = dict[str, Any]
@@ -215,6 +215,14 @@ class Head(ABC, Generic[T]):
     def infer(self, network: Network, values: Values, batch: Values) -> dict[str, tf.Tensor]:
         return {"output": network.infer(values, batch)}
 
+    def training_losses(self, outputs: Any, batch: Values) -> Losses:
+        """Of what the model gives in training."""
+        return self.losses(outputs, batch)
+
+    def targets_in(self, arrays: Mapping[str, Any]) -> dict[str, Any]:
+        """The arrays that the loss may need, which are all but the model's inputs."""
+        return {name: array for name, array in arrays.items() if name not in (*self.encoders.by_input, FOLD)}
+
     def calibrate(self, outputs: Outputs, examples: Examples) -> Calibration:
         return []
 
@@ -268,4 +276,17 @@ class ExampleHead(Head[T]):
         """The width of the output layer."""
 
     def build(self) -> keras.Model:
-        return assembly.many_to_one(self.config, self.encoders.build(self.config), self.units)
+        build = ensemble.build if self.config.ensemble > 1 else assembly.many_to_one
+        return build(self.config, self.encoders.build(self.config), self.units)
+
+    def training_losses(self, outputs: Any, batch: Values) -> Losses:
+        """Each member of an ensemble learns by its own loss, from the rows outside its fold. Curves are their mean."""
+        if (size := self.config.ensemble) == 1:
+            return self.losses(outputs, batch)
+        each = {name: tf.repeat(array, size, axis=0) for name, array in self.targets_in(batch).items()}
+        if FOLD in batch:
+            trains = ensemble.trains(size, batch[FOLD])
+            shares = tf.reshape(trains / tf.reduce_mean(trains, 1, keepdims=True), [-1])
+            each["weight"] = shares * each.get("weight", 1.0)
+        summed = self.losses(tf.reshape(outputs, [-1, self.units]), each)
+        return Losses(summed.objective, {name: curve / size for name, curve in summed.curves.items()})

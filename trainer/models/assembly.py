@@ -6,6 +6,7 @@ from typing import Any
 
 import keras
 
+from trainer.config.ensembles import Variant
 from trainer.config.errors import InputError
 from trainer.config.models import layers_of, model_of
 from trainer.config.settings import Config
@@ -25,6 +26,10 @@ class Encoded:
     token_mask: Any = None  # [batch, time], false at the padding, if examples differ in length
     added: bool = False  # whether a run added it to the inputs of the run that it started from
     pooled: bool = False  # whether it is a text that is already one vector, and so not among a table's columns
+    views: Mapping[Variant, list[Any]] | None = None  # in place of the values, where an ensemble's members differ
+
+    def views_for(self, variant: Variant) -> list[Any]:
+        return [self.values] if self.views is None else self.views[variant]
 
     @property
     def flat(self) -> bool:

@@ -142,9 +142,10 @@ class Network:
             yield scope
 
     def inputs(self, batch: Values, model: keras.Model | None = None) -> dict[str, tf.Tensor]:
-        """What the model, or a part of it, takes from a batch. A sequence is cut to the longest that is there."""
+        """What the model, or a part of it, takes from a batch. A sequence is cut to the longest that is there, and
+        an optional input that the batch lacks is None."""
         return {
-            name: trimmed(batch[name]) if spec.shape[1] is None else batch[name]
+            name: trimmed(batch[name]) if spec.shape[1] is None else batch.get(name)
             for name, spec in (model or self.model).input.items()
         }
 

@@ -40,7 +40,7 @@ class Optimizer:
         return slots | {f"{name}/{prefix}/origin": origin for name, origin in self._origins.items()}
 
     def _decays(self, name: str) -> bool:
-        return self._config.weight_decay > 0 and self._weights[name].shape.rank > 1
+        return self._config.weight_decay > 0 and self._weights[name].shape.rank > 1 and not name.endswith("/bias")
 
     def penalized(self, gradients: Tensors) -> Tensors:
         """Adds the gradient of the L2 penalty, weight_decay / 2 * sum(w ** 2)."""

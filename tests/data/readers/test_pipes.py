@@ -26,7 +26,7 @@ def test_every_command_reads_standard_input_as_it_reads_a_file(piped, tmp_path):
     (file := tmp_path / "data.csv").write_bytes(TABLE)
     run = tmp_path / "run"
     assert trainer.inspect(data=piped(TABLE)) == trainer.inspect(data=file) | {"source": "standard input"}
-    trainer.train(data=piped(TABLE), target="y", logdir=run, max_steps=2)
+    trainer.train(data=piped(TABLE), target="y", logdir=run, max_steps=2, ensemble=1)
     assert trainer.predict(run, piped(TABLE)) == trainer.predict(run, file)
     assert trainer.evaluate(run, piped(TABLE))["loss"] == trainer.evaluate(run, file)["loss"]
 

@@ -29,7 +29,7 @@ def writers(learner: Learner, data: Dataset, folder: RunFolder, start: Checkpoin
     """A failure of the work inside is recorded in results.json."""
     progress, background = Progress.of(start), Background()
     summaries = SummaryWriter(learner, data, folder, progress, background, start.step if start else 0)
-    results = ResultsWriter(learner, data.split, folder, progress, background)
+    results = ResultsWriter(learner, data, folder, progress, background)
     try:
         yield Writers(progress, CheckpointManager(learner, folder, progress, results, background), summaries, results)
     except Interrupted:

@@ -6,6 +6,7 @@ from typing import Any
 from trainer.artifacts import replicates
 from trainer.artifacts.checkpoints import best
 from trainer.artifacts.folder import RunFolder
+from trainer.data.dataset import Dataset
 from trainer.engine.learner import Learner
 from trainer.engine.recording.background import Background
 from trainer.engine.recording.progress import Progress
@@ -13,10 +14,10 @@ from trainer.engine.recording.progress import Progress
 
 class ResultsWriter:
     def __init__(
-        self, learner: Learner, split: str, folder: RunFolder, progress: Progress, background: Background
+        self, learner: Learner, data: Dataset, folder: RunFolder, progress: Progress, background: Background
     ) -> None:
         self._learner, self._folder, self._progress, self._background = learner, folder, progress, background
-        self._split = split
+        self._split, self._out_of_fold = data.split, data.out_of_fold
 
     def status(self, status: str, step: int) -> dict[str, Any]:
         """How the run stands at this moment."""
@@ -25,6 +26,7 @@ class ResultsWriter:
             "status": status,
             "step": step,
             "split": self._split,
+            **({"validation_rows": "out_of_fold"} if self._out_of_fold else {}),
             "weights": config.weights,
             "precision": self._learner.context.plan.precision,
             "examples_per_second": round(progress.examples_per_second(config.batch_size), 1),

@@ -43,6 +43,8 @@ class SummaryWriter:
             self._write(self._model.begin, step, state)
         if len(learner.examples) > 1:
             sample = learner.weights(state, "raw"), learner.examples["train"]
+            if mixer := learner.mixer:
+                self._background.try_ahead(lambda: mixer.inference.traced(*sample))
             self._background.try_ahead(lambda: learner.inference.traced(*sample))
             if learner.config.summaries:
                 self._background.try_ahead(lambda: self._predictions.inference.traced(*sample))

@@ -86,10 +86,13 @@ class PredictionSummaries:
         return shown
 
     def _last_hidden(self, weights: Values, batch: Values) -> dict[str, tf.Tensor]:
-        """By its name, the last layer before the output that gives one vector per example, if there is one."""
+        """By its name, the last layer before the output that gives one vector per example, if there is one. Of an
+        ensemble, that is its first member's."""
         with self.learner.network.activations.recording() as outputs:
             self.learner.network.infer(weights, batch)
-        return dict([(name, y) for name, y in list(outputs.items())[:-1] if y.shape.rank == 2][-1:])
+        hidden = list(outputs.items())[:-1]
+        hidden += [(name, y[:, 0]) for name, y in hidden[-1:] if self.learner.config.ensemble > 1]
+        return dict([(name, y) for name, y in hidden if y.shape.rank == 2][-1:])
 
     def _features(self, split: str, scored: Scored, positions: Array) -> dict[str, projector.Cloud]:
         examples = self.learner.examples[split]
