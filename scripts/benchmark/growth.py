@@ -17,10 +17,14 @@ JOBS = {
             "`predict`; rows": "predict --logdir={folder}/run --data={data} --output={folder}/answers.csv",
         },
     ),
-    "texts": ("texts.csv", 5000, {"one epoch; texts": f"{TRAIN} --epochs=1"}),
+    "texts": ("texts.csv", 5000, {"one epoch; texts": f"{TRAIN} --epochs=1 --model=lstm"}),
     "images": ("jpegs", 1000, {"reading; JPEGs": "inspect --data={data}"}),
     "long_mlp": (None, 600, {"MLP on MNIST; steps": "--max_steps={size} --eval_every=100 --logdir={folder}/run"}),
-    "long_text": ("texts.csv", 120, {"text classifier; steps": TRAIN + " --max_steps={size} --eval_every=40"}),
+    "long_text": (
+        "texts.csv",
+        120,
+        {"text classifier; steps": TRAIN + " --max_steps={size} --eval_every=40 --model=lstm"},
+    ),
 }
 NAMES, ROUNDS = list(JOBS), 1
 LONG_RUN_EXAMPLES = 5000

@@ -16,7 +16,7 @@ MARKS = {
     "mnist_cnn": (0.991, None, "--model=cnn"),
     "fashion_cnn": (0.91, ("fashion", ""), "--model=cnn"),
     "sst2": (0.80, ("data", "sst2"), "--target=2 --model=lstm"),
-    "ewt": (0.94, ("data", "ud-english-ewt"), ""),
+    "ewt": (0.94, ("data", "ud-english-ewt"), "--model=lstm"),
 }
 NAMES, ROUNDS = list(MARKS), 1
 SHORT = ("mnist_mlp", "sst2")  # the others run only in PyTorch, unless --peers is given

@@ -53,7 +53,10 @@ def run(names, rounds, options, scratch):
     for name in names:
         if name in PUBLIC and report.has_data(name, options.data, PUBLIC[name][1]):
             flags = apart(sequence_quality.flags_of, name, options.data, scratch)
-            workloads[name] = flags + ["--model=lstm"] * (name in sequence_quality.WITH_PEER), PUBLIC[name][0]
+            workloads[name] = (
+                flags + ["--pretrained=none"] + ["--model=lstm"] * (name in sequence_quality.WITH_PEER),
+                PUBLIC[name][0],
+            )
     if not workloads:
         return
     race, rates = Race(workloads, RIVALS, options, scratch), []

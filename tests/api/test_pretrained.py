@@ -19,7 +19,7 @@ from safetensors.numpy import load_file
 
 import trainer
 from tests.pretrained import write_model
-from tests.support import assert_same_bits, results, tensors, write_csv
+from tests.support import assert_same_bits, results, shown, tensors, write_csv
 from trainer.api import pretrained
 from trainer.config.errors import InputError
 from trainer.data.pretrained import cache, suitability
@@ -70,6 +70,7 @@ def test_a_run_on_photos_predicts_and_exports_from_its_folder_alone(train, photo
     assert results(run)["test"]["accuracy"] == 1
     assert "pretrained " + f"{model}; licence cc0-1.0" in (run / "train.log").read_text()
     assert {name.split("/")[0] for name in tensors(run) if name.endswith("kernel")} <= {"dense", "dense_1", "output"}
+    assert "samples/images" in shown(run, "validation")
     shutil.rmtree(model)
     run = run.rename(tmp_path / "moved")
     assert trainer.predict(run, photos / "red")["prediction"] == ["red"] * 30

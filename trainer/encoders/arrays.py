@@ -118,9 +118,6 @@ class ImageEncoder(ArrayEncoder):
         deviation = channels.std(0, np.float64)
         return channels.mean(0, np.float64).tolist(), np.where(deviation, deviation, 1).tolist(), None
 
-    def pictures(self, encoded: Array) -> Array:
-        return encoded
-
 
 class Scale(Widening):
     def __init__(self, shape: list[int], mean: list[float], deviation: list[float], name: str) -> None:

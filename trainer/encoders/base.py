@@ -125,10 +125,6 @@ class Encoder(ABC):
         """As it suits a model whose output is the log of its answer."""
         return self
 
-    def pictures(self, encoded: Array) -> Array | None:
-        """Encoded examples as pixels for TensorBoard, if they are pictures."""
-        return None
-
     def tokens(self, encoded: Array) -> list[list[str]] | None:
         """Each encoded example's tokens for TensorBoard, if it has any."""
         return None

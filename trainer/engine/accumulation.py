@@ -6,9 +6,10 @@ from typing import Any
 import tensorflow as tf
 
 from trainer.config.finetuning import OPERATIONS_PER_BYTE
+from trainer.models.backbones.base import rounded_up
 from trainer.models.network import Network, Values
 
-MOST_BYTES = {True: 256 << 20, False: 4 << 30}  # of activations in one pass, on a CPU and on a GPU
+MOST_BYTES = {True: 200 << 20, False: 4 << 30}  # of activations in one pass, on a CPU and on a GPU
 
 
 def accumulated(network: Network, on_cpu: bool, compute: Callable[..., Any]) -> Callable[..., Any]:
@@ -26,7 +27,7 @@ def accumulated(network: Network, on_cpu: bool, compute: Callable[..., Any]) -> 
             max(1, layer.tuned) * layer.block_operations(batch[name]) for name, layer in network.backbones.items()
         )
         most = tf.maximum(1, tf.cast(tf.minimum(MOST_BYTES[on_cpu] * OPERATIONS_PER_BYTE / kept, 1e6), tf.int32))
-        parts = (rows + most - 1) // most
+        parts = tf.minimum(rounded_up((rows + most - 1) // most, 1), rows)
 
         def part(number: tf.Tensor) -> Any:
             own = tf.range(rows * number // parts, rows * (number + 1) // parts)

@@ -68,10 +68,9 @@ class PredictionSummaries:
         }
 
     def _images(self, split: str, positions: Array) -> Array | None:
-        examples = self.learner.examples[split]
-        batch = examples.take(examples.rows[positions])
-        drawn = (encoder.pictures(batch[name]) for name, encoder in self.learner.head.encoders.by_input.items())
-        return next((images for images in drawn if images is not None), None)
+        source = self.data.splits[split]
+        columns = (source.table.columns[name] for name in self.data.inputs.encoders)
+        return next((column.values[source.rows[positions]] for column in columns if column.kind == "image"), None)
 
     def _examples(self, tag: str, split: str, scored: Scored, positions: Array) -> list[Any]:
         columns = self._columns(split, scored, positions)

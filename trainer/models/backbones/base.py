@@ -14,6 +14,13 @@ from trainer.models.transformer import Block
 SCOPE = "pretrained"  # what the names of these layers start with
 
 
+def rounded_up(count: tf.Tensor, per_doubling: int) -> tf.Tensor:
+    """To one of a few sizes. oneDNN keeps code for each shape of product that it meets, up to 600 MB in each thread."""
+    steps = tf.constant([1 << power for power in range(24)])
+    step = tf.reduce_max(tf.where(steps * per_doubling <= count, steps, 1))
+    return (count + step - 1) // step * step
+
+
 def _frozen(weights: Weights) -> dict[str, tf.Variable]:
     return {name: tf.Variable(values, trainable=False, name=name) for name, values in weights.items()}
 

@@ -7,18 +7,11 @@ import tensorflow as tf
 
 from trainer.data.pretrained.folder import ModelFolder
 from trainer.data.tokens import PAD
-from trainer.models.backbones.base import SCOPE, TransformerBackbone
+from trainer.models.backbones.base import SCOPE, TransformerBackbone, rounded_up
 from trainer.models.transformer import layer_norm
 
 PASS_TOKENS = 2048  # the most in one pass, outside training
 CASES = 5  # the ways in which a word may be capitalized
-
-
-def _rounded_up(count: tf.Tensor, per_doubling: int) -> tf.Tensor:
-    """To one of a few sizes. oneDNN keeps code for each shape of product that it meets, up to 600 MB in each thread."""
-    steps = tf.constant([1 << power for power in range(24)])
-    step = tf.reduce_max(tf.where(steps * per_doubling <= count, steps, 1))
-    return (count + step - 1) // step * step
 
 
 def _sizes(ragged: tf.RaggedTensor) -> tf.Tensor:
@@ -74,7 +67,7 @@ class TextBackbone(TransformerBackbone):
         def one_pass(done: tf.Tensor, *gathered: tf.TensorArray) -> tuple[Any, ...]:
             most = tf.maximum(1, PASS_TOKENS // self._padded_length(sizes[order[done]]))
             chosen = order[done : done + most]
-            spare = [[0, tf.minimum(most, _rounded_up(tf.size(chosen), 2)) - tf.size(chosen)]]
+            spare = [[0, tf.minimum(most, rounded_up(tf.size(chosen), 2)) - tf.size(chosen)]]
             found = self._pass(pieces.values, *(tf.pad(tf.gather(it, chosen), spare) for it in (starts, sizes)))
             return done + most, *(array.write(array.size(), part) for array, part in zip(gathered, found, strict=True))
 
@@ -85,14 +78,15 @@ class TextBackbone(TransformerBackbone):
         )
         return tf.gather(states.concat(), tf.math.invert_permutation(places.concat()))
 
-    def _padded_length(self, longest: tf.Tensor) -> tf.Tensor:
-        return tf.minimum(_rounded_up(longest + longest % 2, 8), self.source.most_tokens)
+    def _padded_length(self, longest: tf.Tensor, training: bool = False) -> tf.Tensor:
+        """Training has three times as many products for each length, so it takes fewer lengths."""
+        return tf.minimum(rounded_up(longest + longest % 2, 4 if training else 8), self.source.most_tokens)
 
     def _pass(
         self, ids: tf.Tensor, starts: tf.Tensor, sizes: tf.Tensor, training: bool = False
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """The states of some pieces' tokens, and where those stand in `ids`."""
-        outer, steps = self.outer, tf.range(self._padded_length(tf.reduce_max(sizes)))
+        outer, steps = self.outer, tf.range(self._padded_length(tf.reduce_max(sizes), training))
         present = steps < sizes[:, None]
         places = tf.where(present, starts[:, None] + steps, 0)
         x = tf.gather(outer["tokens"], tf.gather(ids, places))
@@ -110,6 +104,9 @@ class WordBackbone(TextBackbone):
 
     def compute_output_spec(self, inputs: Any, training: bool = False) -> Any:
         return keras.KerasTensor((None, None, self.width + CASES), "float32")
+
+    def block_operations(self, inputs: tf.Tensor) -> Any:
+        return super().block_operations(inputs[..., 1:])
 
     def call(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
         present, (batch, words) = ids[..., 1:] != PAD, tf.unstack(tf.shape(ids)[:2])
