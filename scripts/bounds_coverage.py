@@ -43,6 +43,7 @@ TABLES: dict[str, Rule] = {
     "heavy tails": lambda x, random: (_mean(x) + (0.2 + x["idle"]) * random.standard_t(2, len(x["a"])), x["idle"]),
     "log-normal": lambda x, random: (random.lognormal(_mean(x), 0.5), _mean(x)),
     "claims": _claims,
+    "nearly exact": _normal(lambda x: np.where(x["idle"] > 0.5, 0.3, 0.03)),
 }
 
 

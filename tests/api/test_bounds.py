@@ -18,7 +18,7 @@ QUICK = {"target": "y", "xla": False, "summaries": False}
 def run(tmp_path_factory):
     """Its data is in memory, so the folder is all that is left."""
     run = tmp_path_factory.mktemp("bounds") / "run"
-    trainer.train(data=generated(NOISE, 8000, 0)[0], logdir=run, max_steps=200, validation_fraction=0.3, **QUICK)
+    trainer.train(data=generated(NOISE, 3000, 0)[0], logdir=run, max_steps=200, **QUICK)
     return run
 
 

@@ -10,7 +10,7 @@ from trainer.config.errors import InputError
 from trainer.data.batches import Examples
 from trainer.encoders.categories import Categories
 from trainer.heads.bounds import Bounds
-from trainer.heads.residuals import Residuals
+from trainer.heads.residuals import Predicted, Residuals
 
 ENCODERS = types.SimpleNamespace(
     by_input={"numbers": types.SimpleNamespace(padded=False), "levels": Categories([], [])}
@@ -30,7 +30,7 @@ def mean(x, name=""):
 
 def fitted(x, name="", **fields):
     power, least = (0.75, 0) if name in ("claims", "log-normal") else (0, -np.inf)
-    return Bounds(Residuals.of(ENCODERS, examples(x, **fields), mean(x, name), x["y"], power, least))
+    return Bounds(Residuals.of(ENCODERS, Predicted(examples(x, **fields), mean(x, name), x["y"], power, least)))
 
 
 def covered(bounds, x, level, name=""):
@@ -56,6 +56,19 @@ def test_the_fewest_rows_allowed_cover_as_promised_on_average():
     fitted(generated("even", 19, 0)[0]).check(0.9, "y")
     with pytest.raises(InputError, match=r"at least 19 validation rows, and y has 18. Ask for --interval=0.89 or"):
         fitted(generated("even", 18, 0)[0]).check(0.9, "y")
+
+
+def test_bounds_narrow_where_a_whole_ensemble_errs_less_than_its_folds():
+    """The members of a fold add an error of their own, two thirds of the calm rows' noise."""
+    random, (x, test, (fresh, noisy)) = np.random.default_rng(0), (generated("step", n, n) for n in (3000, 600, 10_000))
+
+    def predicted(x, own_error):
+        return Predicted(examples(x), random.normal(mean(x), own_error), x["y"], 0, -np.inf)
+
+    validated, tested = predicted(x[0], 0.2), [predicted(test[0], own_error) for own_error in (0, 0.2, 0.2, 0.2)]
+    assert covered(Bounds(Residuals.of(ENCODERS, validated)), fresh, 0.9)[~noisy].mean() > 0.94
+    inside = covered(Bounds(Residuals.of(ENCODERS, validated, tested)), fresh, 0.9)
+    assert [inside[noisy].mean(), inside[~noisy].mean()] == pytest.approx([0.9, 0.9], abs=0.03)
 
 
 def test_rows_count_by_their_weights():

@@ -33,7 +33,8 @@ class Bounder:
                 f"--interval needs the errors of step {model.step:,} on the validation rows, which {model.run.folder} "
                 f"has not stored. {error}"
             ) from None
-        return model.head.residuals(*model.outputs(split, "validation"), model.calibration)
+        predicted = model.head.predicted(*model.outputs(split, "validation"), model.calibration)
+        return {target: Residuals.of(model.head.encoders, own) for target, own in predicted.items()}
 
     def check(self, level: float) -> None:
         for target in self._model.head.quantities:

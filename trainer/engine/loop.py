@@ -14,7 +14,7 @@ from trainer import terminal
 from trainer.artifacts.checkpoints import Checkpoint, Evaluation
 from trainer.config import scores
 from trainer.config.errors import Interrupted, NoScoreError, RunError
-from trainer.engine import signals
+from trainer.engine import residuals, signals
 from trainer.engine.callbacks import Callbacks
 from trainer.engine.learner import DivergedError, Learner, Scored
 from trainer.engine.recording import Writers
@@ -180,7 +180,8 @@ class Loop:
         state = earlier or self.learner.state(self.step)
         if "validation" in splits:
             validated = (None if earlier else self._scored) or self._score(state, "validation", calibration)
-            self._on_chief(lambda writers: writers.checkpoints.save_residuals(validated))
+            errors = residuals.measure(self.learner, validated)
+            self._on_chief(lambda writers: writers.checkpoints.save_residuals(errors))
             replicates["validation"] = self.context.from_chief(lambda: self.learner.replicates("validation", validated))
             self._summarize("validation", validated)
         if "test" in splits and self._callbacks.final:

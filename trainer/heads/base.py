@@ -22,7 +22,7 @@ from trainer.data.splits import Split
 from trainer.data.table import Array
 from trainer.encoders.inputs import Encoders
 from trainer.heads.intervals import Estimate, deal_parts
-from trainer.heads.residuals import Residuals
+from trainer.heads.residuals import Predicted
 from trainer.heads.sampling import Sampler
 from trainer.models import assembly, ensemble
 from trainer.models.network import Network, Values
@@ -231,8 +231,8 @@ class Head(ABC, Generic[T]):
         """The targets whose predictions can have bounds, each with the suffix of its columns."""
         return {}
 
-    def residuals(self, outputs: Outputs, examples: Examples, calibration: Calibration) -> dict[str, Residuals]:
-        """Of each of the `quantities` that the examples have."""
+    def predicted(self, outputs: Outputs, examples: Examples, calibration: Calibration) -> dict[str, Predicted]:
+        """Each of the `quantities` that the examples have."""
         return {}
 
     def review(self, outputs: Outputs, examples: Examples, calibration: Calibration) -> Review | None:

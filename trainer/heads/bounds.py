@@ -23,6 +23,8 @@ from trainer.heads.residuals import Residuals
 log = logging.getLogger(__name__)
 
 RANGE_ROWS, MOST_RANGES = 300, 8  # of predictions, each with its own quantiles
+MOST_REACH = 1.5  # an error counts as at most this many times its bound
+PRIOR_REACH = 2  # so that a few test rows narrow nothing
 ROUNDING = 1e-6
 NOTABLE_DOUBT = 0.05  # two standard errors of the coverage
 
@@ -53,11 +55,28 @@ class Bounds:
     def around(self, predictions: Array, encoders: Encoders, examples: Examples, level: float) -> dict[str, Array]:
         """`lower` and `upper`, which always hold the prediction."""
         own, exact = self._residuals, predictions.astype(np.float64)
-        bins = own.bins_of(encoders, examples, exact)
-        low, high = self._quantiles(level)[bins[0]].T
-        sizes = self._noise(bins) * own.trend(exact)
+        bins, quantiles = own.bins_of(encoders, examples, exact), self._quantiles(level)
+        low, high = quantiles[bins[0]].T
+        sizes = self._narrowed(self._noise(bins) * own.trend(exact), quantiles)
         bounds = {"lower": np.maximum(exact + low * sizes, own.least), "upper": exact + high * sizes}
         return {name: values.astype(predictions.dtype) for name, values in bounds.items()}
+
+    def _narrowed(self, sizes: Array, quantiles: Array) -> Array:
+        """A whole ensemble errs less than the few members that answered each validation row, most of all on calm rows.
+
+        Both answered the same test rows, which tell by how much, for the calmer rows and for the noisier.
+        """
+        own = self._residuals
+        if not own.test_errors.size:
+            return sizes
+        reaches = []  # how far each error goes toward its bound
+        for bins, errors in own.test_answers():
+            bounds = quantiles[bins[0], (errors > 0).astype(int)] * self._noise(bins)
+            reaches.append(np.minimum(metrics.ratio(np.abs(errors), np.abs(bounds)), MOST_REACH))
+        tested = self._noise(own.test_bins) * own.trend(own.test_predictions[0])
+        noisy = tested > (middle := np.exp(np.log(tested).mean()))
+        whole, few = (np.bincount(noisy, each, 2) + PRIOR_REACH for each in (reaches[0], np.mean(reaches[1:], axis=0)))
+        return np.asarray(sizes * np.minimum(whole / few, 1)[(sizes > middle).astype(int)])
 
     def _quantiles(self, level: float) -> Array:
         """[BINS, 2]: the low and the high ratio for each bin of predictions."""

@@ -22,7 +22,7 @@ from trainer.encoders.inputs import Encoders
 from trainer.heads import head_of
 from trainer.heads.base import Calibration, ExampleHead, Losses, Measured, Outputs, Review, Target
 from trainer.heads.intervals import Estimate
-from trainer.heads.residuals import Residuals
+from trainer.heads.residuals import Predicted
 from trainer.models.network import Values
 
 
@@ -202,11 +202,11 @@ class Multitarget(ExampleHead[Targets]):
     def quantities(self) -> dict[str, str]:
         return {part.name: f"_{part.name}" for part in self.parts if part.head.quantities}
 
-    def residuals(self, outputs: Outputs, examples: Examples, calibration: Calibration) -> dict[str, Residuals]:
-        found: dict[str, Residuals] = {}
+    def predicted(self, outputs: Outputs, examples: Examples, calibration: Calibration) -> dict[str, Predicted]:
+        found: dict[str, Predicted] = {}
         for part, fitted in self._calibrated(calibration):
             if own := part.scorable(outputs, examples):
-                found |= part.head.residuals(own[0], replace(own[1], arrays=examples.arrays | own[1].arrays), fitted)
+                found |= part.head.predicted(own[0], replace(own[1], arrays=examples.arrays | own[1].arrays), fitted)
         return found
 
     def review(self, outputs: Outputs, examples: Examples, calibration: Calibration) -> Review:

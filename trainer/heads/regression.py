@@ -18,7 +18,7 @@ from trainer.data.table import Array
 from trainer.heads import tweedie
 from trainer.heads.base import Calibration, ExampleHead, Losses, Measured, Outputs, Review, Scores, Target
 from trainer.heads.intervals import Estimate
-from trainer.heads.residuals import Residuals
+from trainer.heads.residuals import Predicted
 from trainer.models.network import Values
 
 log = logging.getLogger(__name__)
@@ -182,11 +182,11 @@ class Regression(ExampleHead[Scale]):
     def quantities(self) -> dict[str, str]:
         return {self.target.column: ""}
 
-    def residuals(self, outputs: Outputs, examples: Examples, calibration: Calibration) -> dict[str, Residuals]:
+    def predicted(self, outputs: Outputs, examples: Examples, calibration: Calibration) -> dict[str, Predicted]:
         """A Tweedie distribution's variance grows as the `power` of its mean."""
         target, predictions = self.target, self._predictions(outputs["output"][:, 0].astype(np.float64), calibration)
         power, least = (target.power or 0) / 2, 0 if target.never_negative else -math.inf
-        return {target.column: Residuals.of(self.encoders, examples, predictions, examples["truth"], power, least)}
+        return {target.column: Predicted(examples, predictions, examples["truth"], power, least)}
 
     def review(self, outputs: Outputs, examples: Examples, calibration: Calibration) -> Review:
         predictions = self._predictions(outputs["output"][:, 0].astype(np.float64), calibration)

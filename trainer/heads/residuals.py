@@ -1,6 +1,6 @@
 """A regression's errors on held-out rows, with a coarse copy of their inputs. Prediction bounds are fitted on these."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -14,7 +14,18 @@ from trainer.heads.noise import BINS, LEAF_ROWS
 
 MOST_ROWS, LEAST_ROWS, MOST_CELLS = 20_000, 2000, 1_000_000  # a wide table keeps fewer rows
 WIDEST = 1024  # a wider input is left out
-QUANTILES = np.arange(1, 64) / 64
+QUANTILES = np.arange(1, 128) / 128
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """One numeric target of some examples, in the user's units."""
+
+    examples: Examples
+    predictions: Array
+    truth: Array
+    power: float  # errors are expected to grow as this power of the prediction
+    least: float  # that the target can be
 
 
 @dataclass(frozen=True)
@@ -28,33 +39,38 @@ class Residuals:
     bins: Array  # uint8 [inputs, rows]
     edges: Array  # [inputs, BINS - 1]: a number's quantiles or a category's common levels, and then infinity
     unordered: Array  # whether each input is a category
-    power: float  # errors are expected to grow as this power of the prediction
-    least: float  # that the target can be
+    power: float
+    least: float
+    # Of an ensemble: [answers, rows] for some test rows, first from all members and then from those of each fold.
+    test_predictions: Array
+    test_errors: Array  # as `errors`
+    test_bins: Array  # of the first answer
 
     @classmethod
-    def of(
-        cls, encoders: Encoders, examples: Examples, predictions: Array, truth: Array, power: float, least: float
-    ) -> Self:
+    def of(cls, encoders: Encoders, validated: Predicted, tested: Sequence[Predicted] = ()) -> Self:
         """Of a sample, if the examples are many."""
+        examples, power = validated.examples, validated.power
         weights = np.ones(len(examples)) if examples.weights is None else examples.weights
         width = sum(1 for _ in _inputs(encoders, examples, slice(0)))
         most = min(MOST_ROWS, max(LEAST_ROWS, MOST_CELLS // (width + 1)))
         kept = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(weights > 0))[:most])
-        predictions = predictions[kept]
+        predictions, truth = validated.predictions[kept], validated.truth[kept]
         inputs = [(predictions, False), *_inputs(encoders, examples, kept)]
         edges = np.array([_edges(*each) for each in inputs])
+        units = kept if examples.units is None else examples.units[kept]
         return cls(
-            (truth[kept] - predictions) / predictions**power,
-            truth[kept] == least,
-            weights[kept] / weights[kept].mean(),
-            np.unique(kept if examples.units is None else examples.units[kept], return_inverse=True)[1].astype(
-                np.int32
-            ),
-            np.array([_binned(*each, own) for each, own in zip(inputs, edges, strict=True)]),
-            edges,
-            np.array([unordered for _, unordered in inputs]),
-            power,
-            least,
+            errors=(truth - predictions) / predictions**power,
+            at_least=truth == validated.least,
+            weights=weights[kept] / weights[kept].mean(),
+            units=np.unique(units, return_inverse=True)[1].astype(np.int32),
+            bins=np.array([_binned(*each, own) for each, own in zip(inputs, edges, strict=True)]),
+            edges=edges,
+            unordered=np.array([unordered for _, unordered in inputs]),
+            power=power,
+            least=validated.least,
+            test_predictions=np.array([each.predictions for each in tested]),
+            test_errors=np.array([(each.truth - each.predictions) / each.predictions**power for each in tested]),
+            test_bins=_bins(edges, encoders, tested[0].examples, tested[0].predictions) if tested else np.empty(0),
         )
 
     def trend(self, predictions: Array) -> Array:
@@ -62,8 +78,17 @@ class Residuals:
 
     def bins_of(self, encoders: Encoders, examples: Examples, predictions: Array) -> Array:
         """Those of other examples."""
-        inputs = [(predictions, False), *_inputs(encoders, examples, slice(None))]
-        return np.array([_binned(*each, own) for each, own in zip(inputs, self.edges, strict=True)])
+        return _bins(self.edges, encoders, examples, predictions)
+
+    def test_answers(self) -> Iterator[tuple[Array, Array]]:
+        """The bins and the errors of each answer to the test rows."""
+        for predictions, errors in zip(self.test_predictions, self.test_errors, strict=True):
+            yield np.vstack([_binned(predictions, False, self.edges[0]), self.test_bins[1:]]), errors
+
+
+def _bins(edges: Array, encoders: Encoders, examples: Examples, predictions: Array) -> Array:
+    inputs = [(predictions, False), *_inputs(encoders, examples, slice(None))]
+    return np.array([_binned(*each, own) for each, own in zip(inputs, edges, strict=True)])
 
 
 def _inputs(encoders: Encoders, examples: Examples, chosen: Array | slice) -> Iterator[tuple[Array, bool]]:

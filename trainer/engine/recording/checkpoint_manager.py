@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Mapping
 from dataclasses import asdict
 
 import numpy as np
@@ -10,10 +11,11 @@ from trainer.artifacts import residuals
 from trainer.artifacts.checkpoints import Checkpoint, Evaluation, best
 from trainer.artifacts.folder import RunFolder
 from trainer.data.table import Array
-from trainer.engine.learner import DivergedError, Learner, Scored
+from trainer.engine.learner import DivergedError, Learner
 from trainer.engine.recording.background import Background
 from trainer.engine.recording.progress import Progress
 from trainer.engine.recording.results import ResultsWriter
+from trainer.heads.residuals import Residuals
 
 
 class CheckpointManager:
@@ -44,11 +46,11 @@ class CheckpointManager:
         self._background.submit(save)
         self._saved_at = time.monotonic()
 
-    def save_residuals(self, validated: Scored) -> None:
-        """Takes the best checkpoint's outputs on the validation split."""
-        learner, step = self._learner, best(self._folder.checkpoints.whole).step
-        if found := learner.head.residuals(validated.outputs, learner.examples["validation"], validated.calibration):
-            residuals.write(self._folder.path, step, learner.config.weights, found)
+    def save_residuals(self, by_target: Mapping[str, Residuals]) -> None:
+        """Takes those of the best checkpoint."""
+        if by_target:
+            step = best(self._folder.checkpoints.whole).step
+            residuals.write(self._folder.path, step, self._learner.config.weights, by_target)
 
     def interrupt(self, step: int, evaluation: Evaluation | None) -> str:
         """Saves, and says how to go on."""
