@@ -44,7 +44,7 @@ class Bounds:
             lower = f"Ask for --interval={highest:g} or less, or train" if highest > 0 else "Train"
             raise InputError(
                 f"--interval={level} needs at least {needed:,} validation rows, and {subject} has {rows:,}. "
-                f"{lower} with more rows or a larger --validation_fraction."
+                f"{lower} on more data."
             )
         if (doubt := 2 * math.sqrt(level * (1 - level) / rows)) > NOTABLE_DOUBT:
             log.warning(
