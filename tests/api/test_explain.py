@@ -153,10 +153,11 @@ def test_each_of_several_targets_has_its_own(tmp_path):
     table["tags"] = ["x|y" if c > 0.7 else "x" if c > 0 else "z" for c in table["c"]]
     table["weight"] = random.integers(0, 3, 1500)
     data = write_csv(tmp_path / "table.csv", table)
-    settings = dict(target="left,kind,tags", weight_column="weight", column_types={"tags": "labels"}) | QUICK
+    settings = dict(target="left,kind,tags", weight_column="weight", column_types={"tags": "labels"})
+    settings |= dict(ensemble=5, max_steps=200, xla=False, summaries=False)
     trainer.train(data=data, logdir=tmp_path / "run", **settings)
     model = trainer.load(tmp_path / "run")
-    report, scores = model.explain(), model.evaluate()["targets"]
+    report, scores = model.explain(on="validation"), model.evaluate(on="validation")["targets"]  # out of fold
     assert list(report["importance"])[-1] == "idle"
     for target, column in {"left": "=a", "kind": "b", "tags": "c"}.items():
         own = report["targets"][target]
@@ -237,14 +238,9 @@ def test_the_region_that_decides_an_image_is_lit(tmp_path, cli):
     )
 
 
-def test_what_cannot_be_explained_is_refused(prices, cli, tmp_path):
+def test_rows_that_cannot_rank_columns_are_refused(prices, cli, tmp_path):
     houses(20, 6).drop(columns="price").to_csv(tmp_path / "new.csv", index=False)
     houses(1, 6).to_csv(tmp_path / "one.csv", index=False)
     for name, message in {"new.csv": "has no 'price'", "one.csv": "has one row"}.items():
         result = cli("explain", f"--logdir={prices.run.folder.path}", f"--data={name}")
         assert (result.status, message in result.err, "--reasons=3" in result.err) == (2, True, True)
-    (tmp_path / "book.txt").write_text("It was a dark and stormy night.\n" * 300)
-    trainer.train(data="book.txt", task="language_model", logdir="run", **QUICK | dict(model="rnn", max_steps=1))
-    for command in (["explain"], ["predict", "--data=book.txt", "--reasons=1"]):
-        result = cli(*command, "--logdir=run")
-        assert (result.status, "needs one answer for each row" in result.err) == (2, True)

@@ -129,6 +129,13 @@ def test_a_run_is_explained(old):
     assert {re.split("=| has ", reason)[0] for reason in model.predict(old.new, reasons=1)["reason_1"]} <= set(columns)
 
 
+@pytest.mark.parametrize("old", ["names", "pairs", "story", "trees"], indirect=True)
+def test_a_run_that_answers_with_a_sequence_or_reads_trees_is_not_explained(old):
+    for ask in (lambda: trainer.explain(old.run, old.new), lambda: trainer.predict(old.run, old.new, reasons=1)):
+        with pytest.raises(trainer.InputError, match=r"needs one answer for each row|leaves out words"):
+            ask()
+
+
 @pytest.mark.parametrize("old", ["sales", "interrupted"], indirect=True)
 def test_the_first_command_resumes_a_run_which_can_then_be_used(old):
     length = {"max_steps": old.answers["extended"]["step"]} if old.answers["status"] == "finished" else {}

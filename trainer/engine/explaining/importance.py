@@ -48,7 +48,7 @@ class Importance:
         """Each target's, with every column in place. None for a target that no row has."""
         weights = (self._weights[:, None] * self._known).T
         return [
-            outcome.score(np.average(losses, weights=own))[0] if own.any() else None
+            outcome.score(float(np.average(losses, weights=own)))[0] if own.any() else None
             for outcome, losses, own in zip(self._variants.outcomes, self._before.T, weights, strict=True)
         ]
 
