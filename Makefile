@@ -57,7 +57,7 @@ tensorboard: .venv/installed-base ## Serve runs/ at http://localhost:6006
 	.venv-peers/bin/python $(INSTALL) --requirement $<
 	@touch $@
 
-peers: .venv-peers/installed ## Install PyTorch, JAX, pandas and LightGBM, for the comparisons in scripts/
+peers: .venv-peers/installed ## Install PyTorch, JAX, pandas and CatBoost, for the comparisons in scripts/
 
 benchmark: .venv/installed-base .venv-peers/installed ## Time trainer beside its peers; needs an idle machine
 	$(BIN)/python -m scripts.benchmark $(ARGS)

@@ -11,7 +11,16 @@ from trainer.config.errors import InputError
 from trainer.config.finetuning import Workload
 from trainer.config.models import model_of
 from trainer.config.optimizers import OPTIMIZERS
-from trainer.config.recipes import DOCUMENT_WORDS, ENSEMBLE, FINETUNING, LARGE_SIDE, PROBLEMS, Problem, Recipe
+from trainer.config.recipes import (
+    CLIPPED_ENSEMBLE,
+    DOCUMENT_WORDS,
+    ENSEMBLE,
+    FINETUNING,
+    LARGE_SIDE,
+    PROBLEMS,
+    Problem,
+    Recipe,
+)
 from trainer.config.settings import SETTINGS, Config, Settings
 from trainer.config.tasks import TASKS
 
@@ -93,7 +102,8 @@ def _derive(config: Config, data: DataShape) -> Config:
     recipes = problem.recipes
     recipe = recipes.get(config.model) or recipes.get(model_of(config).family.name) or next(iter(recipes.values()))
     if config.ensemble > 1:
-        recipe, data = ENSEMBLE, replace(data, examples=data.examples + data.spare)
+        recipe = ENSEMBLE if OPTIMIZERS[config.optimizer].scale_free else CLIPPED_ENSEMBLE
+        data = replace(data, examples=data.examples + data.spare)
     if TASKS[config.task].causal:
         data = replace(data, examples=math.ceil(data.examples / config.sequence_length))
     config = _text(_model(config, data, problem, recipe), data, problem, recipe)
@@ -223,7 +233,7 @@ def _optimizer(config: Config, data: DataShape, recipe: Recipe) -> Config:
     return _fill(
         config,
         adam_beta2=recipe.adam_beta2,
-        clip_norm=float(summed) if model.family.recurrent else 0.0,
+        clip_norm=summed * (1.0 if model.family.recurrent else recipe.clip_norm),
         label_smoothing=recipe.label_smoothing if smoothed else 0.0,
         keep_initial_weights=not model.linear or config.init_from is not None,
     )

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Recipe:
     most_epochs: int = 200
     without_adam: int = 1  # times as long with the other optimizers, which move a rare token's vector slowly
     adam_beta2: float = 0.999
+    clip_norm: float = 0.0  # a recurrent model has 1
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ _BOTH_WAYS = functools.partial(Recipe, batch_size=64, label_smoothing=0.1, bidir
 _NGRAMS = functools.partial(Recipe, embedding_size=64, narrow_embedding_size=16, min_token_count=1)
 
 ENSEMBLE = Recipe((64, 64), 5, 1200, pace=4.0, activation="silu", dropout=0.1, adam_beta2=0.95)  # of each member
+# Some members have large inputs, which would blow up an optimizer whose steps grow with the gradient.
+CLIPPED_ENSEMBLE = replace(ENSEMBLE, pace=0.5, clip_norm=3.0)
 
 # By the task if it is listed here, else by the modality of the inputs.
 PROBLEMS = {
