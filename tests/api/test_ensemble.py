@@ -139,3 +139,8 @@ def test_only_mlps_on_a_table_form_an_ensemble(digits, customers, tmp_path):
         trainer.train(logdir=tmp_path / "run", data=digits, ensemble=5)
     with pytest.raises(InputError, match="--ensemble=5 needs --model=mlp"):
         trainer.train(logdir=tmp_path / "run", data=customers, target="churn", model="softmax", ensemble=5)
+
+
+def test_plain_gradient_descent_does_not_blow_up(customers, tmp_path):
+    settings = QUICK | dict(data=customers, target="spend", optimizer="sgd", max_steps=60)
+    assert trainer.train(logdir=tmp_path / "run", **settings)["test"]["r2"] > 0.9

@@ -151,3 +151,13 @@ def test_a_lost_stake_is_no_mark():
     winnings = np.random.default_rng(0).integers(18, 90, 500).astype(float)
     winnings[::4] = -10
     assert not np.isnan(encoded(fit(Numbers, table(x=winnings)), table(x=[-10.0]))).any()
+
+
+def test_joined_bins_stay_centred_and_keep_a_common_value_apart():
+    values = np.append(np.random.default_rng(0).normal(size=3000), np.full(1000, 0.3))
+    encoder = fit(Numbers, table(x=values))
+    coarse = encoder.numbers[0].with_bins(8)
+    progress = Bins([coarse], "bins")(encoder.encode_table(table(x=values))).numpy()
+    assert 8 <= progress.shape[1] <= 13
+    np.testing.assert_allclose(progress.mean(0), 0, atol=1e-3)
+    assert np.sum(np.abs(np.array(coarse.edges) * coarse.scale + coarse.centre - 0.3) < 0.01) == 3

@@ -22,7 +22,7 @@ class Variant:
 
 
 VARIANTS = (
-    Variant("fine_bins", bins=64, total_bins=768, gated=True, dropout=True),
+    Variant("fine_bins", bins=128, total_bins=768, gated=True, dropout=True),
     Variant("coarse_bins", bins=12, total_bins=256, bin_scale=3.0),
     Variant("waves", waves=8, total_waves=128),
 )

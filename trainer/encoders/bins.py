@@ -75,10 +75,11 @@ class Number:
         return replace(number, extent=list(extent), reach=reach.tolist())
 
     def with_bins(self, most: int) -> Self:
-        """With neighbouring bins joined, if it has more than that."""
+        """With neighbouring bins joined, if it has more than that. A common value keeps the bins on both its sides."""
         if len(self.means) <= most:
             return self
-        kept = np.linspace(0, len(self.means), most + 1).round().astype(int)
+        common = np.convolve(self.distribution()[1] >= max(COMMON, 2 / most), np.ones(3))[1:-1]
+        kept = np.union1d(np.linspace(0, len(self.means), most + 1).round().astype(int), np.flatnonzero(common))
         edges, passed = np.array(self.edges)[kept], np.diff(self.edges) * self.means
         return replace(self, edges=edges.tolist(), means=(np.add.reduceat(passed, kept[:-1]) / np.diff(edges)).tolist())
 

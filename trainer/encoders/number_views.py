@@ -1,6 +1,6 @@
 """The other ways in which an ensemble's members see numbers, beside their bins."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -8,7 +8,6 @@ import numpy as np
 import tensorflow as tf
 
 from trainer.config.ensembles import Variant, variants_of
-from trainer.data.table import Array
 from trainer.encoders.bins import Bins, Number, Ranges
 
 DEVIATION = 1.48  # of a normal distribution, in median distances from its median
@@ -33,24 +32,28 @@ class Curves(Ranges):
     """Functions of each number's z-score. Beyond the training range, each goes on as bins do: along the line from its
     value in the middle of the range through its value at the end."""
 
-    def _continued(self, function: Callable[[tf.Tensor], tf.Tensor], numbers: tf.Tensor, sources: Array) -> tf.Tensor:
-        """`function` takes [batch, 1, sources]. A gap counts as the median."""
+    def function(self, z: tf.Tensor) -> tf.Tensor:
+        return z
 
-        def spread(values: Any) -> tf.Tensor:
-            return tf.gather(values, sources, axis=1)[:, None]
+    def spread(self, values: tf.Tensor) -> tf.Tensor:
+        """From [batch, numbers] to what `function` takes."""
+        return values
 
+    def call(self, numbers: tf.Tensor) -> tf.Tensor:
+        """A gap counts as the median."""
         (low, high), (lower, upper) = self._ends.clip(-1e9, 1e9), self._halves.clip(0, 1e9)
         x = tf.where(tf.math.is_nan(numbers), 0.0, self._within_reach(numbers))
-        landmarks = function(spread(_z_score(np.array([low, low + lower, high - upper, high]))))
-        inside = function(spread(_z_score(tf.minimum(tf.maximum(x, low), high))))
-        below, above = spread(tf.maximum(low - x, 0) / lower), spread(tf.maximum(x - high, 0) / upper)
-        return inside + below * (landmarks[0] - landmarks[1]) + above * (landmarks[3] - landmarks[2])
+        marks = self.function(self.spread(_z_score(tf.constant(np.array([low, low + lower, high - upper, high])))))
+        inside = self.function(self.spread(_z_score(tf.minimum(tf.maximum(x, low), high))))
+        below, above = self.spread(tf.maximum(low - x, 0) / lower), self.spread(tf.maximum(x - high, 0) / upper)
+        marks = tf.stop_gradient(marks)  # next to no training row is beyond the range
+        return inside + below * (marks[0] - marks[1]) + above * (marks[3] - marks[2])
 
 
-def _z_score(scaled: Any) -> Any:
-    """Limited smoothly, as in RealMLP (Holzmüller et al. 2024). In NumPy or in TensorFlow."""
-    z = scaled / DEVIATION
-    return z / (1 + (z / LIMIT) * (z / LIMIT)) ** 0.5
+def _z_score(scaled: tf.Tensor) -> tf.Tensor:
+    """Limited smoothly, as in RealMLP (Holzmüller et al. 2024)."""
+    z = scaled * (1 / DEVIATION)
+    return z * tf.math.rsqrt(1 + tf.square(z * (1 / LIMIT)))
 
 
 class Smooth(Curves):
@@ -60,7 +63,7 @@ class Smooth(Curves):
         super().__init__(numbers, len(numbers), name)
 
     def call(self, numbers: tf.Tensor) -> tf.Tensor:
-        return self._with_gaps(self._continued(lambda z: z, numbers, np.arange(numbers.shape[1]))[:, 0], numbers)
+        return self._with_gaps(super().call(numbers), numbers)
 
 
 class Waves(Curves):
@@ -69,18 +72,19 @@ class Waves(Curves):
 
     def __init__(self, numbers: Sequence[Number], members: int, each: int, name: str) -> None:
         super().__init__(numbers, 0, name)
-        self._sources = np.repeat(np.arange(len(numbers), dtype=np.int32), each)
-        self._shape = (members, len(self._sources))
+        self._copies = np.repeat(np.eye(len(numbers), dtype=np.float32), each, axis=1)
+        self._shape = (members, len(numbers) * each)
 
     def build(self, shape: Any) -> None:
         normal, uniform = keras.initializers.RandomNormal(stddev=FREQUENCY), keras.initializers.RandomUniform(0, 1)
         self.frequencies = self.add_weight(self._shape, normal, name="frequencies", autocast=False)
         self.phases = self.add_weight(self._shape, uniform, name="phases", autocast=False)
 
-    def call(self, numbers: tf.Tensor) -> tf.Tensor:
-        return self._continued(self._waves, numbers, self._sources)
+    def spread(self, values: tf.Tensor) -> tf.Tensor:
+        """By a product, since XLA would compute the values again for each element of a gather."""
+        return tf.matmul(values, self._copies)[:, None]
 
-    def _waves(self, z: tf.Tensor) -> tf.Tensor:
+    def function(self, z: tf.Tensor) -> tf.Tensor:
         periods = z * self.frequencies + self.phases
         offset = periods - tf.floor(periods) - 0.5
         return 8 * offset * (1 - 2 * tf.abs(offset))

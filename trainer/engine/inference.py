@@ -90,9 +90,10 @@ class Inference:
         def infer(positions: Array) -> tuple[Array, Arrays]:
             if not len(positions):
                 return positions, {}
+            rows = np.resize(examples.rows[positions], size if compiled else len(positions))  # XLA compiles each size
             with tf.device(context.device):  # each thread has its own
-                batch = {name: tf.constant(array) for name, array in examples.take(examples.rows[positions]).items()}
-                return positions, reduce({name: output.numpy() for name, output in function(values, batch).items()})
+                outputs = function(values, {name: tf.constant(array) for name, array in examples.take(rows).items()})
+                return positions, reduce({name: output.numpy()[: len(positions)] for name, output in outputs.items()})
 
         size = min(self._batch_size * (COMPILED_BATCHES if compiled and self._narrow else 1), _largest_batch(examples))
         stride = size * context.size
