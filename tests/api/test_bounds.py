@@ -38,6 +38,13 @@ def test_bounds_widen_with_noise_that_the_prediction_does_not_show(run):
         model.predict(fresh, interval=90)
 
 
+def test_no_bound_depends_on_a_test_label(train):
+    data, test, fresh = (generated(NOISE, 300, seed)[0] for seed in range(3))
+    runs = [train(data=data, test_data=test | {"y": y}, ensemble=15, **QUICK) for y in (test["y"], test["y"][::-1] / 2)]
+    first, second = (trainer.predict(run, fresh, interval=0.8) for run in runs)
+    assert first == second
+
+
 def test_a_run_without_its_residuals_measures_them_or_says_why_it_cannot(train, tmp_path):
     data = write_csv(tmp_path / "claims.csv", generated("claims", 400, 0)[0])
     run, fresh = train(data=data, model="mlp", **QUICK), generated("claims", 50, 1)[0]

@@ -62,13 +62,23 @@ def test_bounds_narrow_where_a_whole_ensemble_errs_less_than_its_folds():
     """The members of a fold add an error of their own, two thirds of the calm rows' noise."""
     random, (x, test, (fresh, noisy)) = np.random.default_rng(0), (generated("step", n, n) for n in (3000, 600, 10_000))
 
-    def predicted(x, own_error):
-        return Predicted(examples(x), random.normal(mean(x), own_error), x["y"], 0, -np.inf)
+    def predicted(x, truth):
+        return Predicted(examples(x), random.normal(mean(x), 0.2), truth, 0, -np.inf)
 
-    validated, tested = predicted(x[0], 0.2), [predicted(test[0], own_error) for own_error in (0, 0.2, 0.2, 0.2)]
-    assert covered(Bounds(Residuals.of(ENCODERS, validated)), fresh, 0.9)[~noisy].mean() > 0.94
-    inside = covered(Bounds(Residuals.of(ENCODERS, validated, tested)), fresh, 0.9)
-    assert [inside[noisy].mean(), inside[~noisy].mean()] == pytest.approx([0.9, 0.9], abs=0.03)
+    validated, unseen = predicted(x[0], x[0]["y"]), [predicted(test[0], None) for _ in range(5)]
+    wide, narrow = (covered(Bounds(Residuals.of(ENCODERS, validated, it)), fresh, 0.9) for it in ((), unseen))
+    assert 0.9 < narrow[~noisy].mean() < wide[~noisy].mean() - 0.015
+    assert narrow[noisy].mean() == pytest.approx(0.9, abs=0.02)
+
+
+def test_narrowing_leaves_the_error_that_all_folds_share():
+    """All folds answer too high, and the truth has a sharp lower edge."""
+    random, (x, test, fresh) = np.random.default_rng(0), (generated("even", n, n)[0] for n in (3000, 600, 10_000))
+    x["y"], fresh["y"] = (mean(it) - 2 + random.exponential(1, len(it["y"])) for it in (x, fresh))
+    validated, *unseen = (
+        Predicted(examples(it), random.normal(mean(it), 0.3), it["y"], 0, -np.inf) for it in (x, *[test] * 5)
+    )
+    assert 0.89 < covered(Bounds(Residuals.of(ENCODERS, validated, unseen)), fresh, 0.9).mean() < 0.96
 
 
 def test_rows_count_by_their_weights():

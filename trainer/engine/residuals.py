@@ -9,7 +9,7 @@ from trainer.data.batches import FOLD, Examples
 from trainer.engine.learner import Learner, Scored
 from trainer.heads.residuals import Residuals
 
-TEST_ROWS = 1000  # at most
+UNSEEN_ROWS = 1000  # at most
 
 
 def measure(learner: Learner, validated: Scored) -> dict[str, Residuals]:
@@ -17,17 +17,17 @@ def measure(learner: Learner, validated: Scored) -> dict[str, Residuals]:
     head, calibration = learner.head, validated.calibration
     if not (found := head.predicted(validated.outputs, learner.examples["validation"], calibration)):
         return {}
-    tested = [head.predicted(learner.inference(validated.weights, it), it, calibration) for it in _by_fold(learner)]
+    unseen = [head.predicted(learner.inference(validated.weights, it), it, calibration) for it in _by_fold(learner)]
     return {
-        target: Residuals.of(head.encoders, own, [each[target] for each in tested if target in each])
+        target: Residuals.of(head.encoders, own, [each[target] for each in unseen if target in each])
         for target, own in found.items()
     }
 
 
 def _by_fold(learner: Learner) -> Iterator[Examples]:
-    """Where validation rows are answered out of fold: some test rows for all members, then for those of each fold."""
+    """Where validation rows are answered out of fold: some test inputs, for the members of each fold in turn."""
     validation, test = learner.examples["validation"], learner.examples.get("test")
     if test and FOLD in validation.arrays:
-        test = test.where(np.random.default_rng(0).permutation(len(test)) < TEST_ROWS)
-        for fold in (-1, *np.unique(validation[FOLD])):
+        test = test.where(np.random.default_rng(0).permutation(len(test)) < UNSEEN_ROWS)
+        for fold in np.unique(validation[FOLD]):
             yield replace(test, arrays=test.arrays | {FOLD: np.full((test.rows.max() + 1, 1), fold, np.int8)})

@@ -3,8 +3,13 @@
 Each held-out error is divided by the size that was expected of it. The bounds of a new row are two quantiles of those
 ratios, times its own expected size. Each side has its own quantile, so skewed errors give uneven bounds. The errors'
 shape often changes with the prediction, so each range of predictions has its own quantiles if the rows suffice.
+
+An ensemble's held-out error comes from one fold's members, so it is the whole ensemble's error plus that fold's spread
+around the whole. The spread needs no labels. Adding it once more makes a bound miss more often, and the out-of-fold
+errors are allowed to miss as often as that (simulation-extrapolation, after Cook and Stefanski 1994).
 """
 
+import functools
 import itertools
 import logging
 import math
@@ -23,8 +28,9 @@ from trainer.heads.residuals import Residuals
 log = logging.getLogger(__name__)
 
 RANGE_ROWS, MOST_RANGES = 300, 8  # of predictions, each with its own quantiles
-MOST_REACH = 1.5  # an error counts as at most this many times its bound
-PRIOR_REACH = 2  # so that a few test rows narrow nothing
+SPREAD_SHARES = (np.arange(16) + 0.5) / 16  # the quantiles that stand for the spread of an ensemble's folds
+MOST_MISSES = 1.5  # times as many as the level allows, among the out-of-fold errors
+LEVELS_KEPT = 16
 ROUNDING = 1e-6
 NOTABLE_DOUBT = 0.05  # two standard errors of the coverage
 
@@ -35,6 +41,10 @@ class Bounds:
         self._noise, sizes = Noise.fit(own.bins, own.unordered, own.errors, own.weights, own.units)
         self._ratios = own.errors / sizes
         self._evidence = metrics.as_evidence(own.weights, len(sizes))  # unequal weights count as fewer rows
+        self._middle, self._spreads = self._fold_spreads()
+        self._by_half = functools.lru_cache(LEVELS_KEPT)(
+            lambda level: np.array([self._quantiles(level, spread) for spread in self._spreads])
+        )
 
     def check(self, level: float, subject: str) -> None:
         """Refuses a level that the rows are too few for, and warns if they are few."""
@@ -55,30 +65,23 @@ class Bounds:
     def around(self, predictions: Array, encoders: Encoders, examples: Examples, level: float) -> dict[str, Array]:
         """`lower` and `upper`, which always hold the prediction."""
         own, exact = self._residuals, predictions.astype(np.float64)
-        bins, quantiles = own.bins_of(encoders, examples, exact), self._quantiles(level)
-        low, high = quantiles[bins[0]].T
-        sizes = self._narrowed(self._noise(bins) * own.trend(exact), quantiles)
+        bins = own.bins_of(encoders, examples, exact)
+        sizes = self._noise(bins) * own.trend(exact)
+        low, high = self._by_half(level)[(sizes > self._middle).astype(int), bins[0]].T
         bounds = {"lower": np.maximum(exact + low * sizes, own.least), "upper": exact + high * sizes}
         return {name: values.astype(predictions.dtype) for name, values in bounds.items()}
 
-    def _narrowed(self, sizes: Array, quantiles: Array) -> Array:
-        """A whole ensemble errs less than the few members that answered each validation row, most of all on calm rows.
-
-        Both answered the same test rows, which tell by how much, for the calmer rows and for the noisier.
-        """
+    def _fold_spreads(self) -> tuple[float, list[Array]]:
+        """The expected size that parts calm rows from noisy ones, and the spread in each half, as ratios."""
         own = self._residuals
-        if not own.test_errors.size:
-            return sizes
-        reaches = []  # how far each error goes toward its bound
-        for bins, errors in own.test_answers():
-            bounds = quantiles[bins[0], (errors > 0).astype(int)] * self._noise(bins)
-            reaches.append(np.minimum(metrics.ratio(np.abs(errors), np.abs(bounds)), MOST_REACH))
-        tested = self._noise(own.test_bins) * own.trend(own.test_predictions[0])
-        noisy = tested > (middle := np.exp(np.log(tested).mean()))
-        whole, few = (np.bincount(noisy, each, 2) + PRIOR_REACH for each in (reaches[0], np.mean(reaches[1:], axis=0)))
-        return np.asarray(sizes * np.minimum(whole / few, 1)[(sizes > middle).astype(int)])
+        if not own.by_fold.size:
+            return math.inf, [np.zeros(1)]
+        whole = own.by_fold.mean(0)
+        sizes = self._noise(own.unseen_bins) * own.trend(whole)
+        middle, spread = np.exp(np.log(sizes).mean()).clip(sizes.min(), sizes.max()), (own.by_fold - whole) / sizes
+        return middle, [np.quantile(spread[:, half], SPREAD_SHARES) for half in (sizes <= middle, sizes >= middle)]
 
-    def _quantiles(self, level: float) -> Array:
+    def _quantiles(self, level: float, spread: Array) -> Array:
         """[BINS, 2]: the low and the high ratio for each bin of predictions."""
         own, quantiles = self._residuals, np.zeros((BINS, 2))
         counts = np.bincount(own.bins[0], self._evidence, BINS) * (own.units.max() + 1) / len(own.units)  # in units
@@ -88,18 +91,25 @@ class Bounds:
             higher = own.bins[0, rows] >= np.median(own.bins[0, rows])
             # Where even the higher predictions often turn out 0, that is the lower bound, and no truth is below it.
             if metrics.mean(own.at_least[rows[higher]], weights[higher]) > (1 - level) / 2:
-                quantiles[start:end] = -np.inf, _quantile(ratios, weights, level)
+                quantiles[start:end] = -np.inf, _bound(ratios, spread, weights, level)
             else:
                 share = (1 + level) / 2
-                quantiles[start:end] = -_quantile(-ratios, weights, share), _quantile(ratios, weights, share)
+                quantiles[start:end] = -_bound(-ratios, -spread, weights, share), _bound(ratios, spread, weights, share)
         return quantiles
 
 
+def _bound(ratios: Array, spread: Array, weights: Array, share: float) -> float:
+    """What the whole ensemble's ratio stays below with this probability, or 0 if that is more."""
+    beyond = np.add.outer(ratios, spread) > _quantile(ratios, weights, share)
+    missed = np.clip(metrics.mean(beyond.mean(1), weights), 1 - share, MOST_MISSES * (1 - share))
+    return max(0.0, _quantile(ratios, weights, 1 - missed))
+
+
 def _quantile(ratios: Array, weights: Array, share: float) -> float:
-    """What a new row's ratio stays below with this probability at least, or 0 if that is more."""
+    """What a new row's ratio stays below with this probability at least."""
     order = np.argsort(ratios)
     rank = weights[order].cumsum().searchsorted((weights.sum() + 1) * share - ROUNDING)
-    return max(0.0, float(ratios[order[min(rank, len(order) - 1)]]))
+    return float(ratios[order[min(rank, len(order) - 1)]])
 
 
 def _ranges(counts: Array, least: float) -> Iterator[tuple[int, int]]:

@@ -41,13 +41,12 @@ class Residuals:
     unordered: Array  # whether each input is a category
     power: float
     least: float
-    # Of an ensemble: [answers, rows] for some test rows, first from all members and then from those of each fold.
-    test_predictions: Array
-    test_errors: Array  # as `errors`
-    test_bins: Array  # of the first answer
+    # Of an ensemble, for inputs that no member trained on. No label of theirs is used.
+    by_fold: Array  # [folds, rows]: the predictions of each fold's members
+    unseen_bins: Array
 
     @classmethod
-    def of(cls, encoders: Encoders, validated: Predicted, tested: Sequence[Predicted] = ()) -> Self:
+    def of(cls, encoders: Encoders, validated: Predicted, unseen: Sequence[Predicted] = ()) -> Self:
         """Of a sample, if the examples are many."""
         examples, power = validated.examples, validated.power
         weights = np.ones(len(examples)) if examples.weights is None else examples.weights
@@ -58,6 +57,7 @@ class Residuals:
         inputs = [(predictions, False), *_inputs(encoders, examples, kept)]
         edges = np.array([_edges(*each) for each in inputs])
         units = kept if examples.units is None else examples.units[kept]
+        by_fold = np.array([each.predictions for each in unseen])
         return cls(
             errors=(truth - predictions) / predictions**power,
             at_least=truth == validated.least,
@@ -68,9 +68,8 @@ class Residuals:
             unordered=np.array([unordered for _, unordered in inputs]),
             power=power,
             least=validated.least,
-            test_predictions=np.array([each.predictions for each in tested]),
-            test_errors=np.array([(each.truth - each.predictions) / each.predictions**power for each in tested]),
-            test_bins=_bins(edges, encoders, tested[0].examples, tested[0].predictions) if tested else np.empty(0),
+            by_fold=by_fold,
+            unseen_bins=_bins(edges, encoders, unseen[0].examples, by_fold.mean(0)) if unseen else np.empty(0),
         )
 
     def trend(self, predictions: Array) -> Array:
@@ -79,11 +78,6 @@ class Residuals:
     def bins_of(self, encoders: Encoders, examples: Examples, predictions: Array) -> Array:
         """Those of other examples."""
         return _bins(self.edges, encoders, examples, predictions)
-
-    def test_answers(self) -> Iterator[tuple[Array, Array]]:
-        """The bins and the errors of each answer to the test rows."""
-        for predictions, errors in zip(self.test_predictions, self.test_errors, strict=True):
-            yield np.vstack([_binned(predictions, False, self.edges[0]), self.test_bins[1:]]), errors
 
 
 def _bins(edges: Array, encoders: Encoders, examples: Examples, predictions: Array) -> Array:
