@@ -144,3 +144,13 @@ def test_only_mlps_on_a_table_form_an_ensemble(digits, customers, tmp_path):
 def test_plain_gradient_descent_does_not_blow_up(customers, tmp_path):
     settings = QUICK | dict(data=customers, target="spend", optimizer="sgd", max_steps=60)
     assert trainer.train(logdir=tmp_path / "run", **settings)["test"]["r2"] > 0.9
+
+
+def test_rare_amounts_among_rows_that_are_nearly_always_zero_do_not_spoil_the_answers(tmp_path):
+    random = np.random.default_rng(0)
+    fare, by_card = random.lognormal(2, 0.8, 3000), random.random(3000) < 0.4
+    tip = 0.2 * fare * random.gamma(20, 1 / 20, 3000) * (by_card | (random.random(3000) < 0.003))
+    columns = {"fare": fare, "z": random.normal(size=3000), "paid": np.where(by_card, "card", "cash"), "y": tip}
+    run = trainer.train(logdir=tmp_path / "run", data=write_csv(tmp_path / "tips.csv", columns), max_steps=250, **QUICK)
+    assert "Tweedie" in trainer.load(tmp_path / "run").head.describe()
+    assert run["validation"]["rmse"] < 1.2 * np.sqrt(np.mean((tip - 0.2 * fare * by_card) ** 2))

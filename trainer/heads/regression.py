@@ -37,6 +37,7 @@ class Scale(Target):
     never_negative: bool = False
     power: float | None = None  # of the Tweedie deviance; None for the squared error
     baseline: float | None = None  # the training mean, where `mean` is an earlier run's
+    log_floor: float = -LOG_LIMIT  # the deviance takes a lower log of the mean as this
 
 
 class Regression(ExampleHead[Scale]):
@@ -69,7 +70,10 @@ class Regression(ExampleHead[Scale]):
         values = train.values(target.column)
         above = float((values[values > high] / 2).min(initial=high * SKEWED_REACH))
         limits = [target.limits[0], max(above, target.limits[1])]
-        return type(self)(self.config, self.encoders.for_log_output(), replace(target, power=power, limits=limits))
+        target = replace(
+            target, power=power, limits=limits, log_floor=tweedie.log_floor(values / target.mean, -LOG_LIMIT)
+        )
+        return type(self)(self.config, self.encoders.for_log_output(), target)
 
     def inherited_target(self, earlier: Scale) -> Scale | None:
         """The output keeps its meaning, and the rest is this data's."""
@@ -120,7 +124,7 @@ class Regression(ExampleHead[Scale]):
     def losses(self, outputs: tf.Tensor, batch: Values) -> Losses:
         if power := self.target.power:
             each = tweedie.deviance(
-                batch["target"], tf.clip_by_value(outputs[:, 0], -LOG_LIMIT, LOG_LIMIT), power, tf.exp
+                batch["target"], tf.clip_by_value(outputs[:, 0], self.target.log_floor, LOG_LIMIT), power, tf.exp
             )
         else:
             each = tf.square(outputs[:, 0] - batch["target"])
@@ -140,7 +144,10 @@ class Regression(ExampleHead[Scale]):
         if not self.target.power:
             return []
         weights = np.ones(len(examples)) if examples.weights is None else examples.weights
-        log_mean = outputs["output"][:, 0].astype(np.float64).clip(-LOG_LIMIT, LOG_LIMIT)
+        log_mean = outputs["output"][:, 0].astype(np.float64).clip(self.target.log_floor, LOG_LIMIT)
+        weights = weights * (log_mean > self.target.log_floor)  # those at the floor say nothing of the slope
+        if not weights.any():
+            return []
         return tweedie.calibration(examples["target"].astype(np.float64), log_mean, weights, self.target.power)
 
     def measure(self, outputs: Outputs, examples: Examples, calibration: Calibration, detail: bool) -> Measured:
@@ -160,7 +167,9 @@ class Regression(ExampleHead[Scale]):
             return {"rmse": rmse, "mae": float(np.abs(errors) @ (weights / weights.sum())), **r2}
 
         if target.power:
-            each = tweedie.deviance(scaled, _calibrated(output, calibration).clip(-LOG_LIMIT, LOG_LIMIT), target.power)
+            each = tweedie.deviance(
+                scaled, _calibrated(output, calibration).clip(self.target.log_floor, LOG_LIMIT), target.power
+            )
         else:
             each = (output - scaled) ** 2
         predictions = self._predictions(output, calibration)

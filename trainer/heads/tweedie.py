@@ -43,6 +43,17 @@ def calibration(target: Array, log_mean: Array, weights: Array, power: float) ->
     return [float(change[0]), 1 + float(change[1])]
 
 
+def _near_zero(y: Array) -> float:
+    """Below this, a deviance says little but that a mean is near 0. `y` is the target over its mean."""
+    return float(np.quantile(y[y > 0], 0.05) * np.mean(y > 0))
+
+
+def log_floor(y: Array, otherwise: float) -> float:
+    """Where rows are nearly always 0, their log mean would fall without end. One exception among them would then
+    outweigh all other rows, in the choice of the checkpoint and in the calibration."""
+    return float(np.log(_near_zero(y) / 10)) if (y <= 0).any() else otherwise
+
+
 def choose_power(train: Split, target: str, high: float, inputs: Sequence[str]) -> float | None:
     """None for the squared error. `high` is the greatest target that is no outlier.
 
@@ -63,8 +74,7 @@ def choose_power(train: Split, target: str, high: float, inputs: Sequence[str]) 
     for held_out in (first, ~first):
         additive[held_out] = x[held_out] @ _ridge(x[~held_out], y[~held_out], np.ones_like(y[~held_out]))
         multiplicative[held_out] = np.exp((x[held_out] @ _log_linear(x[~held_out], y[~held_out], power)).clip(-30, 30))
-    least = np.quantile(y[y > 0], 0.05) * np.mean(y > 0)  # below this, a deviance says little but that a mean is near 0
-    means = np.clip([additive, multiplicative], least, y.max())
+    means = np.clip([additive, multiplicative], _near_zero(y), y.max())
     if _gain(*(y - means) ** 2) < -CLEAR:
         return None
     return power if _gain(*deviance(y, np.log(means), power)) > (-CLEAR if skew > VERY_SKEWED else CLEAR) else None
