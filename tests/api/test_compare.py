@@ -80,6 +80,22 @@ def test_other_data_is_set_apart(runs, cli):
     assert "scored on different data" in cli("compare", "runs").err
 
 
+def test_other_inputs_and_ensembles_are_compared_on_the_same_rows(tmp_path):
+    x, idle = np.random.default_rng(0).normal(size=(2, 600))
+    data, runs = write_csv(tmp_path / "data.csv", {"x": x, "idle": idle, "y": x > 0}), tmp_path / "runs"
+    quick = dict(data=data, target="y", max_steps=30, xla=False, summaries=False)
+    for name, settings in {"one": {}, "without x": {"ignore_columns": "x"}, "many": {"ensemble": 6}}.items():
+        trainer.train(logdir=runs / name, **{"ensemble": 1} | quick | settings)
+    report = trainer.compare(runs)
+    assert [row["data"] for row in report["runs"]] == ["A"] * 3
+    assert (report["runs"][2]["name"], report["runs"][2]["difference"]["verdict"]) == ("without x", "worse")
+    assert ["validated out of fold" in warning for warning in report["warnings"]] == [True]
+    for name, folds in {"one": [0.5, 0.7], "many": [0.1, 0.3]}.items():
+        rewrite(runs / name, cross_validation={"loss": {"mean": np.mean(folds), "std": 0.1, "folds": folds}})
+    report = trainer.compare(runs / "one", runs / "many")
+    assert (report["runs"][1]["difference"]["value"], report["warnings"]) == (pytest.approx(0.4), [])
+
+
 def test_runs_in_every_state(runs, cli):
     for name in ("running", "killed", "failed", "starting", "no record", "bad record", "bad results", "bad events"):
         shutil.copytree(runs / "a", runs / "all" / name)

@@ -37,11 +37,12 @@ def compare(
     """
     metric, curves = parse("metric", metric, COMPARE), parse("curves", curves, COMPARE)
     runs = _find(folders or ["runs"])
-    unlike_losses = _have_unlike_losses(runs)
+    examples = run_index.examples(runs)
+    unlike_losses = _have_unlike_losses(runs, examples)
     metric = _metric(runs, metric, unlike_losses)
     differing = _differences({run.path: run.record for run in runs if run.record})
     top = Path(os.path.commonpath([run.path.parent for run in runs]))
-    rows = [_row(run, top, differing.get(run.path, {})) for run in runs]
+    rows = [_row(run, top, differing.get(run.path, {}), examples.get(run.path)) for run in runs]
     ranked_by = CROSS_VALIDATION if _share_folds(runs, metric) else "validation"
     rows = _ranked(_grouped(rows) if group else rows, ranked_by, metric)
     if not (unlike_losses and metric == "loss"):
@@ -49,6 +50,8 @@ def compare(
     _add_curves(rows, metric, curves)
     differ = [name for name in SETTINGS if any(name in row["settings"] for row in rows)]
     warnings = _warnings(rows, ranked_by, metric, unlike_losses)
+    if ranked_by == "validation" and (warning := differences.unlike_validation(runs)):
+        warnings.append(warning)
     return {"metric": metric, "ranked_by": ranked_by, "differ": differ, "runs": rows, "warnings": warnings}
 
 
@@ -64,12 +67,12 @@ def _find(folders: Sequence[str | Path]) -> list[RunStatus]:
     return list(map(run_index.read, paths.values()))
 
 
-def _have_unlike_losses(runs: Sequence[RunStatus]) -> bool:
+def _have_unlike_losses(runs: Sequence[RunStatus], examples: Mapping[Path, Mapping[str, str]]) -> bool:
     """Whether runs with the same validation examples chose different losses for their target."""
     chosen = defaultdict(set)
     for run in runs:
         if run.record and (powers := run_index.loss_powers(run)):
-            chosen[run.record.fingerprints.get("validation")].add(powers)
+            chosen[examples[run.path].get("validation")].add(powers)
     return any(len(powers) > 1 for powers in chosen.values())
 
 
@@ -118,14 +121,14 @@ def _vary(values: Sequence[Any]) -> bool:
     return any(value != values[0] for value in values)
 
 
-def _row(run: RunStatus, top: Path, settings: dict[str, Any]) -> Row:
+def _row(run: RunStatus, top: Path, settings: dict[str, Any], examples: Mapping[str, str] | None) -> Row:
     row = {
         "name": str(run.path.relative_to(top)),
         "logdirs": [str(run.path)],
         "status": run.status,
         "settings": settings,
         "seeds": [run.record.settings["seed"]] if run.record else [],
-        "data": tuple(map(run.record.fingerprints.get, SPLITS)) if run.record else None,
+        "data": tuple(map(examples.get, SPLITS)) if examples else None,
         "step": run.results.get("step"),
         "training_seconds": run.results.get("training_seconds"),
     }
@@ -186,7 +189,7 @@ def _add_differences(rows: Sequence[Row], ranked_by: str, metric: str) -> None:
     """By the folds if they rank; else by the test split, which chose nothing, unless fewer runs have that."""
 
     def by(split: str) -> list[Row | None]:
-        return differences.from_first([differences.evidence(row["logdirs"], split, metric) for row in rows], metric)
+        return differences.from_first(differences.evidence([row["logdirs"] for row in rows], split, metric), metric)
 
     options = map(by, [ranked_by] if ranked_by == CROSS_VALIDATION else ["test", "validation"])
     for row, difference in zip(rows[1:], min(options, key=lambda each: each.count(None)), strict=True):

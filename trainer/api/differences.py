@@ -6,12 +6,14 @@ better than either score. Its variance comes from the folds, or from the replica
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from trainer.artifacts import replicates, run_index
+from trainer.artifacts.run_index import RunStatus
 from trainer.config import student
 from trainer.config.scores import CROSS_VALIDATION, merit
 
@@ -25,26 +27,34 @@ class Evidence:
     """One score of a run, or of several that differ only in seed."""
 
     split: str
-    rows: tuple[str | None, ...]  # the fingerprints of what it was scored on
+    rows: tuple[str | int | None, ...]  # what it was scored on
     scores: list[float]  # per seed
     parts: list[float]  # per fold or replicate, over all the seeds
 
 
-def evidence(logdirs: Sequence[str | Path], split: str, metric: str) -> Evidence | None:
+def evidence(entries: Sequence[Sequence[str | Path]], split: str, metric: str) -> list[Evidence | None]:
+    """Each entry is the folders of runs that differ only in seed."""
+    runs = [[run_index.read(Path(logdir)) for logdir in logdirs] for logdirs in entries]
+    examples = run_index.examples([run for own in runs for run in own])
+    return [_evidence(own, examples.get(own[0].path, {}), split, metric) for own in runs]
+
+
+def _evidence(runs: Sequence[RunStatus], examples: Mapping[str, str], split: str, metric: str) -> Evidence | None:
     """None unless every run has finished and has it."""
     scores, parts = [], []
-    for run in (run_index.read(Path(logdir)) for logdir in logdirs):
+    for run in runs:
         if not run.record or run.status != "finished" or metric not in (own := run_index.scores(run.results, split)):
             return None
         if split == CROSS_VALIDATION:
-            each, names = run.results[split][metric]["folds"], ["train", "validation"]
+            each = run.results[split][metric]["folds"]
+            rows: tuple[str | int | None, ...] = examples["train"], examples.get("validation")
         else:
-            each, names = replicates.read(run.path).get(split, {}).get(metric), [split]
+            each = replicates.read(run.path).get(split, {}).get(metric)
+            rows = examples[split], run.results[split].get("examples")  # more than were drawn, if out of fold
         if not each or not all(part is not None and math.isfinite(part) for part in each):
             return None
         scores.append(own[metric])
         parts.append(each)
-        rows = tuple(map(run.record.fingerprints.get, names))
     if len(set(map(len, parts))) > 1:
         return None
     return Evidence(split, rows, scores, list(map(statistics.mean, zip(*parts, strict=True))))
@@ -62,6 +72,20 @@ def from_first(everyone: Sequence[Evidence | None], metric: str) -> list[dict[st
     ]
     level = 1 - (1 - student.LEVEL) / max(sum(it is not None for it in rivals), 1)
     return [_difference(first, rival, metric, level) if first and rival else None for rival in rivals]
+
+
+def unlike_validation(runs: Sequence[RunStatus]) -> str | None:
+    """A warning if runs with the same drawn split are ranked by different rows, as an ensemble and one model are."""
+    examples, counts = run_index.examples(runs), defaultdict(set)
+    for run in runs:
+        if run.record and "validation" in run.results:
+            counts[examples[run.path].get("validation")].add(run.results["validation"].get("examples"))
+    if any(len(own) > 1 for own in counts.values()):
+        return (
+            "An ensemble is validated out of fold, on more rows than a smaller one or a single model, so this ranking "
+            "is rough. To rank by the same rows, give all the same --folds."
+        )
+    return None
 
 
 def _difference(first: Evidence, rival: Evidence, metric: str, level: float) -> dict[str, Any]:

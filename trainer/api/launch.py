@@ -44,6 +44,7 @@ class Launch:
     config: Config
     data: Dataset
     fingerprints: dict[str, str]
+    aliases: dict[str, list[str]]
     folder: RunFolder | None
     record: Record | None  # of the run that is resumed
     with_length: Callable[[int], Config] | None  # derives the config for a number of steps, if a pilot is to choose it
@@ -159,7 +160,9 @@ class Launch:
             folder.check_free()
         outline, device = learner.network.outline(), devices.describe(learner.context)
         settings = as_stored(config) | vars(plan)
-        record = Record(as_stored(request.given), settings, self.fingerprints, outline, device, config.text_input)
+        record = Record(
+            as_stored(request.given), settings, self.fingerprints, self.aliases, outline, device, config.text_input
+        )
         folder.describe(record, request.as_yaml(config, plan))
         if fresh:
             seen.write(folder.path, self.data.history())

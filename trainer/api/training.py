@@ -78,8 +78,9 @@ def run(
         pretrained.check_settings(derived, request, data_shape, data)
         _check_needs(derived, request.typed, data, resuming=bool(folder and folder.checkpoints.whole))
         folds = cross_validation.Folds(derived, data) if derived.folds and not derived.refit else None
-        data = members.with_folds(derived, data)
-        fingerprints = data.fingerprints()
+        aliases = data.aliases(derived, fingerprints := data.fingerprints())
+        if (data := members.with_folds(derived, data)).out_of_fold:
+            fingerprints = data.fingerprints()
         if folder and record:
             _check_resumable(derived, fingerprints, record, folder)
             tested = callbacks.final and "test" in data.splits
@@ -98,7 +99,7 @@ def run(
             return request.checked(derive(replace(asked, max_steps=max(steps, asked.warmup_steps or 0)), data_shape))
 
         piloted = not record and may_overfit(asked, derived, data_shape)
-        launch = Launch(request, derived, data, fingerprints, folder, record, with_length if piloted else None)
+        launch = Launch(request, derived, data, fingerprints, aliases, folder, record, with_length if piloted else None)
         results = launch.run(held, transcript, callbacks, cluster)
         held.close()
         if results["status"] == "finished" and derived.folds and launch.folder:

@@ -33,6 +33,7 @@ class Record:
     given: dict[str, Any]  # the settings as asked for
     settings: dict[str, Any]  # and with everything derived, the plan included
     fingerprints: dict[str, str]  # per split
+    aliases: dict[str, list[str]]  # per split as it was drawn, before any ensemble dealt it into folds
     layers: list[dict[str, Any]]
     device: str
     text_input: bool

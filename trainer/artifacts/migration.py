@@ -19,7 +19,8 @@ def upgrade_record(record: Json) -> Json:
         return record
     device = record["device"].rpartition(", ")[0]  # it ended with the plan, which the settings hold
     record = record | {part: record[part] | {"pretrained": NO_PRETRAINED} | ONE_MODEL for part in ("given", "settings")}
-    return record | {"device": device, "text_input": record["settings"]["tokenizer"] is not None}
+    aliases = {split: [fingerprint] for split, fingerprint in record["fingerprints"].items()}
+    return record | {"aliases": aliases, "device": device, "text_input": record["settings"]["tokenizer"] is not None}
 
 
 def upgrade_sweep(record: Json) -> Json:

@@ -3,7 +3,7 @@
 import fcntl
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -98,3 +98,15 @@ def read(path: Path) -> RunStatus:
     elif status == "interrupted" and (path / PRUNED).exists():
         status = "pruned"
     return RunStatus(path, status, record, results, results.get("error"))
+
+
+def examples(runs: Sequence[RunStatus]) -> dict[Path, dict[str, str]]:
+    """For each run that has a record, a name for each split's examples. Splits that share an alias get the same."""
+    names: dict[str, str] = {}
+
+    def name(aliases: Sequence[str]) -> str:
+        found = next((names[alias] for alias in aliases if alias in names), aliases[0])
+        names.update(dict.fromkeys(aliases, found))
+        return found
+
+    return {run.path: {split: name(it) for split, it in run.record.aliases.items()} for run in runs if run.record}

@@ -10,6 +10,7 @@ import numpy as np
 
 from trainer.config.errors import InputError
 from trainer.config.finetuning import Workload
+from trainer.config.kinds import IN_MEMORY
 from trainer.config.settings import ReadingSettings, Settings, settings_of
 from trainer.config.tasks import MULTITARGET, TASKS
 from trainer.data import inputs, labelling, marks, readers, roles, storage
@@ -92,14 +93,24 @@ class Dataset:
         names = [name for name in met if name in self.splits and not TASKS[self.task].causal]
         return History(**{name: [Seen.of(self.splits[name], self.spec)] for name in names}, inherited=self.inherited)
 
-    def fingerprints(self, names: Sequence[str] = SPLITS) -> dict[str, str]:
+    def fingerprints(self, names: Sequence[str] = SPLITS, columns: Sequence[str] = ()) -> dict[str, str]:
         """One per split, of the values that were read, so that neither a file's name nor its format counts."""
         splits = {name: split for name, split in self.splits.items() if name in names}
         tables = {id(split.table): split.table for split in splits.values()}
-        digests = {key: _digest(table, self.used) for key, table in tables.items()}
+        digests = {key: _digest(table, columns or self.used) for key, table in tables.items()}
         return {
             name: hashlib.sha256(digests[id(split.table)] + split.rows.astype("<i8").tobytes()).hexdigest()[:32]
             for name, split in splits.items()
+        }
+
+    def aliases(self, config: Settings, fingerprints: Mapping[str, str]) -> dict[str, list[str]]:
+        """Per split, two marks by which `compare` knows its examples: their fingerprint, and one of just their file
+        and their targets, which other inputs do not change."""
+        labels = self.fingerprints(columns=[*self.targets, *self.spec.named("weight")])
+        paths = {name: getattr(config, f"{name}_data", None) or config.data for name in labels}
+        return {
+            name: [fingerprints[name], *[f"{labels[name]} {path}"] * (path != IN_MEMORY)]
+            for name, path in paths.items()
         }
 
 
@@ -206,7 +217,7 @@ def _spec(table: Table, named: Roles, tasks: dict[str, str], chosen: Inputs, how
     return TableSpec(columns, table.file, _overall(tasks), chosen.encoders, how, tasks if len(tasks) > 1 else {})
 
 
-def _digest(table: Table, names: list[str]) -> bytes:
+def _digest(table: Table, names: Sequence[str]) -> bytes:
     digest = hashlib.sha256()
     for name in names:
         if column := table.columns.get(name):

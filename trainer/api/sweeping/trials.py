@@ -149,7 +149,10 @@ class Trials:
         files.write(self._folder.path / BEST, request.as_yaml(record.config, replace(record.plan, **winner["plan"])))
         reports = list(map(self._report, trials))
         metric, ranked_by = self._record.metric, CROSS_VALIDATION if CROSS_VALIDATION in winner else "validation"
-        evidence = [differences.evidence([self._folder.trial(t["trial"]).path], ranked_by, metric) for t in trials]
+        paths = [self._folder.trial(trial["trial"]).path for trial in trials]
+        if ranked_by == "validation" and (warning := differences.unlike_validation(list(map(run_index.read, paths)))):
+            log.warning(warning)
+        evidence = differences.evidence([[path] for path in paths], ranked_by, metric)
         for report, difference in zip(reports[1:], differences.from_first(evidence, metric), strict=True):
             report |= {"difference": difference} if difference else {}
         scores = {split: results[split] for split in (*RANKING, "test") if split in results}
