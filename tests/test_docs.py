@@ -87,6 +87,8 @@ def stand_ins(tmp_path):
         tmp_path / "telco.csv",
         columns | {"customerID": [f"C{n}" for n in range(60)], "Churn": ["Yes", "No", "No"] * 20},
     )
+    sales = {"month": [f"{2000 + n // 12}-{n % 12 + 1:02}" for n in range(96)], "units": random.poisson(50, 96)}
+    write_csv(tmp_path / "sales.csv", sales)
     write_csv(tmp_path / "articles.csv", columns | {"topics": ["art", "art|law", "law|tax", "tax|art", "law"] * 12})
     for folder in ("pets/cat", "pets/dog", "flowers/rose", "flowers/tulip"):
         (tmp_path / folder).mkdir(parents=True)

@@ -169,7 +169,7 @@ def _summary(scores: Sequence[Mapping[str, float]]) -> dict[str, Any]:
 
 
 def note_tiny_test(data: Dataset, has_folds: bool) -> None:
-    if (test := data.splits.get("test")) is None or TASKS[data.task].causal:
+    if (test := data.splits.get("test")) is None or TASKS[data.task].causal or TASKS[data.task].forecasts:
         return
     count = len(test) if test.units is None or data.spec.splitter.kind == "time" else len(np.unique(test.units))
     grouped = data.spec.splitter.group is not None and count < len(test)

@@ -10,9 +10,12 @@ from trainer.artifacts import seen
 from trainer.artifacts.folder import RunFolder
 from trainer.config.errors import InputError
 from trainer.config.settings import Settings
+from trainer.config.tasks import TASKS
 from trainer.data import dataset, members, readers
 from trainer.data.dataset import Dataset, Earlier
+from trainer.data.forecasting import loading as forecasting
 from trainer.data.readers.tables.header import settle_names
+from trainer.data.spec import TableSpec
 from trainer.data.splitting.overlap import History
 from trainer.data.table import Source, Table
 
@@ -41,9 +44,21 @@ def load_data(config: Settings, folder: RunFolder | None, echoed: tuple[str, ...
     source = readers.read(config.data, options)
     if earlier and not spec:
         source = _named_as(source, earlier.spec.columns)
-    data = dataset.load(config, source, stored, earlier, echoed)
-    data = choice.attach(data)
+    data = choice.attach(divide(config, source, stored, earlier, echoed))
     return data.with_validation_in_training() if config.refit else data
+
+
+def divide(
+    config: Settings,
+    source: Source,
+    stored: TableSpec | None = None,
+    earlier: Earlier | None = None,
+    echoed: tuple[str, ...] = (),
+) -> Dataset:
+    """Into splits of rows or, for a forecast, of the steps of series."""
+    if config.task and TASKS[config.task].forecasts:
+        return forecasting.load(config, source, stored)
+    return dataset.load(config, source, stored, earlier, echoed)
 
 
 def _named_as(source: Source, known: Collection[str]) -> Source:

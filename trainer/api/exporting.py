@@ -42,6 +42,8 @@ def export(
         output = Path(parse("logdir", output))
         by_suffix = {".onnx": "onnx", ".tflite": "litert"}.get(output.suffix, "saved_model")
         format = parse("format", format or by_suffix, {"format": EXPORT_FORMAT})
+        if run.forecasts and format != "saved_model":
+            raise InputError(f"A forecast cannot be exported as {format}. Use --format=saved_model.")
         # TensorFlow Serving looks for BASE/VERSION/.
         path = output / "1" if format == "saved_model" and not output.name.isdecimal() else output
         _check_destination(output, path, overwrite)
@@ -49,11 +51,12 @@ def export(
         with model.computing(), scratch_folder() as scratch:
             from trainer.api import probes
             from trainer.artifacts.exports import FORMATS
-            from trainer.artifacts.serving import Servable
+            from trainer.artifacts.serving import ForecastServable, Servable
 
             require_extra(format, FORMATS[format].modules, f"--format={format}")
             left_out = model.head.joined_outputs if "string" in FORMATS[format].refuses else []
-            servable = Servable(model.head, model.network, model.calibration, run.spec, left_out)
+            kind = ForecastServable if run.forecasts else Servable
+            servable = kind(model.head, model.network, model.calibration, run.spec, left_out)
             types = {spec.dtype.name for spec in servable.specs.values()} | (
                 {"string"} if TASKS[run.config.task].generates else set()
             )
@@ -67,7 +70,7 @@ def export(
             with _converting(format):
                 FORMATS[format].write(servable, built)
             log.info("%-10s the copy on %d invented rows", "checking", probes.ROWS)
-            raw, expected = probes.answered(model)
+            raw, expected = probes.forecast(model) if run.forecasts else probes.answered(model)
             with _converting(format):
                 found = FORMATS[format].run(built, {name: raw[column] for name, column in servable.columns.items()})
             units, margins = model.head.output_units(expected), model.head.margins(expected, model.calibration)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from trainer import terminal
+from trainer.api.data import divide
 from trainer.artifacts.checkpoints import best
 from trainer.artifacts.folder import RunFolder
 from trainer.config import files
@@ -50,7 +51,7 @@ def _uses(config: Settings, source: Source) -> dict[str, Any]:
     table = source.train
     if config.target is None and roles.usual_target(source) is None:
         return {"left_out": roles.useless_columns(Split.whole(table), list(table.columns))}
-    data = dataset.load(config, source)
+    data = divide(config, source)
     report: dict[str, Any] = {
         "left_out": data.inputs.left_out,
         "target": data.target,

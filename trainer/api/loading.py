@@ -21,6 +21,7 @@ def load(logdir: str | Path, **settings: Any) -> "Predictor":
 
 def predictor_of(run: StoredRun) -> "Predictor":
     runtime.load()
+    from trainer.api.forecaster import Forecaster
     from trainer.api.predictor import Predictor
 
-    return Predictor(run)
+    return Forecaster(run) if run.forecasts else Predictor(run)

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,22 @@ ON_REQUEST = {
 }
 
 Columns = dict[str, list[Any]]
+
+
+@dataclass(frozen=True)
+class Chart:
+    """The end of one series, and its forecast."""
+
+    title: str
+    times: tuple[str, str]  # the first and the last
+    history: list[float]  # NaN at a gap
+    answer: Columns
+
+
+class Forecasts(Columns):
+    """A forecast's columns, with charts of the first few series."""
+
+    charts: Sequence[Chart] = ()
 
 
 def usual(split: Split, echoed: Sequence[str], answer: Mapping[str, Array]) -> Columns:

@@ -27,7 +27,7 @@ class Question:
         question = cls(**{name: parse(name, given.get(name), PREDICTION) for name in (*PREDICTION, *given)})
         if question.probabilities and not any(TASKS[task].probabilities for task in run.tasks.values()):
             raise InputError(f"--probabilities needs classes, but {run.describe()}. Remove it.")
-        if question.interval and not any(TASKS[task].quantity for task in run.tasks.values()):
+        if question.interval and not run.forecasts and not any(TASKS[task].quantity for task in run.tasks.values()):
             instead = ", or use --probabilities" * any(TASKS[task].probabilities for task in run.tasks.values())
             raise InputError(f"--interval needs a regression, but {run.describe()}. Remove it{instead}.")
         if question.interval and not (run.config.refit or "validation" in run.record.fingerprints):
@@ -44,6 +44,8 @@ class Question:
         echoed = tuple((self.output_columns or {}).values())
         if self.on:
             return run.own_split(self.on, data, (*echoed, *run.identifiers, *run.tasks))
+        if run.forecasts:
+            return run.read_history(data)
         if data is None:
             raise InputError("Say what to predict, with --data. For the run's own rows, use --on=test.")
         return Split.whole(run.read(data, echoed))

@@ -13,12 +13,14 @@ from trainer.artifacts.checkpoints import Checkpoint, best
 from trainer.artifacts.folder import RunFolder
 from trainer.config import models
 from trainer.config.commands import USE_SETTINGS
-from trainer.config.errors import InputError
+from trainer.config.errors import InputError, some
 from trainer.config.kinds import IN_MEMORY
 from trainer.config.request import parse, settings_from, why_inapplicable
 from trainer.config.settings import SETTINGS
 from trainer.config.tasks import TASKS
 from trainer.data import dataset, labelling, members, readers
+from trainer.data.forecasting import loading, origins
+from trainer.data.forecasting.panel import Panel
 from trainer.data.splits import Split
 from trainer.data.splitting import splitter
 from trainer.data.splitting.overlap import History
@@ -58,6 +60,7 @@ class StoredRun:
         self.fitted = self.folder.fitted()
         self.spec = self.fitted.spec
         self.tasks = self.spec.tasks or {self.fitted.target["column"]: self.config.task}
+        self.forecasts = TASKS[self.config.task].forecasts
         check_code(self._given.get("model"), self.folder)
         if self._given.get("weights", self.config.weights) != self.config.weights and self.config.calibrate:
             log.info("The checkpoint and any calibration were chosen for the %s weights.", self.config.weights)
@@ -114,7 +117,26 @@ class StoredRun:
         """Rows to score: those of the run's own split `on`, else of `data`, else of its own test split."""
         if on or data is None:
             return self.own_split(on or "test", data)
+        if self.forecasts:
+            return origins.newest(self._panel(data), self.config.horizon)
         return self.labelled(self.read_to_score(data))
+
+    def read_history(self, data: Any) -> Split:
+        """The origin after each series of `data`, which by default is the training data."""
+        panel = self._panel(self.config.data if data is None else data)
+        if empty := [panel.name(series) for series in range(panel.count) if panel.ends[series] == panel.starts[series]]:
+            log.warning("No forecast is made for a series without any value: %s.", some(empty, 5))
+        known = [name for name, entry in self.spec.encoders.items() if entry == "known"]
+        return origins.future(panel, self.config.horizon, known)
+
+    def _panel(self, data: Any) -> Panel:
+        """The names of the series stay as they are spelt."""
+        groups = {name: replace(self.spec.columns[name], kind=None) for name in self.spec.named("group")}
+        spec = replace(self.spec, columns=self.spec.columns | groups, unrepaired=False)
+        dates = tuple(name for name in spec.splitter.time if spec.columns[name].kind == "date")
+        panel = loading.panel_of(_read(data, replace(self._to_score, spec=spec, echoed=dates)), spec)
+        loading.note_gaps(panel)
+        return panel
 
     def read_to_score(self, data: Any) -> Table:
         return _read(data, self._to_score)
@@ -133,6 +155,10 @@ class StoredRun:
         """The run's own validation or test rows, drawn again. `data` is where its training data now is."""
         config = self.record.config
         config = replace(config, encoding=self._given.get("encoding", config.encoding))
+        if self.forecasts:
+            echoed = self.spec.splitter.time
+            if config.refit and name not in self.record.fingerprints:
+                return self.selection().own_split(name, config.data if data is None else data, remedy=remedy)
         if name not in self.record.fingerprints:
             first = f" --refit trained on those rows; {self.folder.selection()} is the run that held them out."
             raise InputError(f"{self.folder} has no {name} split.{first * (config.refit and name != 'test')} {remedy}")

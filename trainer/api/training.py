@@ -31,8 +31,6 @@ log = logging.getLogger(__name__)
 
 HUGE_BATCH = 100_000  # examples; a smaller batch may repeat a small table's rows as often as it likes
 
-CANDIDATE = Callbacks(final=False)
-
 
 def train(config: str | Path | None = None, **settings: Any) -> dict[str, Any]:
     """Returns what results.json holds, and the `logdir`. `config` is a YAML file; `settings` are the flags."""
@@ -64,8 +62,9 @@ def run(
             folder.check_free()
 
         if wanted.refit and not record:
+            first = Callbacks(final=bool(wanted.task and TASKS[wanted.task].forecasts))  # its backtests are the scores
             wanted, data, folder = refit.choose_length(
-                wanted, folder, lambda changes, data: run(config, {**settings, **changes}, lambda *_: data, CANDIDATE)
+                wanted, folder, lambda changes, data: run(config, {**settings, **changes}, lambda *_: data, first)
             )
         else:
             data = load(wanted, folder)

@@ -10,6 +10,7 @@ import tensorflow as tf
 from trainer.artifacts.cleaning import cleaned
 from trainer.data.spec import TableSpec
 from trainer.heads.base import Calibration, Head
+from trainer.heads.forecast import Forecast
 from trainer.models.network import Network
 
 
@@ -37,7 +38,7 @@ class Servable:
     ) -> None:
         self._head, self._network, self._calibration = head, network, calibration
         self._table = table.for_prediction()
-        specs = head.encoders.raw_specs()
+        specs = self._raw_specs()
         self.columns = _identifiers(specs)
         self.specs = {name: specs[column] for name, column in self.columns.items()}
         inputs = {
@@ -47,6 +48,9 @@ class Servable:
         }
         self.description = {"inputs": inputs} | head.description(calibration)
         self._left_out = left_out  # of the head's outputs
+
+    def _raw_specs(self) -> dict[str, tf.TensorSpec]:
+        return self._head.encoders.raw_specs()
 
     def _serve(self, *raw: tf.Tensor) -> dict[str, tf.Tensor]:
         batch = self._head.encoders.encode(cleaned(dict(zip(self.columns.values(), raw, strict=True)), self._table))
@@ -62,3 +66,24 @@ class Servable:
         module.resources = [*self._network.variables.values(), *frozen, *encoding]
         module.serve = tf.function(lambda *raw: self._serve(*raw), input_signature=signature, autograph=False)
         return module
+
+
+class ForecastServable(Servable):
+    """Takes a history of any length for each series, and gives [series, horizon]."""
+
+    _head: Forecast
+
+    def _raw_specs(self) -> dict[str, tf.TensorSpec]:
+        return self._head.raw_specs()
+
+    def _serve(self, *raw: tf.Tensor) -> dict[str, tf.Tensor]:
+        head = self._head
+        answers: dict[str, tf.Tensor] = {}
+        columns = {
+            name: tf.reshape(cleaned({name: tf.reshape(cells, [-1])}, self._table)[name], tf.shape(cells))
+            for name, cells in zip(self.columns.values(), raw, strict=True)
+        }
+        for suffix, batch in zip(head.suffixes, head.encode_raw(columns), strict=True):
+            answer = head.answer(head.infer(self._network, {}, batch), self._calibration)
+            answers |= {name + suffix: values for name, values in answer.items()}
+        return answers

@@ -19,17 +19,19 @@ def coloured(text: str, number: int) -> str:
     return f"\x1b[{COLOURS[(number - 1) % len(COLOURS)]}m{text}\x1b[0m" if wanted else text
 
 
-def _span(curves: Sequence[Curve]) -> tuple[float, float]:
+def _span(curves: Sequence[Curve], whole: bool) -> tuple[float, float]:
     """Leaves out the first tenth of each curve, whose poor scores would flatten the rest."""
-    values = [value for curve in curves for _, value in curve[len(curve) // 10 :]]
+    values = [value for curve in curves for _, value in curve[0 if whole else len(curve) // 10 :]]
     low, high = min(values), max(values)
     margin = 0 if high > low else abs(low) / 10 or 1
     return low - margin, high + margin
 
 
-def draw(curves: Mapping[int, Curve], spell: Callable[[float], str]) -> str:
-    """`curves` go by their one-digit number, and the lowest is drawn on top. `spell` writes a value."""
-    low, high = _span(list(curves.values()))
+def draw(curves: Mapping[int, Curve], spell: Callable[[float], str], times: tuple[str, str] | None = None) -> str:
+    """`curves` go by their one-digit number, and the lowest is drawn on top. `spell` writes a value.
+
+    With the first and last of their `times`, they are a series and not a run's scores, and are shown whole."""
+    low, high = _span(list(curves.values()), whole=bool(times))
     last = max(curve[-1][0] for curve in curves.values()) or 1
     ticks = {line: spell(high - (high - low) * line / (HEIGHT - 1)) for line in (0, HEIGHT // 2, HEIGHT - 1)}
     margin = max(map(len, ticks.values()))
@@ -57,7 +59,10 @@ def draw(curves: Mapping[int, Curve], spell: Callable[[float], str]) -> str:
         + "".join(cell((line, column)) for column in range(width)).rstrip()
         for line in range(HEIGHT)
     ]
-    return "\n".join([*lines, f"{'':{margin}} └{'─' * width}", f"{'':{margin}}  0{f'step {last:,}':>{width - 1}}"])
+    start, end = times or ("0", f"step {last:,}")
+    return "\n".join(
+        [*lines, f"{'':{margin}} └{'─' * width}", f"{'':{margin}}  {start}{end.rjust(width - len(start))}"]
+    )
 
 
 def _trail(corners: Sequence[tuple[float, float]]) -> list[tuple[int, int]]:

@@ -10,9 +10,10 @@ from trainer.config.errors import some
 from trainer.config.scores import CROSS_VALIDATION, across_folds, flattened, for_json
 from trainer.config.spaces import label
 
-SHARES = ("accuracy", "exact_match")
+SHARES = ("accuracy", "exact_match", "coverage")
 MOST_TARGETS_IN_HEADLINE = 3
 OUT_OF_FOLD = " The validation scores are out of fold, on the rows that chose the mix and the checkpoint.\n"
+BEFORE_REFIT = "Backtests, each by a model that had not met its steps. The baseline repeats the last season:"
 
 
 def print_json(value: Any) -> None:
@@ -140,7 +141,8 @@ def results(values: Mapping[str, Any]) -> str:
     line = f"{values['status'].capitalize()} at step {values['step']:,}."
     if by_split := {split: values[split] for split in ("validation", "test") if split in values}:
         line += OUT_OF_FOLD if "validation_rows" in values else " "
-        line += f"Scores of the {weights} weights at step {values['checkpoint_step']:,}:\n{scores(by_split)}"
+        own = f"Scores of the {weights} weights at step {values['checkpoint_step']:,}:"
+        line += f"{BEFORE_REFIT if 'scored_before_refit' in values else own}\n{scores(by_split)}"
     return line + cross_validation(values)
 
 

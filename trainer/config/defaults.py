@@ -49,6 +49,8 @@ class DataShape:
     pretrained: Workload | None = None
     width: float = 0.0  # about how many inputs and outputs a table's model has; 0 where there is more than a table
     spare: int = 0  # the validation rows that an ensemble would train on too
+    season: int | None = None  # of series to forecast, in steps
+    window: int | None = None  # and the past that suits them
 
 
 def _fill(config: S, **values: Any) -> S:
@@ -69,7 +71,7 @@ def derive(settings: Settings, data: DataShape) -> Config:
     """Only the schedule depends on the run's length, so that a run can be extended."""
     asked = {name: getattr(settings, name) for name in SETTINGS}
     config = derive_without_data(Config(**asked, text_input=data.words is not None))
-    return _derive(_pretrained(config, data), data)
+    return _derive(_pretrained(_fill(config, season=data.season, window=data.window), data), data)
 
 
 def _pretrained(config: Config, data: DataShape) -> Config:
@@ -208,9 +210,11 @@ def _length(config: Config, data: DataShape, recipe: Recipe) -> Config:
         for_steps = math.ceil(recipe.least_steps / math.ceil(data.examples / usual))
         for_classes = min(round(EXAMPLES_PER_CLASS * data.classes / data.examples), MOST_EPOCHS_FOR_CLASSES)
         epochs = min(stretch * max(recipe.epochs, for_steps, for_classes), recipe.most_epochs)
-        config = _fill(config, epochs=float(epochs))
+        config = _fill(config, epochs=float(min(epochs, (recipe.most_steps or math.inf) / epoch)))
         config = _fill(config, max_steps=math.ceil(round(config.epochs * epoch, 6)))
     apart = min(max(50, 3 * epoch), 250) if config.ensemble > 1 else 50  # out of fold, every row is scored
+    if recipe.most_steps:
+        config = _fill(config, eval_every=min(max(epoch, apart), recipe.most_steps // 10))
     config = _fill(config, eval_every=epoch * math.ceil(apart / epoch), best_metric=recipe.best_metric)
     return _fill(config, save_every=config.eval_every, log_every=50 * math.ceil(config.max_steps / 10_000))
 

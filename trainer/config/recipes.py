@@ -23,6 +23,7 @@ class Recipe:
     min_token_count: int = 2
     best_metric: str = "loss"
     most_epochs: int = 200
+    most_steps: int | None = None  # where examples overlap so much that more of them need no longer run
     without_adam: int = 1  # times as long with the other optimizers, which move a rare token's vector slowly
     adam_beta2: float = 0.999
     clip_norm: float = 0.0  # a recurrent model has 1
@@ -42,6 +43,9 @@ LARGE_SIDE = 32
 DOCUMENT_WORDS = 50  # texts that are longer on average are documents
 _BOTH_WAYS = functools.partial(Recipe, batch_size=64, label_smoothing=0.1, bidirectional=True)
 _NGRAMS = functools.partial(Recipe, embedding_size=64, narrow_embedding_size=16, min_token_count=1)
+_WINDOWS = functools.partial(
+    Recipe, epochs=4, least_steps=600, batch_size=256, pace=0.5, best_metric="mase", most_epochs=100, most_steps=3000
+)
 
 ENSEMBLE = Recipe((64, 64), 5, 1200, pace=4.0, activation="silu", dropout=0.1, adam_beta2=0.95)  # of each member
 # Some members have large inputs, which would blow up an optimizer whose steps grow with the gradient.
@@ -96,6 +100,14 @@ PROBLEMS = {
         {"recurrent": Recipe((256, 256), 3, 600, 32, pace=0.6, dropout=0.0, embedding_size=64)},
         tokenizer="char",
         lowercase=False,
+    ),
+    "forecast": Problem(
+        "mlp",
+        {
+            "dense": _WINDOWS((256, 256)),
+            "convolutional": _WINDOWS((128,)),
+            "recurrent": _WINDOWS((64,), pace=0.25),
+        },
     ),
 }
 

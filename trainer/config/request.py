@@ -12,7 +12,7 @@ from trainer.config.errors import InputError, suggest
 from trainer.config.models import MODELS, is_code, model_of
 from trainer.config.optimizers import OPTIMIZERS
 from trainer.config.settings import FROM_SCRATCH, SETTINGS, Plan, Setting, Settings
-from trainer.config.tasks import TASKS
+from trainer.config.tasks import FORECAST, TASKS
 
 log = logging.getLogger(__name__)
 
@@ -107,7 +107,7 @@ def resolve(sources: Sequence[tuple[str, Mapping[str, Any]]], flags: Mapping[str
                 values[RIVALS[name]] = None
         if file:
             _warn_of_inapplicable(file, given, settings_from(values))
-    config = settings_from(values)
+    config = _with_forecast(settings_from(values), [flags, *(given for _, given in sources)])
     if is_code(config.model) and flags.get("model") is None:
         raise InputError(
             f"The config's model is Python code, which a config never runs. If you trust that file, "
@@ -119,6 +119,13 @@ def resolve(sources: Sequence[tuple[str, Mapping[str, Any]]], flags: Mapping[str
     request = Request(replace(config, pretrained=NO_PRETRAINED) if from_scratch else config, typed, from_scratch)
     request.checked(derive_without_data(request.given))
     return request
+
+
+def _with_forecast(config: Settings, given: Sequence[Mapping[str, Any]]) -> Settings:
+    """--horizon implies the task, and a forecast learns from its newest data unless told otherwise."""
+    config = replace(config, task=FORECAST) if config.horizon and not config.task else config
+    is_open = all(each.get("refit") is None for each in given)
+    return replace(config, refit=True) if is_open and config.task and TASKS[config.task].forecasts else config
 
 
 def _warn_of_inapplicable(file: str, given: Mapping[str, Any], config: Settings) -> None:
@@ -171,6 +178,8 @@ def _check_task(c: Settings) -> None:
     if c.best_metric not in (None, *task.metrics):
         choices = ", ".join(task.metrics)
         raise InputError(f"--best_metric={c.best_metric} is not a score of {c.task}. Choose from: {choices}.")
+    if task.forecasts:
+        _check_forecast(c)
     if task.generates and (c.model or c.layers is not None) and not model_of(c).decodes:
         choices = ", ".join(name for name, model in MODELS.items() if model.decodes)
         raise InputError(f"--task={c.task} writes with a recurrent model. Choose --model from: {choices}.")
@@ -182,3 +191,30 @@ def _check_task(c: Settings) -> None:
         raise InputError("--bidirectional would let a language model see the token that it predicts. Remove it.")
     if task.aligned and c.tokenizer == "word":
         raise InputError(f"Tags must line up with tokens, so {c.task} takes --tokenizer=space or char.")
+
+
+def _check_forecast(c: Settings) -> None:
+    if not c.horizon:
+        raise InputError("Say how many steps to forecast, as in --horizon=12.")
+    given = "It is divided in time: give one table as --data, with a --split_column to choose the splits."
+    obstacles = {
+        "folds": c.folds and "Its scores already come from many origins; a larger --test_fraction adds more.",
+        "validation_data": c.validation_data and given,
+        "test_data": c.test_data and given,
+        "split": c.split not in ("auto", "time") and "It is always divided in time.",
+        "validation_fraction": not c.validation_fraction and "Its mix and its bounds need validation data.",
+        "weight_column": c.weight_column and "Every series counts alike.",
+        "ensemble": (c.ensemble or 1) > 1 and "It already mixes several forecasts.",
+        "pretrained": c.pretrained not in (None, NO_PRETRAINED) and "It reads no photos or texts.",
+        "init_from": c.init_from and "Train a new run on the longer history.",
+        "model": c.model
+        and (model_of(c).reads_ngrams or model_of(c).encoder or model_of(c).own_code or model_of(c).linear)
+        and "Choose from mlp, cnn, lstm, gru and rnn, or list `layers`.",
+    }
+    for name, reason in obstacles.items():
+        if reason:
+            raise InputError(f"A forecast cannot take {spell(name, getattr(c, name))}. {reason}")
+    if c.window and c.season and c.window <= c.season:
+        raise InputError(
+            f"--window={c.window} must be longer than the season of {c.season}. Raise it, or set --season."
+        )

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-LESS_IS_BETTER = ("loss", "rmse", "mae", "perplexity")
+LESS_IS_BETTER = ("loss", "rmse", "mae", "mase", "smape", "perplexity")
 CROSS_VALIDATION = "cross_validation"  # beside the splits in results.json
 
 

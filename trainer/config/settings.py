@@ -115,6 +115,13 @@ class DataSettings:
     split_seed: int = setting(0, SEED, "Draws the splits, and nothing else.")
     target: str = setting(AUTO, kinds.NAMES, "The column to predict, by name or by position from 1; a,b for several.")
     task: str = setting(AUTO, choice(TASKS), "The kind of problem.")
+    horizon: int = setting(
+        None, integer(1, 10_000), "Forecast this many steps of the target.", task=tasks_with("horizon")
+    )
+    known_columns: tuple[str, ...] = setting(
+        (), several(TEXT), "Columns whose future is known, such as a price.", task=tasks_with("known_columns")
+    )
+    season: int = setting(AUTO, integer(1, 10_000), "The steps in a season; 1 for none.", task=tasks_with("season"))
     ignore_columns: tuple[str, ...] = setting((), several(TEXT), "Columns to leave out.")
     standardize: bool = setting(
         True, BOOLEAN, "Give pixels mean 0 and deviation 1; else they lie in [0, 1].", pretrained=(NO_PRETRAINED,)
@@ -185,6 +192,7 @@ class ModelSettings:
     ensemble: int = setting(
         AUTO, integer(1, 200), "Small MLPs trained side by side on a table, and mixed. 1 once model or layers is given."
     )
+    window: int = setting(AUTO, integer(2, 20_000), "The past steps that a forecast sees.", task=tasks_with("window"))
     hidden_units: tuple[int, ...] = setting(
         AUTO,
         several(integer(1, 65536)),
@@ -330,7 +338,9 @@ class RunSettings:
     keep_checkpoints: int = setting(3, COUNT, "How many of the latest to keep, beside the best.", free=True)
     best_metric: str = setting(AUTO, choice(METRICS), "The validation score that picks the best checkpoint.")
     patience: int = setting(0, STEPS, "Stop after this many evaluations with no gain; 0 never stops.")
-    refit: bool = setting(False, BOOLEAN, "Choose the length on validation data, then train anew with those rows too.")
+    refit: bool = setting(
+        False, BOOLEAN, "Choose the length on validation data, then train anew with those rows too. On for a forecast."
+    )
     folds: int = setting(0, Kind(_folds, "K"), "Also cross-validate on the rows outside the test split.", free=True)
     init_from: str | None = setting(None, PATH, "A run whose weights to start from.")
     checkpoint_exclude_scopes: tuple[str, ...] = setting((), several(TEXT), "Layers not taken from init_from.")

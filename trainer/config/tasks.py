@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 STRINGS = ("category", "boolean", "text")
 VOCABULARY = ("vocabulary_size", "min_token_count")
+FORECAST = "forecast"  # the task that --horizon implies
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class TaskEntry:
     aligned: bool = False  # whether the target has a label for each token of the input
     generates: bool = False  # whether it writes text, which takes a model that can decode
     causal: bool = False  # whether its target is its own input, one token later
+    forecasts: bool = False  # whether its examples are windows of series, and not rows
     scored_on: tuple[str, ...] = ()  # the settings that change the tokens that every score counts
     loss_scored_on: tuple[str, ...] = ()  # and those that change only what the loss counts
 
@@ -78,6 +80,13 @@ TASKS = {
         generates=True,
         causal=True,
         scored_on=("tokenizer", "lowercase", *VOCABULARY),
+    ),
+    FORECAST: TaskEntry(
+        "forecast:Forecast",
+        ("loss", "mae", "rmse", "mase", "smape"),
+        ("number",),
+        ("horizon", "known_columns", "season", "window"),
+        forecasts=True,
     ),
 }
 # The task of a run with several targets. Each of them has a task of its own, which answers from one vector.

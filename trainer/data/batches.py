@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -27,6 +27,9 @@ class Examples:
     in_lanes: bool = False  # whether the rows are consecutive stretches of one text, to be met in order
     pooled_batches: int = 64  # sequences are grouped by length within this many batches, which keeps batches varied
     row_weights: Array | None = None  # per row of the arrays, as the file gives them; None where all weigh the same
+    steps: dict[str, Array] = field(
+        default_factory=dict
+    )  # for each array whose rows are windows, what they are cut from
 
     @property
     def given_weights(self) -> Array | None:
@@ -70,6 +73,11 @@ class Examples:
     def with_targets(self, rows: Array, arrays: dict[str, Array], **fields: Any) -> Self:
         """Those rows of the encoded inputs, with the arrays that a head adds."""
         return replace(self, arrays=self.arrays | arrays, rows=rows, **fields)
+
+    def with_windows(self, name: str, steps: Array, length: int) -> Self:
+        """With an array whose row i is `steps[i : i + length]`. It is a view, and takes no memory."""
+        windows = np.moveaxis(np.lib.stride_tricks.sliding_window_view(steps, length, axis=0), -1, 1)
+        return replace(self, arrays=self.arrays | {name: windows}, steps=self.steps | {name: steps})
 
     def where(self, chosen: Array) -> Self:
         """The examples that a mask chooses."""

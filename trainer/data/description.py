@@ -14,6 +14,7 @@ from trainer.config.errors import some
 from trainer.config.tasks import TASKS
 from trainer.data import labels, roles
 from trainer.data.dataset import Dataset
+from trainer.data.forecasting.loading import Series
 from trainer.data.splits import present
 from trainer.data.table import Column
 
@@ -34,6 +35,9 @@ def giveaways(data: Dataset) -> dict[str, str]:
 
 
 def announce(data: Dataset, task_given: bool) -> None:
+    if isinstance(data, Series):
+        data.announce()
+        return
     table = data.train.table
     called = {"validation": "of them for out-of-fold validation"} if data.out_of_fold else {}
     sizes = ", ".join(f"{len(split):,} {called.get(name, name)}" for name, split in data.splits.items())
@@ -68,6 +72,8 @@ def announce(data: Dataset, task_given: bool) -> None:
 
 def describe_split(data: Dataset) -> str:
     """Which split was chosen and why, in one line."""
+    if isinstance(data, Series):
+        return data.describe_split()
     how, parts = data.spec.splitter, []
     if len(data.splits) == 1:
         return "none: every row is a training row"

@@ -9,6 +9,7 @@ from trainer.config.encoders import ENCODERS
 from trainer.config.settings import Settings
 from trainer.config.tasks import TASKS
 from trainer.data.dataset import Dataset
+from trainer.data.forecasting.loading import Series
 from trainer.data.members import spare_rows
 from trainer.data.splits import Split
 from trainer.data.words import count
@@ -53,6 +54,8 @@ def _width(train: Split, name: str) -> float:
 
 
 def of(config: Settings, data: Dataset) -> DataShape:
+    if isinstance(data, Series):
+        return data.shape()
     train, encoders, task = data.train, data.inputs.encoders, TASKS[data.task]
     texts = [name for name, entry in encoders.items() if ENCODERS[entry].text]
     words = max((mean_words(train, name) for name in texts), default=None)

@@ -83,6 +83,7 @@ class TableSpec:
     # gaps in merged cells, and with rows that stray quotes join. A run that began so needs those rows to resume.
     unrepaired: bool = False
     plain_loss: bool = False  # whether no loss is chosen from the data, so that all trials of a sweep share theirs
+    clock: dict[str, Any] = field(default_factory=dict)  # of a forecast: the fields of its `Clock`
 
     @property
     def target(self) -> str | None:

@@ -17,15 +17,21 @@ def padded(array: Array, length: int) -> tf.Tensor:
     return tf.constant(np.pad(array, [(0, length - len(array))] + [(0, 0)] * (array.ndim - 1)))
 
 
+def gather(fed: tf.Tensor, rows: tf.Tensor, like: Array) -> tf.Tensor:
+    """Those rows of the examples' array `like`. Where only its steps were fed, the windows are cut here."""
+    return tf.gather(fed, rows if fed.shape.rank == like.ndim else rows[:, None] + tf.range(like.shape[1]))
+
+
 class Feed:
     """For one device. `batch_size` is that of all devices together."""
 
     def __init__(self, examples: Examples, batch_size: int, device: str) -> None:
         self._examples, self._device, self._resident = examples, device, None
         rows, kind = MOST_ROWS, tf.DeviceSpec.from_string(device).device_type
-        if sum(array.nbytes for array in examples.arrays.values()) <= RESIDENT_BYTES[kind]:
+        stored = examples.arrays | examples.steps
+        if sum(array.nbytes for array in stored.values()) <= RESIDENT_BYTES[kind]:
             with tf.device(device):
-                self._resident = {name: tf.identity(array) for name, array in examples.arrays.items()}
+                self._resident = {name: tf.identity(array) for name, array in stored.items()}
         else:
             rows = min(rows, STREAMED_BYTES // sum(array[0].nbytes for array in examples.arrays.values()))
         self.most_steps = max(1, min(MOST_STEPS, rows // batch_size))

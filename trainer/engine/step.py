@@ -14,7 +14,7 @@ from trainer.config.errors import InputError
 from trainer.data.batches import Examples, Order
 from trainer.data.table import Array
 from trainer.engine.accumulation import accumulated
-from trainer.engine.feed import Feed, padded
+from trainer.engine.feed import Feed, gather, padded
 from trainer.engine.hardware.context import DistributedContext
 from trainer.heads import Head
 from trainer.models.network import Network, Values
@@ -125,7 +125,7 @@ class Stepper:
         for shard, own in enumerate(divide(rows.shape[0], self.plan.shards)):
             with tf.name_scope(f"shard_{shard}") if shard else nullcontext():
                 with tf.name_scope("input"):
-                    batch = {name: tf.gather(array, rows[own]) for name, array in arrays.items()}
+                    batch = {name: gather(fed, rows[own], self._examples.arrays[name]) for name, fed in arrays.items()}
                     batch |= {name: variable[share][own] for name, variable in self._carry.items()}
                     seed = self.seed(step, replica * self.plan.shards + shard)
                 parts.append(compute(values, batch, count, loss_scale, seed))

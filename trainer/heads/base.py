@@ -239,6 +239,10 @@ class Head(ABC, Generic[T]):
         """None where examples have no answers to be read one by one."""
         return None
 
+    def charts(self, outputs: Outputs, examples: Examples, calibration: Calibration) -> dict[str, dict[str, Array]]:
+        """By tag, the lines of some forecasts, as `charts.forecast` takes them."""
+        return {}
+
     def sampler(self, network: Network, values: Values) -> Sampler | None:
         """Draws texts of the model's own, if it can go on from a prompt."""
         return None

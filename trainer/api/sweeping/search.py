@@ -18,6 +18,7 @@ from trainer.config.tasks import TASKS
 
 MOST_GRID_POINTS = 5000
 MOST_PROBES = 300
+RANKED = {"refit": False}  # a trial keeps its validation data out, even where the task would refit
 _CHOOSERS = {"model", *(chooser for setting in SETTINGS.values() for chooser in setting.only)}
 _TEXT = settings_of(TextSettings).keys()
 
@@ -44,7 +45,7 @@ class Search:
         # Only the choices go in as flags, so that what they make inapplicable is dropped without a word.
         choices = {name: value for name, value in values.items() if name in _CHOOSERS and value is not None}
         rest = {name: value for name, value in values.items() if name not in _CHOOSERS}
-        request = resolve([*self._inherited, ("the sweep", rest)], choices)
+        request = resolve([*self._inherited, ("the sweep", rest | RANKED)], choices)
         return request.checked(self.derive(request.given))
 
     def _why_inapplicable(self, name: str, config: Settings) -> str | None:
@@ -63,7 +64,8 @@ class Search:
 
     def trial_flags(self, point: Point) -> dict[str, Any]:
         config = self.settle(point)
-        return {name: value for name, value in (self.flags | point).items() if not self._why_inapplicable(name, config)}
+        flags = self.flags | point | RANKED
+        return {name: value for name, value in flags.items() if not self._why_inapplicable(name, config)}
 
     @cached_property
     def size(self) -> float:

@@ -12,6 +12,7 @@ from trainer.data.table import Array
 # In pixels. TensorBoard shows an image 350 wide, and drawing at twice that size smooths the lines.
 WIDTH, CURVE_HEIGHT, LINE, MARGIN = 700, 440, 34, 16
 COLOURS, GRID, INK = ("#185aaa", "#d9730d", "#2a9158", "#a03b9c"), "#e2e2e2", "#333333"
+BAND = "#f9e0c7"  # between a forecast's bounds
 MOST_LETTERS, LEGEND_LETTERS, DIMMEST = 22, 44, 0.2
 MOST_STEPS = 5  # between the ticks of an axis
 
@@ -120,6 +121,29 @@ def _curves(canvas: _Canvas, places: Sequence[float | None], curves: Sequence[Se
         canvas.draw.line(points[: len(known)], colour, 4)
         for point in points:
             canvas.dot(*point, colour)
+
+
+def forecast(history: Array, target: Array, prediction: Array, lower: Array, upper: Array) -> Image.Image:
+    """A series before and after an origin, which is step 0, and its forecast within a band. Gaps are NaN."""
+    canvas, truth = _Canvas(WIDTH, CURVE_HEIGHT), np.append(history, target)
+    steps, bottom = np.arange(len(truth)) - len(history) + 1, CURVE_HEIGHT - MARGIN - LINE
+    to_y, y_ticks = _axis([*truth[~np.isnan(truth)], *lower, *upper], bottom, MARGIN + LINE)
+    left, right = 2 * MARGIN + canvas.widest(list(y_ticks.values())), WIDTH - MARGIN
+    to_x, x_ticks = _axis(steps.tolist(), left, right)
+
+    def points(values: Array) -> list[tuple[float, float]]:
+        return [(to_x(x), to_y(y)) for x, y in zip(steps[-len(values) :], values, strict=True) if y == y]
+
+    for tick, spelt in y_ticks.items():
+        canvas.draw.line([left, to_y(tick), right, to_y(tick)], GRID, 2)
+        canvas.text(left - MARGIN / 2, to_y(tick), spelt, "rm")
+    for tick, spelt in x_ticks.items():
+        canvas.text(to_x(tick), bottom + LINE / 2, spelt, "mm")
+    canvas.draw.polygon(points(lower) + points(upper)[::-1], BAND)
+    for place, (label, values) in enumerate({"truth": truth, "forecast and bounds": prediction}.items()):
+        canvas.draw.line(points(values), COLOURS[place], 4)
+        canvas.text(left + 6 * MARGIN * place, MARGIN + LINE / 4, label, colour=COLOURS[place])
+    return canvas.finished()
 
 
 def regions(pixels: Array, falls: Array, label: str, answer: str) -> Image.Image:

@@ -10,7 +10,7 @@ from trainer.config.commands import OWN_ROWS
 
 USAGE = "trainer evaluate --logdir=RUN [--data=FILE | --on=SPLIT] [--threshold=X] [--json]"
 FLAGS = {"Flags": common.LOGDIR | common.data("Labelled data to score.") | OWN_ROWS | common.JSON | common.USE}
-MOST_CLASSES_SHOWN = 30
+MOST_CLASSES_SHOWN, MOST_STEPS_SHOWN = 30, 24
 
 
 def run(logdir: str = "", json: bool = False, **flags: Any) -> None:
@@ -20,12 +20,22 @@ def run(logdir: str = "", json: bool = False, **flags: Any) -> None:
         return
     rows = flags.get("on", "data" if "data" in flags else "test")
     print(output.scores({rows: scores}))
+    _print_steps(scores.get("by_step", []))
     by_target = scores.get("targets", {"class": scores})
     for target, own in by_target.items():
         _print_classes(target, own)
         _print_thresholds(own)
     if rows == "test" and any("by_threshold" in own and "threshold" not in own for own in by_target.values()):
         print("\nChoose a --threshold with --on=validation, so that the test scores stay honest.")
+
+
+def _print_steps(steps: list[dict[str, Any]]) -> None:
+    """A forecast's scores by step ahead. Of a long horizon, some that are evenly spaced."""
+    if steps:
+        names = [name for name in steps[0] if name != "baseline"]
+        shown = [*steps[: -1 : len(steps) // MOST_STEPS_SHOWN + 1], steps[-1]]
+        rows = [[*map(row.get, names), row["baseline"]["mase"]] for row in shown]
+        print("\n" + output.table([*names, "baseline mase"], rows))
 
 
 def _print_classes(title: str, scores: Mapping[str, Any]) -> None:

@@ -27,7 +27,7 @@ def splits(
 ) -> tuple[Split, dict[str, Split], tuple[str, ...]]:
     """The rows left to draw from, the given splits, and the names of those that have a placeholder for a target."""
     is_declared = config.split_column or config.split != "random"
-    marked = _marked_rows(source.train, named.split) if named.split and is_declared else {}
+    marked = marked_rows(source.train, named.split) if named.split and is_declared else {}
     whole = labelling.labelled(source.train, named.targets, named.weight, marked.pop("train", None))
     parts = {name: Split(source.train, rows) for name, rows in marked.items()}
     parts |= {name: Split.whole(table) for name in HELD_OUT if (table := getattr(source, name)) is not None}
@@ -88,7 +88,7 @@ def _splits_of_truths(name: str, words: list[str]) -> list[str | None]:
     return [meanings.get(truth(word)) for word in words]
 
 
-def _marked_rows(table: Table, name: str) -> dict[str, Array]:
+def marked_rows(table: Table, name: str) -> dict[str, Array]:
     """The rows of each split that the column names. A row with a blank cell is a training row."""
     column = table.columns[name]
     filled = present(column)

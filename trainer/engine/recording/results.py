@@ -6,6 +6,7 @@ from typing import Any
 from trainer.artifacts import replicates
 from trainer.artifacts.checkpoints import best
 from trainer.artifacts.folder import RunFolder
+from trainer.config.tasks import TASKS
 from trainer.data.dataset import Dataset
 from trainer.engine.learner import Learner
 from trainer.engine.recording.background import Background
@@ -49,5 +50,10 @@ class ResultsWriter:
 
     def finish(self, step: int, by_split: Mapping[str, replicates.Replicates], **more: Any) -> dict[str, Any]:
         """The replicates come first, so that those of a finished run are never an earlier launch's."""
+        config = self._learner.config
+        if config.refit and TASKS[config.task].forecasts:  # it has trained on the steps that the first stage held out
+            first = self._folder.selection().results() or {}
+            backtests = {name: first[name] for name in ("validation", "test") if name in first and name not in more}
+            more = backtests | more | {"scored_before_refit": list(backtests)}
         replicates.write(self._folder.path, by_split)
         return self.report("finished", step, **more)

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from trainer.artifacts import predictions
-from trainer.artifacts.board import pictures, projector, values
+from trainer.artifacts.board import charts, pictures, projector, values
 from trainer.artifacts.board.events import Events
 from trainer.data import labels
 from trainer.data.dataset import Dataset
@@ -40,6 +40,8 @@ class PredictionSummaries:
         if sampler := head.sampler(self.learner.network, scored.weights):
             text = "".join(itertools.islice(sampler("", temperature=0.8, top_k=0, seed=0), SAMPLED_TOKENS))
             shown.append(values.text("generated", text))
+        drawings = head.charts(scored.outputs, examples, scored.calibration)
+        shown += [values.image(tag, charts.forecast(**lines)) for tag, lines in drawings.items()]
         if review := head.review(scored.outputs, examples, scored.calibration):
             drawn = np.random.default_rng(0).permutation(len(examples))
             worst = np.argsort(-review.errors, kind="stable")[: min(SHOWN, np.count_nonzero(review.errors))]
