@@ -4,7 +4,7 @@
 
 FOLDER holds the files named in TABLES. Small tables are drawn many times, each draw with its own seed. The loss is
 the log loss or the RMSE on the test split, and a peer trains on all the other rows. Each time is a whole process's.
-AutoGluon needs an environment of its own: `pip install autogluon.tabular[all]`.
+AutoGluon needs an environment of its own: `pip install "autogluon.tabular[lightgbm,catboost,xgboost,fastai]"`.
 """
 
 import argparse
