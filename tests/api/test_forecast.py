@@ -116,6 +116,13 @@ def test_missing_future_of_a_known_column_and_other_commands_are_refused(run, mo
         trainer.explain(run)
 
 
+def test_compare_goes_by_the_backtests(run):
+    found = trainer.compare(run, run / "selection", group=False)
+    assert (found["metric"], found["warnings"]) == ("mase", [])
+    assert found["runs"][1]["difference"]["verdict"] == "tied"
+    assert found["runs"][0]["curve"] == found["runs"][1]["curve"]
+
+
 def test_a_terminal_gets_a_chart_and_a_pipe_only_the_table(run, cli, monkeypatch):
     table = cli("predict", f"--logdir={run}").out
     assert len(table.splitlines()) == 1 + 4 * HORIZON

@@ -203,7 +203,8 @@ def _add_curves(rows: Sequence[Row], metric: str, count: int) -> None:
 
         split, tag = ("validation", metric) if "validation" in rows[0] else ("train", "loss")
         for row in rows[:count]:
-            if row["data"] == rows[0]["data"] and (points := curves.read(Path(row["logdirs"][0]), split, tag)):
+            path = run_index.scored_by(run_index.read(Path(row["logdirs"][0]))).path
+            if row["data"] == rows[0]["data"] and (points := curves.read(path, split, tag)):
                 row["curve"] = {"split": split, "tag": tag, "points": points}
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from trainer.artifacts import files
 from trainer.artifacts.folder import FITTED, LOCK, RECORD, RESULTS, LaterFormatError, Record, RunFolder
 from trainer.config.errors import InputError
-from trainer.config.scores import CROSS_VALIDATION, across_folds, flattened
+from trainer.config.scores import BEFORE_REFIT, CROSS_VALIDATION, across_folds, flattened
 
 PRUNED = "pruned"  # an empty file, which tells a trial that its sweep gave up from one that a signal stopped
 
@@ -109,4 +109,15 @@ def examples(runs: Sequence[RunStatus]) -> dict[Path, dict[str, str]]:
         names.update(dict.fromkeys(aliases, found))
         return found
 
-    return {run.path: {split: name(it) for split, it in run.record.aliases.items()} for run in runs if run.record}
+    return {run.path: {split: name(it) for split, it in _aliases(run).items()} for run in runs if run.record}
+
+
+def scored_by(run: RunStatus) -> RunStatus:
+    """The run that made this one's validation scores. That of a forecast is its first stage."""
+    return read(RunFolder(run.path).selection().path) if BEFORE_REFIT in run.results else run
+
+
+def _aliases(run: RunStatus) -> dict[str, Sequence[str]]:
+    records = (run.record, scored_by(run).record)
+    aliases: dict[str, Sequence[str]] = {split: [str(run.path)] for split in run.results.get(BEFORE_REFIT, ())}
+    return aliases | {split: it for record in records if record for split, it in record.aliases.items()}

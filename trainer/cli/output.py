@@ -7,13 +7,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from trainer.config.errors import some
-from trainer.config.scores import CROSS_VALIDATION, across_folds, flattened, for_json
+from trainer.config.scores import BEFORE_REFIT, CROSS_VALIDATION, across_folds, flattened, for_json
 from trainer.config.spaces import label
 
 SHARES = ("accuracy", "exact_match", "coverage")
 MOST_TARGETS_IN_HEADLINE = 3
 OUT_OF_FOLD = " The validation scores are out of fold, on the rows that chose the mix and the checkpoint.\n"
-BEFORE_REFIT = "Backtests, each by a model that had not met its steps. The baseline repeats the last season:"
+BACKTESTS = "Backtests, each by a model that had not met its steps. The baseline repeats the last season:"
 
 
 def print_json(value: Any) -> None:
@@ -142,7 +142,7 @@ def results(values: Mapping[str, Any]) -> str:
     if by_split := {split: values[split] for split in ("validation", "test") if split in values}:
         line += OUT_OF_FOLD if "validation_rows" in values else " "
         own = f"Scores of the {weights} weights at step {values['checkpoint_step']:,}:"
-        line += f"{BEFORE_REFIT if 'scored_before_refit' in values else own}\n{scores(by_split)}"
+        line += f"{BACKTESTS if BEFORE_REFIT in values else own}\n{scores(by_split)}"
     return line + cross_validation(values)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 LESS_IS_BETTER = ("loss", "rmse", "mae", "mase", "smape", "perplexity")
 CROSS_VALIDATION = "cross_validation"  # beside the splits in results.json
+BEFORE_REFIT = "scored_before_refit"  # in results.json: the splits whose scores are those of the run in selection/
 
 
 def merit(metric: str, score: float) -> float:

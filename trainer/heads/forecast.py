@@ -8,6 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from trainer.config.errors import some
 from trainer.config.settings import Config
 from trainer.data.batches import Examples
 from trainer.data.dataset import Dataset
@@ -74,7 +75,7 @@ class Forecast(Head[ForecastTarget]):
         return forecasting.build(self.config, inputs, len(self.target.columns), self.target.has_gaps)
 
     def describe(self) -> str:
-        return f"{self.config.horizon} steps of {', '.join(self.target.columns)}, from the last {self.config.window}"
+        return f"{some(self.target.columns, 8)} to a horizon of {self.config.horizon}, from {self.config.window} steps"
 
     def examples(self, splits: Mapping[str, Split]) -> dict[str, Examples]:
         """The splits share one panel. A split's `target` is blank outside its own stretch."""

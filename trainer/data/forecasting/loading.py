@@ -74,7 +74,7 @@ class Series(Dataset):
         panel = self.panel
         sizes = ", ".join(f"{len(split):,} {name}" for name, split in self.splits.items())
         log.info("data       %s: %s series; forecast origins: %s", Path(panel.source).name, f"{panel.count:,}", sizes)
-        time = panel.keys.time or "the order of the rows, as there is no --time_column"
+        time = panel.keys.time or "the order of the rows (no --time_column)"
         log.info("time       %s: %s; a season of %d", time, panel.clock.describe(), self.season)
         log.info("split      %s", self.describe_split())
         note_gaps(panel)

@@ -6,6 +6,7 @@ from typing import Any
 from trainer.artifacts import replicates
 from trainer.artifacts.checkpoints import best
 from trainer.artifacts.folder import RunFolder
+from trainer.config.scores import BEFORE_REFIT
 from trainer.config.tasks import TASKS
 from trainer.data.dataset import Dataset
 from trainer.engine.learner import Learner
@@ -54,6 +55,7 @@ class ResultsWriter:
         if config.refit and TASKS[config.task].forecasts:  # it has trained on the steps that the first stage held out
             first = self._folder.selection().results() or {}
             backtests = {name: first[name] for name in ("validation", "test") if name in first and name not in more}
-            more = backtests | more | {"scored_before_refit": list(backtests)}
+            more = backtests | more | {BEFORE_REFIT: list(backtests)}
+            by_split = {**replicates.read(self._folder.selection().path), **by_split}
         replicates.write(self._folder.path, by_split)
         return self.report("finished", step, **more)
