@@ -81,6 +81,7 @@ def test_output_columns_repeat_cells_as_the_file_spelt_them(cli, model, run, dat
     assert written["churn"] == usual["prediction"]
     chosen = model.predict(cells, output_columns={"risk": "probability_Yes", "fee": "fee_paid"})
     assert chosen == {"risk": usual["probability_Yes"], "fee": cells["Fee Paid"]}
+    assert list(model.predict(data, output_columns="3,owed=2")) == ["Fee Paid", "owed"]
 
 
 @pytest.mark.parametrize(
@@ -140,6 +141,12 @@ def test_a_threshold_from_the_command_and_in_an_export(cli, model, run, data, tm
     p = answer["probabilities"].numpy()[:, 1]
     assert ((p >= 0.1) & (p < 0.5)).any()
     assert (answer["prediction"].numpy() == b"Yes").tolist() == (p >= 0.1).tolist()
+
+
+def test_the_threshold_table_leaves_out_rows_that_were_trained_on(cli, model, run, data):
+    printed = cli("evaluate", f"--logdir={run}", f"--data={data}").out.split("without overlap, for Yes:\n")[1]
+    expected = [str(row["predicted"]) for row in model.evaluate(on="test")["by_threshold"]]
+    assert [line.split()[1] for line in printed.splitlines()[1:]] == expected
 
 
 def test_a_threshold_given_in_training_is_the_runs_own(train, data):

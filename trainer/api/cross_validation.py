@@ -83,8 +83,8 @@ class Folds:
             rarest = np.unique(self._rows.values(self._data.target), return_counts=True)[1].min()
             if rarest < self.config.folds:
                 log.warning(
-                    "The rarest class has %d rows for %d folds, so some folds lack it. Their F1 and AUC say little.",
-                    *(rarest, self.config.folds),
+                    "Some folds lack the rarest class, which has only %s. Their F1 and AUC say little.",
+                    "1 row" if rarest == 1 else f"{rarest} rows",
                 )
 
 

@@ -54,6 +54,7 @@ def chosen(split: Split, wanted: Mapping[str, str], answer: Mapping[str, Array])
     for name, source in wanted.items():
         if not (found := find_name(source, available)):
             raise InputError(f"--output_columns: there is no column {source!r}. {_remedy(name, source, split, answer)}")
+        name = found if name == source and source.isdecimal() else name  # a position is no name
         columns[name] = _plain(answer[found]) if found in answer else _cells(split, found)
     return columns
 

@@ -204,7 +204,7 @@ class Head(ABC, Generic[T]):
         new, weights = ~examples.overlap, examples.weights
         if (new if weights is None else weights[new]).any():
             theirs = {name: storage.where(values, new) for name, values in outputs.items()}
-            rest = self.report(theirs, examples.where(new), calibration, intervals=intervals)
+            rest = self.report(theirs, examples.where(new), calibration, detail, intervals)
             scores["without_overlap"] = {name: value for name, value in rest.items() if value == value}  # not NaN
         return scores
 

@@ -21,10 +21,10 @@ def run(logdir: str = "", json: bool = False, **flags: Any) -> None:
     rows = flags.get("on", "data" if "data" in flags else "test")
     print(output.scores({rows: scores}))
     _print_steps(scores.get("by_step", []))
-    by_target = scores.get("targets", {"class": scores})
+    by_target, unmet = (it.get("targets", {"class": it}) for it in (scores, scores.get("without_overlap", scores)))
     for target, own in by_target.items():
         _print_classes(target, own)
-        _print_thresholds(own)
+        _print_thresholds(unmet.get(target, {}), " without overlap" * ("without_overlap" in scores))
     if rows == "test" and any("by_threshold" in own and "threshold" not in own for own in by_target.values()):
         print("\nChoose a --threshold with --on=validation, so that the test scores stay honest.")
 
@@ -47,7 +47,7 @@ def _print_classes(title: str, scores: Mapping[str, Any]) -> None:
         print("\n" + output.table(["true \\ predicted", *classes], rows))
 
 
-def _print_thresholds(scores: Mapping[str, Any]) -> None:
+def _print_thresholds(scores: Mapping[str, Any], which: str) -> None:
     if rows := scores.get("by_threshold"):
         subject = output.printable(scores["positive"]) if "positive" in scores else "all labels together"
         cells = [
@@ -60,4 +60,4 @@ def _print_thresholds(scores: Mapping[str, Any]) -> None:
             ]
             for row in rows
         ]
-        print(f"\nBy threshold, for {subject}:\n{output.table(list(rows[0]), cells)}")
+        print(f"\nBy threshold{which}, for {subject}:\n{output.table(list(rows[0]), cells)}")
