@@ -106,6 +106,14 @@ def test_several_targets_of_each_task_from_a_text_beside_a_number(train, on_text
     assert scores["stars"]["r2"] > 0.95, "which takes both the text and the price"
 
 
+def test_features_beside_columns_vary_as_much_as_a_few_columns(train, on_texts):
+    runs = [train(**on_texts | dict(ignore_columns=it, max_steps=1)) for it in ("price,stars,tags", "stars,tags")]
+    alone, beside = (
+        json.loads((run / "fitted.json").read_text())["encoders"][0]["fitted"]["deviation"] for run in runs
+    )
+    assert np.square(np.divide(alone, beside)).sum() == pytest.approx(4)
+
+
 def test_a_resume_is_bit_for_bit_without_the_model_or_the_cache(train, on_texts, tmp_path, monkeypatch):
     monkeypatch.setattr(frozen, "SHARD_TOKENS", 600)
     settings = on_texts | dict(lr_schedule="constant", dropout=0.2)
@@ -266,6 +274,8 @@ def test_auto_takes_a_model_for_photos_and_for_english(train, defaults, photos, 
     assert chosen(train(data=photos, max_steps=1, xla=False)) == "dinov2"
     assert "frozen; under a minute, and --pretrained=none is the quick way" in capsys.readouterr().err
     texts = dict(data=reviews, target="label", ignore_columns="price,stars,tags", max_steps=1, xla=False)
+    records = trainer.convert(photos, tmp_path / "records")
+    assert trainer.inspect(data=records[0])["columns"]["image"]["shape"] == [16, 16, 3]
     run, scratch = train(**texts), train(**texts, model="mlp")
     assert (chosen(run), chosen(scratch)) == ("bert", "none")
     trainer.train(logdir=run, max_steps=2)

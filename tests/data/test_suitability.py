@@ -27,6 +27,7 @@ def test_english_is_told_from_other_languages():
     for texts in OTHERS.values():
         assert is_language(texts, alone=True)
         assert not is_english(texts)
+    assert not is_english(ENGLISH * 3 + OTHERS["Chinese"])
     assert not is_english(ENGLISH + OTHERS["German"] + OTHERS["Spanish"]), "mixed texts need a multilingual model"
 
 
@@ -38,6 +39,9 @@ def test_english_is_told_from_other_languages():
         ["M K T A Y I A K Q R Q I S F V K"],
         ["E102 E771 E013 E102 E544"],
         ["https://example.org/shop/item?id=7"],
+        ["ACGTTG CGTTGC GTTGCA TTGCAA"],
+        ["Ala Gly Ser Leu Val Thr Pro Lys"] * 100,
+        ["page_view add_to_cart begin_checkout purchase"],
         ["Smith", "van Dijk"],
     ],
 )

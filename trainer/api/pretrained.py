@@ -19,7 +19,7 @@ from trainer.config.defaults import DataShape
 from trainer.config.encoders import ENCODERS, PRETRAINED
 from trainer.config.errors import InputError
 from trainer.config.models import model_of
-from trainer.config.request import Request
+from trainer.config.request import Request, spell
 from trainer.config.settings import Config, Settings, TextSettings, settings_of
 from trainer.config.tasks import TASKS
 from trainer.data.dataset import Dataset
@@ -137,6 +137,8 @@ def _read_by(model: ModelFolder, data: Dataset) -> Dataset:
 
 def check_settings(config: Config, request: Request, shape: DataShape, data: Dataset) -> None:
     """Refuses the settings that would have no effect, because the pretrained model does that work."""
+    if config.init_from and not (config.logdir and RunFolder(config.logdir).has_begun()):
+        _check_inherited(config, request.given, RunFolder(config.init_from))
     if not data.pretrained:
         return
     if data.pretrained.architecture.reads == "text" and (unused := request.typed & settings_of(TextSettings).keys()):
@@ -148,26 +150,43 @@ def check_settings(config: Config, request: Request, shape: DataShape, data: Dat
         )
 
 
+def _check_inherited(config: Config, given: Settings, run: RunFolder) -> None:
+    """A run's weights mean something only on top of its own pretrained model."""
+    earlier = run.record().config
+    for name, asked in (("pretrained", given.pretrained), ("finetune_layers", config.finetune_layers)):
+        if asked not in (None, theirs := getattr(earlier, name)):
+            raise InputError(f"--init_from={run} has {spell(name, theirs)}, which cannot change. Remove --{name}.")
+
+
+def _describe(model: ModelFolder) -> None:
+    size = model.to_download or (model.path / WEIGHTS).stat().st_size
+    revision = f" at {model.revision[:7]}" if model.revision else ""
+    where = " to download" if model.to_download else ", on disk"
+    log.info("pretrained %s%s; licence %s; %s MB%s", model.name, revision, model.licence, f"{size / 1e6:,.0f}", where)
+
+
+def name_for_sweep(data: Dataset) -> None:
+    """The trials themselves print little."""
+    if data.pretrained:
+        _describe(data.pretrained)
+    elif name := suited_to(data):
+        log.info("pretrained none; --pretrained=%s is often better", name)
+
+
 def fetch(config: Config, request: Request, shape: DataShape, data: Dataset) -> None:
-    """Says what the model is and costs, and then downloads it."""
+    """Before a new run: says what its model is and costs, and then downloads it."""
     model, work, tuned = data.pretrained, data.workload, config.finetune_layers
     if not (model and work):
         if request.from_scratch and (name := suited_to(data)):
             log.info("pretrained none, as --%s was given; --pretrained=%s is often better", request.from_scratch, name)
         return
     if not (model.to_download or (model.path / WEIGHTS).is_file()):
-        return  # a damaged run folder, which is reported when its files are checked
-    size = model.to_download or (model.path / WEIGHTS).stat().st_size
-    log.info(
-        "pretrained %s%s; licence %s; %s MB%s",
-        model.name,
-        f" at {model.revision[:7]}" if model.revision else "",
-        model.licence,
-        f"{size / 1e6:,.0f}",
-        " to download" if model.to_download else ", on disk",
+        return  # the run in --init_from is damaged, which is reported when its files are checked
+    _describe(model)
+    seen, runs = (
+        (config.max_steps * config.batch_size, 1 + config.folds) if config.pretrained_in_step else (shape.examples, 1)
     )
-    seen = config.max_steps * config.batch_size if config.pretrained_in_step else shape.examples
-    operations = work.training(seen, tuned) + work.training(work.held_out * (1 + config.pretrained_in_step), 0)
+    operations = runs * (work.training(seen, tuned) + work.training(work.held_out * (1 + config.pretrained_in_step), 0))
     machine = Machine.here(0)
     rate = finetuning.CORE_RATE * (config.threads or machine.cores) * (1 + machine.bfloat16)
     minutes = round(operations / (finetuning.GPU_RATE if work.on_gpu else rate) / 60)

@@ -18,7 +18,7 @@ from trainer.config.cluster import Cluster
 from trainer.config.defaults import derive, may_overfit
 from trainer.config.errors import InputError
 from trainer.config.models import model_of
-from trainer.config.request import Request, settings_from, spell
+from trainer.config.request import Request, settings_from
 from trainer.config.scores import CROSS_VALIDATION
 from trainer.config.settings import Config, Settings, TextSettings, settings_of
 from trainer.config.tasks import TASKS
@@ -68,7 +68,7 @@ def run(
             )
         else:
             data = load(wanted, folder)
-        _check_related(None if record else wanted, data.task)
+        _check_related(None if record else wanted.init_from, data.task)
         wanted = replace(wanted, task=data.task, target=wanted.target or data.target)
         if wanted.embeddings and not wanted.embedding_size:
             wanted = replace(wanted, embedding_size=vectors.width(wanted.embeddings))
@@ -89,7 +89,8 @@ def run(
                 folder.checkpoints.prune(derived.keep_checkpoints)
                 return results | {"logdir": str(folder)}
         announce(data, task_given=request.given.task is not None)
-        pretrained.fetch(derived, request, data_shape, data)
+        if not (folder and folder.has_begun()):
+            pretrained.fetch(derived, request, data_shape, data)
 
         runtime.load()
         from trainer.api.launch import Launch
@@ -121,15 +122,10 @@ def _cluster(config: Settings) -> Cluster | None:
     return None
 
 
-def _check_related(config: Settings | None, task: str) -> None:
-    if not (config and (init_from := config.init_from)):
+def _check_related(init_from: str | None, task: str) -> None:
+    if not init_from:
         return
     earlier = RunFolder(init_from).record().config
-    for name in ("pretrained", "finetune_layers"):  # its weights mean something only on top of those
-        if getattr(config, name) not in (None, theirs := getattr(earlier, name)):
-            raise InputError(
-                f"--init_from={init_from} has {spell(name, theirs)}, which cannot change. Remove --{name}."
-            )
     if TASKS[earlier.task].encoder != TASKS[task].encoder:
         raise InputError(
             f"--init_from={init_from} is a {earlier.task} run, which reads text in another way than {task}."

@@ -82,7 +82,10 @@ def _pretrained(config: Config, data: DataShape) -> Config:
         return replace(config, finetune_layers=finetuning.checked(config.finetune_layers, work))
     if task.generates or data.modality not in ("features", "table"):  # then another model needs most of the steps
         return replace(config, finetune_layers=0)
-    tuned = _derive(replace(config, finetune_layers=work.depth), data)
+    usual: dict[str, Any] = dict.fromkeys(
+        ("epochs", "max_steps", "batch_size")
+    )  # so that length never changes the model
+    tuned = _derive(replace(config, finetune_layers=work.depth, **usual), data)
     seen = tuned.max_steps * tuned.batch_size
     return replace(
         config, finetune_layers=finetuning.choose_layers(work, data.examples, seen, data.classes, task.aligned)
@@ -239,7 +242,7 @@ def _optimizer(config: Config, data: DataShape, recipe: Recipe) -> Config:
         adam_beta2=recipe.adam_beta2,
         clip_norm=summed * (1.0 if model.family.recurrent else recipe.clip_norm),
         label_smoothing=recipe.label_smoothing if smoothed else 0.0,
-        keep_initial_weights=not model.linear or config.init_from is not None,
+        keep_initial_weights=not model.linear or config.init_from is not None or bool(config.finetune_layers),
     )
 
 

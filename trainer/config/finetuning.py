@@ -26,6 +26,7 @@ class Workload:
     depth: int  # its blocks
     block: float  # the operations of one block's forward pass over the mean example
     largest: float  # and over the longest
+    filled: float  # the share of the examples that have something for it to read
     held_out: int  # examples
     on_gpu: bool
 
@@ -43,12 +44,14 @@ def checked(layers: int | str, work: Workload) -> int:
 def choose_layers(work: Workload, examples: int, seen: int, classes: float, must: bool) -> int:
     """As many blocks as the budget allows for steps that take `seen` examples in all, or none if that is under a
     third of them. `must` is for a task that has no use for frozen features."""
-    if not must and examples < max(LEAST_EXAMPLES, LEAST_PER_CLASS * classes):
+    if not must and examples * work.filled < max(LEAST_EXAMPLES, LEAST_PER_CLASS * classes):
         return 0
     budget, least = GPU_BUDGET if work.on_gpu else CPU_BUDGET, math.ceil(work.depth / 3)
     layers = int((budget / (seen * work.block) - work.depth) // 2)
     if must or (work.reads == "text" and seen < 1.1 * examples):  # one pass costs little more than the features would
         layers = max(layers, least)
     most = work.depth if work.on_gpu else 2 * least  # the lowest blocks gain least, and would take as much memory
-    layers = min(layers, most, work.depth, int(MOST_BYTES * OPERATIONS_PER_BYTE / work.largest))
-    return layers if must or layers >= least else 0
+    layers = min(layers, most, work.depth)
+    if must:  # nor can it leave out the end of a long text
+        return min(layers, int(MOST_BYTES * OPERATIONS_PER_BYTE / work.largest))
+    return layers if layers >= least else 0

@@ -115,7 +115,7 @@ def resolve(sources: Sequence[tuple[str, Mapping[str, Any]]], flags: Mapping[str
         )
     typed = frozenset(name for name, value in flags.items() if value is not None)
     chosen = (name for name in FROM_SCRATCH if name in typed or getattr(config, name) != parse(name, None))
-    from_scratch = None if config.pretrained else next(chosen, None)
+    from_scratch = None if config.pretrained or config.finetune_layers is not None else next(chosen, None)
     request = Request(replace(config, pretrained=NO_PRETRAINED) if from_scratch else config, typed, from_scratch)
     request.checked(derive_without_data(request.given))
     return request

@@ -439,10 +439,11 @@ def settings_of(group: Any) -> dict[str, Setting]:
 
 
 SETTINGS = settings_of(Settings)
-# Giving one of these turns --pretrained=auto into none.
+_ANY_MODEL = ("pretrained", "finetune_layers", "ensemble", "dropout", "activation", "initializer", "bias_initializer")
+# Giving one of these turns --pretrained=auto into none, unless fine-tuning is asked for.
 FROM_SCRATCH = tuple(
     name
     for name in (*settings_of(ModelSettings), *settings_of(TextSettings), "standardize", "augment")
-    if name not in ("pretrained", "finetune_layers")
+    if name not in _ANY_MODEL
 )
 PLANNED = tuple(settings_of(DeviceSettings))

@@ -121,6 +121,10 @@ class Encoder(ABC):
         """What an addition holds, for the log."""
         raise NotImplementedError
 
+    def beside_columns(self) -> Self:
+        """As it suits a model that also reads a table's numbers or categories."""
+        return self
+
     def for_log_output(self) -> Self:
         """As it suits a model whose output is the log of its answer."""
         return self

@@ -31,6 +31,7 @@ FEATURES_VERSION = 2  # raise it when a change moves the features' last bits, so
 SHARD_PIXELS, SHARD_TOKENS = 400_000, 8192  # what one core takes at a time: about a second of a small model
 LEAST_CACHED = 2  # shards; less is quick to compute, as when a row at a time is predicted
 MOST_FITTED = 20_000  # rows that the features' mean and deviation are taken from
+AS_COLUMNS = 4
 
 _LOADED = weakref.WeakValueDictionary[str, Backbone]()  # so that several columns share one copy of the weights
 
@@ -57,6 +58,10 @@ class FrozenEncoder(PretrainedEncoder):
         deviation = np.maximum(deviation, max(0.1 * deviation.mean(), 0.01 * np.abs(mean).mean(), 1e-6))
         fitted_on = train.table.columns[columns[0]], features
         return replace(blank, mean=mean.tolist(), deviation=deviation.tolist(), fitted_on=fitted_on)
+
+    def beside_columns(self) -> Self:
+        """Hundreds of features would drown out a table's few columns, so together they vary as much as a few."""
+        return replace(self, deviation=(np.sqrt(len(self.mean) / AS_COLUMNS) * np.array(self.deviation)).tolist())
 
     @property
     def _identity(self) -> str:

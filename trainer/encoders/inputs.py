@@ -50,7 +50,9 @@ class Encoders:
         for column, entry in entries.items():
             entry = (ENCODERS[entry].finetuned if config.finetune_layers else None) or entry
             groups.setdefault((_class_of(entry), "" if ENCODERS[entry].joint else column), []).append(column)
-        return cls.of(kind.fit(dataset.train, columns, config, len(entries)) for (kind, _), columns in groups.items())
+        fitted = [kind.fit(dataset.train, columns, config, len(entries)) for (kind, _), columns in groups.items()]
+        has_columns = any(ENCODERS[entry].joint for entry in entries.values())
+        return cls.of(encoder.beside_columns() if has_columns else encoder for encoder in fitted)
 
     @classmethod
     def from_json(cls, encoders: list[dict[str, Any]]) -> Self:

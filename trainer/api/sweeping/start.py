@@ -47,7 +47,8 @@ def sweep(
             folder.check_usable()
         stored = folder.record() if folder else None
         wanted = _continuing(asked, options, stored, folder) if folder and stored else _without_overridden(asked)
-        if not (stored or (filed | flags).get("pretrained")) and {*wanted.spaces, *flags} & {*FROM_SCRATCH}:
+        named = {name for name, value in (filed | flags | wanted.spaces).items() if value is not None}
+        if not (stored or named & {"pretrained", "finetune_layers"}) and {*wanted.spaces, *flags} & {*FROM_SCRATCH}:
             wanted = replace(wanted, flags=wanted.flags | {"pretrained": NO_PRETRAINED})  # for all trials alike
         if not wanted.spaces:
             raise InputError("A sweep needs a setting to vary, as in --search=learning_rate=1e-4:1e-2:log.")
@@ -71,6 +72,7 @@ def _start(
     folder: SweepFolder | None, search: Search, options: Mapping[str, Any], stored: SweepRecord | None
 ) -> dict[str, Any]:
     """The folder is made last, so that bad input leaves nothing behind."""
+    from trainer.api import pretrained
     from trainer.api.sweeping import study
     from trainer.api.sweeping.shared_data import SharedData
     from trainer.api.sweeping.trials import Trials
@@ -95,6 +97,7 @@ def _start(
     sizes = ", ".join(f"{len(split):,} {name}" for name, split in dataset.splits.items())
     log.info("data       %s: %s", Path(example.data).name, sizes)
     log.info("split      %s", describe_split(dataset))
+    pretrained.name_for_sweep(dataset)
     pruning = ", poor ones pruned" * record.prune
     ranking = f"{'cross-' * bool(example.folds)}validation {record.metric}"
     log.info("sweep      %d trials by %s%s, ranked by %s", record.trials, record.sampler, pruning, ranking)

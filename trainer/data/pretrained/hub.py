@@ -3,11 +3,10 @@
 import errno
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 
 from trainer.config.errors import InputError, SetupError, WriteError
-from trainer.data.pretrained.folder import SMALL_FILES, WEIGHTS, ModelFolder
+from trainer.data.pretrained.folder import CONFIG, SMALL_FILES, WEIGHTS, ModelFolder
 
 PATIENCE = 4  # seconds for the Hub's first answer
 
@@ -46,15 +45,18 @@ def _downloaded(name: str) -> ModelFolder | None:
 
 
 def _without_weights(name: str) -> ModelFolder:
-    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url, snapshot_download
+    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     size = 0
     with _downloading(name), disable_progress_bars():
         with suppress(errors.RemoteEntryNotFoundError):
             size = get_hf_file_metadata(hf_hub_url(name, WEIGHTS), timeout=PATIENCE).size or 1
-        model = ModelFolder(name, Path(snapshot_download(name, allow_patterns=list(SMALL_FILES))))
-    return replace(model, to_download=size)
+        folder = Path(hf_hub_download(name, CONFIG, etag_timeout=PATIENCE)).parent
+        for file in {*SMALL_FILES} - {CONFIG}:
+            with suppress(errors.RemoteEntryNotFoundError):
+                hf_hub_download(name, file, revision=folder.name, etag_timeout=PATIENCE)
+    return ModelFolder(name, folder, size)
 
 
 def fetch_weights(model: ModelFolder) -> None:
@@ -73,7 +75,10 @@ def _downloading(name: str) -> Iterator[None]:
         yield
     except Exception as error:  # the Hub's client raises those of its HTTP and Xet libraries too
         statuses = {getattr(getattr(it, "response", None), "status_code", None) for it in (error, error.__cause__)}
-        if isinstance(error, errors.HFValidationError) or statuses & {401, 403, 404}:
+        if 403 in statuses:
+            cause = "the Hugging Face Hub, or a proxy, refuses access to it"
+            raise Unavailable(name, cause, "Check the spelling, run `hf auth login` for a gated model") from error
+        if isinstance(error, errors.HFValidationError) or statuses & {401, 404}:
             cause = "it is neither a folder nor a model that the Hugging Face Hub lets you read"
             remedy = "Check the spelling, as in facebook/dinov2-small, run `hf auth login` for a private model"
             raise Unavailable(name, cause, remedy) from error

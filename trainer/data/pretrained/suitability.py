@@ -19,7 +19,7 @@ FUNCTION_WORDS = frozenset(
     )
 )
 SHARED_WORDS = frozenset(["a", "i", "in", "an", "as", "do", "on", "to", "was", "is", "of", "for", "at", "he", "we"])
-LEAST_FUNCTION_SHARE, LEAST_ENGLISH_TEXTS = 0.12, 0.6
+LEAST_FUNCTION_SHARE, LEAST_ENGLISH_TEXTS = 0.12, 0.75
 
 
 def are_photos(shape: tuple[int, ...]) -> bool:
@@ -38,11 +38,19 @@ def is_language(texts: list[str], alone: bool) -> bool:
     texts = [text[:MOST_LETTERS] for text in texts]
     words = regex.findall(r"\S+", joined := " ".join(texts))
     letters = len(regex.findall(r"[\p{L}\p{M}]", joined))
+    if not is_english(texts) and _are_codes(words):
+        return False
     lone_letters = sum(len(word) == 1 and word.isascii() and word.isalpha() for word in words)  # as in a protein
     if not words or letters < 0.6 * sum(map(len, words)) or lone_letters > len(words) / 2:
         return False
     tokens = float(np.mean([count(regex.sub(r"[\p{P}\p{S}]", "", text), "word") for text in texts]))
     return tokens >= LEAST_WORDS and (alone or tokens >= LONG_TEXT or is_english(texts))
+
+
+def _are_codes(words: list[str]) -> bool:
+    """Few letters, as in DNA; a few words over and over; or names from a program."""
+    repeated = len(words) >= 500 and len(set(words)) < 60
+    return repeated or len(set("".join(words))) < 8 or sum("_" in word for word in words) > len(words) / 3
 
 
 def is_english(texts: list[str]) -> bool:
@@ -52,4 +60,5 @@ def is_english(texts: list[str]) -> bool:
     sentences = [own for own in by_text if len(own) >= 8] or by_text
     english = sum(not (FUNCTION_WORDS - SHARED_WORDS).isdisjoint(own) for own in sentences)
     share = sum(word in FUNCTION_WORDS for word in words) / max(1, len(words))
-    return share >= LEAST_FUNCTION_SHARE and english >= LEAST_ENGLISH_TEXTS * len(sentences)
+    other_scripts = sum(not regex.search(r"\p{Latin}", "".join(own)) for own in by_text if own) > len(texts) / 20
+    return not other_scripts and share >= LEAST_FUNCTION_SHARE and english >= LEAST_ENGLISH_TEXTS * len(sentences)

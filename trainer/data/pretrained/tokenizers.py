@@ -106,7 +106,8 @@ class ByteLevelBPE(Tokenizer):
         scores = dict.fromkeys(map(chr, BYTE_CHARACTERS), 0) | {piece: -rank for rank, piece in enumerate(merged)}
         types = dict.fromkeys(scores, NORMAL) | {"<unk>": UNKNOWN}
         model = _pieces((piece, scores.get(piece, 0), types.get(piece, CONTROL)) for piece in sorted(ids, key=ids.get))
-        bpe, no_dummy_prefix = _field(2, _field(3, 2)), _field(3, _field(3, 0))
+        no_rules = struct.pack("<I", 1024) + bytes(1025)  # an empty trie; with none at all, SentencePiece logs a line
+        bpe, no_dummy_prefix = _field(2, _field(3, 2)), _field(3, _field(2, no_rules) + _field(3, 0))
         self.resource = tensorflow_text.SentencepieceTokenizer(model + bpe + no_dummy_prefix)
 
     def __call__(self, texts: tf.Tensor) -> tf.RaggedTensor:

@@ -5,6 +5,7 @@ from trainer.config.finetuning import Workload
 from trainer.data.dataset import Dataset
 from trainer.data.pretrained import suitability
 from trainer.data.pretrained.folder import ModelFolder
+from trainer.data.splits import present
 from trainer.data.words import count
 
 PIECES_PER_WORD = 1.15  # and per sign of punctuation
@@ -13,7 +14,7 @@ PIECES_PER_WORD = 1.15  # and per sign of punctuation
 def of(data: Dataset, image_size: tuple[int, int] | None, on_gpu: bool) -> Workload:
     model, train = data.pretrained, data.train
     assert model is not None
-    block = largest = 0.0
+    block = largest = filled = 0.0
     for name in (name for name, entry in data.inputs.encoders.items() if ENCODERS[entry].pretrained):
         column = train.table.columns[name]
         if column.levels is None:
@@ -22,10 +23,11 @@ def of(data: Dataset, image_size: tuple[int, int] | None, on_gpu: bool) -> Workl
         else:
             each = [_text_operations(model, text) for text in suitability.sample(train, name) or [""]]
             longest = _text_operations(model, max(column.levels.tolist(), key=len, default=""))
-        block, largest = block + sum(each) / len(each), largest + longest
+        share = float(present(column)[train.rows].mean()) or 1 / len(train)
+        block, largest, filled = block + share * sum(each) / len(each), largest + longest, max(filled, share)
     held_out = sum(map(len, data.splits.values())) - len(train)
     return Workload(
-        model.name, str(model.path), model.architecture.reads, model.depth, block, largest, held_out, on_gpu
+        model.name, str(model.path), model.architecture.reads, model.depth, block, largest, filled, held_out, on_gpu
     )
 
 

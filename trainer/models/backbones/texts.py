@@ -5,6 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from trainer.config.finetuning import MOST_BYTES, OPERATIONS_PER_BYTE
 from trainer.data.pretrained.folder import ModelFolder
 from trainer.data.tokens import PAD
 from trainer.models.backbones.base import SCOPE, TransformerBackbone, rounded_up
@@ -35,6 +36,9 @@ class TextBackbone(TransformerBackbone):
         return longest * self.source.token_operations(tf.minimum(longest, self.source.most_tokens))
 
     def call(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
+        if training:  # one huge text must not exhaust the memory
+            each = self.tuned * self.source.token_operations(self.source.most_tokens) / OPERATIONS_PER_BYTE
+            ids = ids[:, : max(self.source.most_tokens, int(MOST_BYTES / each))]
         return self.features(tf.RaggedTensor.from_tensor(ids[..., 0], padding=PAD) - 1, training)
 
     def features(self, ids: tf.RaggedTensor, training: bool = False) -> tf.Tensor:
