@@ -1,5 +1,6 @@
 """--refit: a first run in a subfolder chooses the length, and the run itself trains on the validation rows too."""
 
+import gc
 import logging
 import math
 from collections.abc import Callable
@@ -33,6 +34,7 @@ def choose_length(
         train({"logdir": folder.selection().path, "refit": False}, data)
     except Interrupted as stop:
         raise Interrupted(f"Stopped and saved. To go on: trainer {folder.flag()}", stop.signal_number) from None
+    gc.collect()  # the first run's model and its examples are held by cycles
     return _settings(given, folder, len(together.train) / len(data.train)), together, folder
 
 

@@ -5,6 +5,7 @@ import mmap
 import os
 import tempfile
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -55,6 +56,15 @@ def release(array: Array) -> None:
     """Hands a mapped array's pages back to the system. Its contents stay, and are read again on demand."""
     if isinstance(array.base, mmap.mmap):
         array.base.madvise(mmap.MADV_DONTNEED)
+
+
+def release_under(view: Array) -> None:
+    """As `release`, for the whole array that a slice or a view of windows looks into."""
+    owner: Any = view
+    while not isinstance(owner, mmap.mmap | None):
+        owner = getattr(owner, "base", None)
+    if owner:
+        owner.madvise(mmap.MADV_DONTNEED)
 
 
 def chunks(array: Array) -> Iterator[slice]:

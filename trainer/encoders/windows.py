@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from trainer.config.settings import Config
+from trainer.data import storage
 from trainer.data.forecasting.origins import Origins
 from trainer.data.forecasting.panel import Panel
 from trainer.data.splits import Split, present
@@ -163,7 +164,7 @@ class CalendarEncoder(StepEncoder):
     @classmethod
     def fit(cls, train: Split, columns: list[str], config: Config, inputs: int) -> Self:
         panel = cast(Origins, train).panel
-        seconds = np.ptp(panel.times()[cast(Origins, train).stretch()]) if columns else 0
+        seconds = np.ptp(panel.times()[cast(Origins, train).stretch()])
         return cls(columns, [], [cycle for cycle in panel.clock.cycles if seconds >= 2 * cycle])
 
     def span(self, config: Config) -> None:
@@ -232,7 +233,9 @@ class Layout:
 
     def steps(self, copies: Sequence[Array], span: range) -> Array:
         """The steps in which the window at position p begins at row p. One array may serve all targets."""
-        laid = np.full((self._targets, self.size, *copies[0].shape[1:]), np.nan, np.float32)
+        laid = storage.allocate((self._targets * self.size, *copies[0].shape[1:]), np.float32)
+        laid[:] = np.nan
         for copy in range(self._targets):
-            laid[copy, self._places] = copies[copy % len(copies)]
-        return laid.reshape(-1, *laid.shape[2:])[self._gap + span.start :]
+            laid[copy * self.size :][self._places] = copies[copy % len(copies)]
+        storage.release(laid)
+        return laid[self._gap + span.start :]

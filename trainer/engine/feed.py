@@ -32,6 +32,8 @@ class Feed:
         if sum(array.nbytes for array in stored.values()) <= RESIDENT_BYTES[kind]:
             with tf.device(device):
                 self._resident = {name: tf.identity(array) for name, array in stored.items()}
+            for array in stored.values() if examples.steps else ():
+                storage.release_under(array)
         else:
             rows = min(rows, STREAMED_BYTES // sum(array[0].nbytes for array in examples.arrays.values()))
         self.most_steps = max(1, min(MOST_STEPS, rows // batch_size))

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from trainer.config.errors import some
 from trainer.config.settings import Config
+from trainer.data import storage
 from trainer.data.batches import Examples
 from trainer.data.dataset import Dataset
 from trainer.data.forecasting.origins import Origins
@@ -86,6 +87,7 @@ class Forecast(Head[ForecastTarget]):
             (panel.columns[name].values / size).astype(np.float32)
             for name, size in zip(target.columns, target.sizes, strict=True)
         ]
+        panel.release()
         inputs = Examples({}, np.arange(0)).with_windows("history", layout.steps(values, past), len(past))
         for name, encoder, span in self._spans():
             steps = layout.steps([encoder.encode_table(panel)], span or range(-1, 0))
@@ -221,6 +223,8 @@ class Forecast(Head[ForecastTarget]):
                 "baseline": backtests.means(baseline, chosen),
             }
 
+        for array in examples.arrays.values():
+            storage.release_under(array)
         scores = of(slice(None))
         if len(self.target.columns) > 1:
             scores["targets"] = {name: of(outputs["variable"] == n) for n, name in enumerate(self.target.columns)}

@@ -144,6 +144,7 @@ def load(config: Settings, source: Source, stored: TableSpec | None = None) -> S
     reasons = dict.fromkeys(table.columns, "not a number or a category") | dict.fromkeys(named.ignored, "ignored")
     reasons |= dict.fromkeys(offered, "constant, empty or an identifier") | uses
     left_out = {name: why for name, why in reasons.items() if why not in ("input", "target")}
+    panel.release()
     return Series(
         {name: splits[name] for name in SPLITS if name in splits},
         keys.targets,

@@ -12,6 +12,7 @@ from trainer.data.splits import Split
 from trainer.data.table import Array
 
 MOST_VALUES = {"validation": 300_000, "test": 2_000_000}  # that a backtest forecasts; past it, origins are sampled
+MOST_ORIGINS = 20_000
 YOUNG_SHARE = 0.1  # of the origins with less than a window before them, which teach the model short histories
 
 
@@ -114,7 +115,7 @@ def for_backtest(panel: Panel, name: str, starts: Array, stops: Array, horizon: 
     """Every origin whose horizon fits in the stretch, or all of them if it fits in none."""
     fits = (stops - starts).max() >= horizon
     origins = Origins.within(panel, name, starts, stops, stops - (horizon if fits else 1), horizon)
-    most = max(MOST_VALUES[name] // (horizon * len(panel.keys.targets)), 100)
+    most = np.clip(MOST_VALUES[name] // (horizon * len(panel.keys.targets)), 100, MOST_ORIGINS)
     return origins.only(np.sort(np.random.default_rng(0).permutation(len(origins))[:most]))
 
 

@@ -49,6 +49,11 @@ class Panel(Table):
         """A value for each row."""
         return np.repeat(per_series, np.diff(self.starts))
 
+    def release(self) -> None:
+        """Hands back the pages of the columns that lie in scratch files."""
+        for column in (*self.columns.values(), *self.original.columns.values()):
+            storage.release(column.values)
+
     def has_target(self) -> Array:
         return np.asarray(np.any([present(self.columns[name]) for name in self.keys.targets], axis=0))
 
@@ -56,6 +61,7 @@ class Panel(Table):
         """Of each row. A step without a row has the time that the clock gives it."""
         assert self.keys.time
         times = np.array(self.columns[self.keys.time].values)
+        self.release()
         gaps = np.flatnonzero(self.origins < 0)
         series = self.series_of(gaps)
         firsts = self.starts[series]
