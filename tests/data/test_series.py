@@ -71,6 +71,19 @@ def test_a_missing_row_or_value_is_a_gap(load):
     assert data.panel.times()[11] == datetime(2024, 1, 12, tzinfo=UTC).timestamp()
 
 
+def test_a_mark_is_a_gap_and_a_test_split_without_values_is_the_future(load):
+    values = ["" if n >= 97 else -999 if n in (5, 90) else 20 + n % 17 for n in range(100)]
+    data = load({"step": range(100), "y": values, "part": ["train"] * 97 + ["test"] * 3})
+    assert np.flatnonzero(np.isnan(data.panel.columns["y"].values)).tolist() == [5, 90, 97, 98, 99]
+    assert (data.given, list(data.splits)) == ((), ["train", "validation", "test"])
+
+
+def test_a_given_test_split_is_never_trained_on(load):
+    data = load({"step": range(100), "y": range(100), "part": ["train"] * 80 + ["test"] * 20}, refit=True)
+    assert np.flatnonzero(data.train.stretch()).tolist() == list(range(80))
+    assert data.splits["test"].rows.tolist() == list(range(80, 98))
+
+
 def test_the_repeated_autumn_hour_is_averaged(load):
     data = load({"when": [berlin(it)[0] for it in HOURS], "y": range(300)})
     assert data.panel.columns["y"].values[167:170].tolist() == [167, 168.5, 170]

@@ -1,4 +1,4 @@
-"""Writes one prediction per row of --data, in order."""
+"""Writes one prediction per row of --data, in order, or a forecast of each series."""
 
 import sys
 from typing import Any

@@ -12,7 +12,7 @@ from trainer.config.defaults import DataShape
 from trainer.config.errors import InputError, some
 from trainer.config.settings import Settings
 from trainer.config.tasks import FORECAST
-from trainer.data import roles
+from trainer.data import marks, roles
 from trainer.data.dataset import SPLITS, Dataset
 from trainer.data.forecasting import origins, seasons
 from trainer.data.forecasting.clock import Clock
@@ -114,23 +114,11 @@ def load(config: Settings, source: Source, stored: TableSpec | None = None) -> S
         raise InputError(
             f"--known_columns: {unfit[0]!r} has another role, or is not a number or a category. Remove it."
         )
-    panel = lay_out(table, keys, offered)
-
-    cuts = origins.given_cuts(panel, given.marked_rows(table, column), column) if column else {}
-    marked = tuple(cuts)
-    shares = {name: share for name in HELD_OUT if name not in cuts and (share := getattr(config, f"{name}_fraction"))}
-    if "validation" in marked:
-        shares = {}  # a drawn test split would have to lie inside it
-    cuts |= origins.drawn_cuts(panel, horizon, shares, cuts.get("test", panel.ends))
-    splits, stops = {}, panel.ends
-    for name, starts in cuts.items():
-        splits[name], stops = origins.for_backtest(panel, name, starts, stops, horizon), starts
-    train = origins.for_training(panel, stops, horizon)
-    if len(train) < 2 or not all(splits.values()):
-        raise InputError(
-            f"{table.source} has too little history to train on and to backtest: its longest series has "
-            f"{(panel.ends - panel.starts[:-1]).max():,} steps. Add history, or hold less out."
-        )
+    splits, marked = _divide(config, lay_out(table, keys, offered), column)
+    extents = marks.stored(stored) if stored else _marks(splits["train"], [*keys.targets, *offered], named.kept)
+    if (blanked := marks.blanked(table, extents)) is not table:
+        splits, marked = _divide(config, lay_out(blanked, keys, offered), column)
+    train, panel = splits["train"], splits["train"].panel
     season = config.season or seasons.season(train)
     window = seasons.window(horizon, season, train.usual_length)
     splits["train"] = origins.thinned(train, window)
@@ -150,13 +138,38 @@ def load(config: Settings, source: Source, stored: TableSpec | None = None) -> S
         keys.targets,
         FORECAST,
         Inputs(encoders, left_out, []),
-        stored or _spec(panel, uses, encoders),
-        tuple(shares),
+        stored or marks.recorded(_spec(panel, uses, encoders), {n: it for n, it in extents.items() if n in uses}),
+        tuple(name for name in HELD_OUT if name in splits and name not in marked),
         given=marked,
         horizon=horizon,
         season=season,
         window=window,
     )
+
+
+def _divide(config: Settings, panel: Panel, column: str | None) -> tuple[dict[str, Origins], tuple[str, ...]]:
+    """The splits, and the names of those that the `column` gives."""
+    cuts = origins.given_cuts(panel, given.marked_rows(panel.original, column), column) if column else {}
+    marked = tuple(cuts)
+    shares = {name: share for name in HELD_OUT if name not in cuts and (share := getattr(config, f"{name}_fraction"))}
+    if "validation" not in marked:  # else a drawn test split would have to lie inside it
+        cuts |= origins.drawn_cuts(panel, config.horizon, shares, cuts.get("test", panel.ends))
+    splits, stops = {}, panel.ends
+    for name, starts in cuts.items():
+        splits[name], stops = origins.for_backtest(panel, name, starts, stops, config.horizon), starts
+    splits["train"] = origins.for_training(panel, stops, config.horizon)
+    if len(splits["train"]) < 2 or not all(splits.values()):
+        raise InputError(
+            f"{panel.source} has too little history to train on and to backtest: its longest series has "
+            f"{(panel.ends - panel.starts[:-1]).max():,} steps. Add history, or hold less out."
+        )
+    return splits, marked
+
+
+def _marks(train: Origins, names: list[str], literal: tuple[str, ...]) -> marks.Extents:
+    """What tells a mark for a gap, such as -999, from the training steps of each column of numbers."""
+    sample = Split(train.table, np.flatnonzero(train.stretch())).sample(marks.SAMPLE_ROWS)
+    return marks.fit(sample.taken(names), dict.fromkeys(names, "regression"), literal)
 
 
 def panel_of(table: Table, spec: TableSpec) -> Panel:
@@ -168,7 +181,7 @@ def panel_of(table: Table, spec: TableSpec) -> Panel:
             f"{table.source} lacks {some(map(repr, missing), 10)}, which the forecast needs. "
             f"Its columns are: {some(table.columns, 30)}."
         )
-    return lay_out(table, keys, list(spec.encoders), Clock(**spec.clock))
+    return lay_out(marks.blanked(table, marks.stored(spec)), keys, list(spec.encoders), Clock(**spec.clock))
 
 
 def _keys(config: Settings, table: Table, named: roles.Roles) -> Keys:
@@ -190,7 +203,10 @@ def _keys(config: Settings, table: Table, named: roles.Roles) -> Keys:
     if len(named.time) > 1:
         raise InputError("A forecast takes one --time_column. Join the parts into dates, such as 2024-01.")
     if len(times) > 1:
-        raise InputError(f"Any of {some(times, 5)} may be the time of {table.source}. Name one with --time_column.")
+        raise InputError(
+            f"Any of {some(times, 5)} may be the time of {table.source}. Name one with --time_column or, if they are "
+            "the parts of a date, join them into dates such as 2024-01."
+        )
     if times:
         _check_time(table, times[0])
     return Keys(named.targets, groups, next(iter(times), None))

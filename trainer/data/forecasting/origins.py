@@ -94,7 +94,7 @@ def given_cuts(panel: Panel, marked: Mapping[str, Array], column: str) -> dict[s
             "validation, and validation before test."
         )
     cuts = {}
-    for name in [name for name in ("test", "validation") if name in marked]:
+    for name in [name for name in ("test", "validation") if order.index(name) in ranks]:
         cuts[name], later = panel.ends.copy(), ranks >= order.index(name)
         np.minimum.at(cuts[name], series[later], rows[later])
     return cuts
