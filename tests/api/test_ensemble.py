@@ -154,3 +154,17 @@ def test_rare_amounts_among_rows_that_are_nearly_always_zero_do_not_spoil_the_an
     run = trainer.train(logdir=tmp_path / "run", data=write_csv(tmp_path / "tips.csv", columns), max_steps=250, **QUICK)
     assert "Tweedie" in trainer.load(tmp_path / "run").head.describe()
     assert run["validation"]["rmse"] < 1.2 * np.sqrt(np.mean((tip - 0.2 * fare * by_card) ** 2))
+
+
+def test_a_short_text_counts_as_its_recurring_words(tmp_path):
+    titles = np.random.default_rng(1).choice(["Mr.", "MRS.", "Dr."], ROWS)
+    names = [f"Family{row}, {title} Given{row}" for row, title in enumerate(titles)]
+    data = write_csv(tmp_path / "people.csv", noise(name=names, y=np.where(titles == "MRS.", "a", "b")))
+    settings = dict(data=data, ignore_columns="shop", column_types="name:text", **QUICK)
+    run = trainer.train(logdir=tmp_path / "run", max_steps=60, **settings)
+    assert (run["validation_rows"], run["test"]["accuracy"]) == ("out_of_fold", 1)
+    answers = trainer.predict(tmp_path / "run", [{"x": 0, "name": "New, Mrs. One"}], reasons=1)
+    assert answers["prediction"] == ["a"]
+    assert "mrs" in answers["reason_1"][0].lower()
+    trainer.export(tmp_path / "run", tmp_path / "served")
+    assert "validation_rows" not in trainer.train(logdir=tmp_path / "one", max_steps=1, embedding_size=4, **settings)

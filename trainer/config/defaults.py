@@ -49,6 +49,7 @@ class DataShape:
     pretrained: Workload | None = None
     width: float = 0.0  # about how many inputs and outputs a table's model has; 0 where there is more than a table
     spare: int = 0  # the validation rows that an ensemble would train on too
+    wordy: bool = False  # whether a table's short texts have more words than an ensemble would read
     season: int | None = None  # of series to forecast, in steps
     window: int | None = None  # and the past that suits them
 
@@ -82,9 +83,7 @@ def _pretrained(config: Config, data: DataShape) -> Config:
         return replace(config, finetune_layers=finetuning.checked(config.finetune_layers, work))
     if task.generates or data.modality not in ("features", "table"):  # then another model needs most of the steps
         return replace(config, finetune_layers=0)
-    usual: dict[str, Any] = dict.fromkeys(
-        ("epochs", "max_steps", "batch_size")
-    )  # so that length never changes the model
+    usual: dict[str, Any] = {"epochs": None, "max_steps": None, "batch_size": None}  # a length never changes the model
     tuned = _derive(replace(config, finetune_layers=work.depth, **usual), data)
     seen = tuned.max_steps * tuned.batch_size
     return replace(
@@ -108,7 +107,8 @@ def _derive(config: Config, data: DataShape) -> Config:
     recipe = recipes.get(config.model) or recipes.get(model_of(config).family.name) or next(iter(recipes.values()))
     if config.ensemble > 1:
         recipe = ENSEMBLE if OPTIMIZERS[config.optimizer].scale_free else CLIPPED_ENSEMBLE
-        data = replace(data, examples=data.examples + data.spare)
+        data = replace(data, examples=data.examples + data.spare, words=None, longest=0)
+        config = replace(config, text_input=False)  # it reads a short text as a few more columns
     if TASKS[config.task].causal:
         data = replace(data, examples=math.ceil(data.examples / config.sequence_length))
     config = _text(_model(config, data, problem, recipe), data, problem, recipe)
@@ -129,7 +129,7 @@ def largest_batch(pixels: int, tokens: int) -> int:
 def _ensemble(config: Config, data: DataShape) -> Config:
     """A large table leaves less to gain, and takes longer."""
     obstacles = {
-        "a table of numbers and categories, with no text or image": not data.width,
+        "a table of numbers and categories, with no long text or image": not data.width,
         "--model=mlp, or none": config.model not in (None, "mlp") or config.layers is not None,
         "layers without --batch_norm": config.batch_norm,
     }
@@ -137,7 +137,7 @@ def _ensemble(config: Config, data: DataShape) -> Config:
     if obstacle and config.ensemble not in (None, 1):
         raise InputError(f"--ensemble={config.ensemble} needs {obstacle}. Give --ensemble=1.")
     sizes = (size for size, (rows, width) in ENSEMBLE_SIZES.items() if data.examples <= rows and data.width <= width)
-    return _fill(config, ensemble=1 if obstacle or config.model else next(sizes, 1))
+    return _fill(config, ensemble=1 if obstacle or config.model or data.wordy else next(sizes, 1))
 
 
 def _default_model(config: Config, data: DataShape, problem: Problem) -> str:

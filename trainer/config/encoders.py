@@ -25,6 +25,7 @@ ENCODERS = {
     "vector": EncoderEntry("arrays:ArrayEncoder"),
     "text": EncoderEntry("text:TextEncoder", "text", text=True),
     "ngrams": EncoderEntry("ngrams:NgramEncoder", "text", text=True),
+    "keywords": EncoderEntry("keywords:Keywords"),
     "series": EncoderEntry("series:SeriesEncoder", "series", joint=True),
     "words": EncoderEntry("text:WordEncoder", "text", text=True),
     "prompt": EncoderEntry("text:PromptEncoder", "text", text=True),

@@ -1,20 +1,36 @@
 """Sums a data set up, for the defaults to go by."""
 
 import math
+from collections import Counter
 
 import numpy as np
 
 from trainer.config.defaults import DataShape
 from trainer.config.encoders import ENCODERS
-from trainer.config.settings import Settings
+from trainer.config.settings import Settings, TextSettings, settings_of
 from trainer.config.tasks import TASKS
 from trainer.data.dataset import Dataset
 from trainer.data.forecasting.loading import Series
 from trainer.data.members import spare_rows
 from trainer.data.splits import Split
-from trainer.data.words import count
+from trainer.data.words import count, split
 
 LONG_TEXT = 10  # words; beside other columns, a shorter text is a bag of words and leaves the model a table's
+MOST_KEYWORDS, LEAST_KEYWORD_ROWS = 128, 10
+
+
+def keywords(train: Split, name: str) -> list[str]:
+    """The words that recur in a column's texts, the commonest first; at least one, since no input may be empty."""
+    levels, codes = train.table.columns[name].levels, train.values(name, most=20_000)
+    assert levels is not None
+    rows = Counter(word for text in levels[codes[codes >= 0]] for word in dict.fromkeys(split(text.lower())))
+    return [word for word, times in rows.most_common() if times >= LEAST_KEYWORD_ROWS] or ["?"]
+
+
+def _needs_embeddings(config: Settings, train: Split, texts: list[str]) -> bool:
+    """Whether an ensemble's few keywords would miss what the texts hold, or what was asked of them."""
+    asked = any(getattr(config, name) != it.default for name, it in settings_of(TextSettings).items())
+    return any(asked or len(keywords(train, name)) > MOST_KEYWORDS for name in texts)
 
 
 def mean_words(train: Split, name: str) -> float:
@@ -79,9 +95,21 @@ def of(config: Settings, data: Dataset) -> DataShape:
     lengths = [_longest(train, name, config.tokenizer) for name in texts if not task.causal]
     lengths += [_longest(train, data.target, config.target_tokenizer)] if task.tokenizes_target else []
     validated = "validation" in data.splits
-    is_table = modality == "table" and task.per_example and not texts and not data.workload
-    width = sum(_width(train, name) for name in (*encoders, *data.targets)) if is_table else 0.0
+    is_table = modality == "table" and task.per_example and not data.workload
+    widths = (MOST_KEYWORDS if name in texts else _width(train, name) for name in (*encoders, *data.targets))
+    width, wordy = (sum(widths), _needs_embeddings(config, train, texts)) if is_table else (0.0, False)
     longest = max(lengths, default=0)
     return DataShape(
-        modality, sides, size, validated, words, target_words, classes, longest, data.workload, width, spare_rows(data)
+        modality,
+        sides,
+        size,
+        validated,
+        words,
+        target_words,
+        classes,
+        longest,
+        data.workload,
+        width,
+        spare_rows(data),
+        wordy,
     )

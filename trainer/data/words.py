@@ -21,6 +21,11 @@ def set_apart(text: Text, reversible: bool, replace: Callable[[Text, str, str], 
     return replace(replace(text, r"[\p{Z}\t\r]+", " ▁" if reversible else " "), _ALONE, r" \1 ")
 
 
+def split(text: str) -> list[str]:
+    """The `word` tokenizer's tokens."""
+    return set_apart(text, False, lambda text, pattern, new: regex.sub(pattern, new, text)).split()
+
+
 def count(text: str, tokenizer: str, reversible: bool = False) -> int:
     """How many tokens `tokens.split` makes of a text."""
     if tokenizer == "char":

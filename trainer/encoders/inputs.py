@@ -44,7 +44,7 @@ class Encoders:
 
     @classmethod
     def fit(cls, config: Config, dataset: Dataset) -> Self:
-        for_text = "ngrams" if model_of(config).reads_ngrams else "text"
+        for_text = "keywords" if config.ensemble > 1 else "ngrams" if model_of(config).reads_ngrams else "text"
         entries = {column: for_text if entry == "text" else entry for column, entry in dataset.inputs.encoders.items()}
         groups: dict[tuple[type[Encoder], str], list[str]] = {}
         for column, entry in entries.items():

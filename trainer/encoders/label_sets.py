@@ -71,7 +71,9 @@ class MultiHot(Encoder):
         return f"{len(self.labels):,} labels of {self.columns[0]}"
 
     def encode(self, raw: Raw) -> tf.Tensor:
-        parts = tf.strings.split(raw[self.columns[0]], self.separator.strip(" ") or None)
+        return self.marks(tf.strings.split(raw[self.columns[0]], self.separator.strip(" ") or None))
+
+    def marks(self, parts: tf.RaggedTensor) -> tf.Tensor:
         marks = tf.one_hot(self.lookup.lookup(tf.strings.strip(parts.flat_values)), len(self.labels))
         return tf.cast(tf.math.unsorted_segment_sum(marks, parts.value_rowids(), parts.nrows()) > 0, tf.uint8)
 
