@@ -89,6 +89,8 @@ def stand_ins(tmp_path):
     )
     sales = {"month": [f"{2000 + n // 12}-{n % 12 + 1:02}" for n in range(96)], "units": random.poisson(50, 96)}
     write_csv(tmp_path / "sales.csv", sales)
+    reviews = [f"the food was {word} on day {day}" for day in range(30) for word in ("good", "bad")]
+    write_csv(tmp_path / "reviews.csv", {"review": reviews, "label": ["up", "down"] * 30})
     write_csv(tmp_path / "articles.csv", columns | {"topics": ["art", "art|law", "law|tax", "tax|art", "law"] * 12})
     for folder in ("pets/cat", "pets/dog", "flowers/rose", "flowers/tulip"):
         (tmp_path / folder).mkdir(parents=True)

@@ -41,7 +41,7 @@ def test_regression(train_by_default, customers):
 
 
 def test_tagging(train_by_default, tmp_path):
-    run = train_by_default("tagging", **write_tags(tmp_path))
+    run = train_by_default("tagging", pretrained="none", **write_tags(tmp_path))
     assert results(run)["test"]["f1"] > 0.95
 
 
