@@ -7,7 +7,7 @@ import pytest
 
 import trainer
 from tests.support import assert_same_bits, results, shown, tensors, write_csv
-from trainer.config.errors import InputError
+from trainer.config.errors import InputError, SetupError
 
 DAYS, HORIZON = 200, 7
 WEEK = np.array([0, 1, 2, 3, 6, 9, -8])
@@ -116,6 +116,11 @@ def test_missing_future_of_a_known_column_and_other_commands_are_refused(run, mo
         trainer.explain(run)
 
 
+def test_extending_a_refitted_run_suggests_only_what_a_forecast_can_do(run):
+    with pytest.raises(SetupError, match=r"To train anew, give a new --logdir\.$"):
+        trainer.train(logdir=run, max_steps=900)
+
+
 def test_compare_goes_by_the_backtests(run):
     found = trainer.compare(run, run / "selection", group=False)
     assert (found["metric"], found["warnings"]) == ("mase", [])
@@ -189,3 +194,11 @@ def test_a_sweep_of_models_on_several_targets_without_a_time_column(tmp_path):
     assert forecast["step"] == ["121", "122", "123"]
     assert forecast["prediction_a"] == pytest.approx(10 + WEEK[ahead % 7] + 0.1 * ahead, abs=0.3)
     assert forecast["prediction_b"] == pytest.approx(-1e6 * WEEK[ahead % 7], rel=0.02)
+
+
+def test_a_target_without_history_is_left_blank(tmp_path):
+    data = write_csv(tmp_path / "two.csv", {"a": np.arange(60) % 7 + 0.5, "b": np.arange(60) + 100.5})
+    trainer.train(data=data, logdir=tmp_path / "run", target="a,b", horizon=2, max_steps=2, refit=False, xla=False)
+    found = trainer.predict(logdir=tmp_path / "run", data={"a": [1.0, 2.0], "b": [np.nan, np.nan]})
+    assert found["prediction_b"] == found["upper_b"] == [None, None]
+    assert np.isfinite(found["prediction_a"]).all()

@@ -9,6 +9,8 @@ from tests.support import write_csv
 from trainer.api.data import load_data
 from trainer.config.errors import InputError
 from trainer.config.request import resolve
+from trainer.data.forecasting import origins
+from trainer.data.forecasting.clock import DAY, Clock
 
 
 @pytest.fixture
@@ -29,6 +31,10 @@ def months(count, stride=1):
     return [date(1990 + n // 12, n % 12 + 1, 1) for n in range(0, count * stride, stride)]
 
 
+def weekdays(first):
+    return [day for day in every(first, 31, days=1) if day.month == first.month and day.weekday() < 5]
+
+
 def berlin(moment):
     summer = datetime(2024, 3, 31, 1) <= moment < datetime(2024, 10, 27, 1)
     return moment + timedelta(hours=1 + summer), f"+0{1 + summer}:00"
@@ -46,6 +52,10 @@ CLOCKS = {
     "weeks": (every(date(2020, 1, 5), 160, weeks=1), 52),
     "months": ([f"{day:%Y-%m}" for day in months(62)], 12),
     "month ends": ([day - timedelta(days=1) for day in months(64)], 12),
+    "month starts east of Greenwich": ([f"{day}T00:00:00+01:00" for day in months(64)], 12),
+    "month ends east of Greenwich": ([f"{day - timedelta(days=1)}T00:00:00+01:00" for day in months(66)], 12),
+    "last business days": ([max(weekdays(day)) for day in months(63)], 12),
+    "first business days": ([min(weekdays(day)) for day in months(64)], 12),
     "quarters": ([f"{day.year}Q{day.month // 3 + 1}" for day in months(42, 3)], 4),
     "years": (months(40, 12), 5),
     "year numbers": (range(1950, 2000), 5),
@@ -62,6 +72,41 @@ def test_the_next_times_and_the_season_follow_from_rows_in_any_order(load, name)
     assert data.panel.columns["y"].values.tolist() == (np.arange(len(order)) % 5 + 0.5).tolist()
     assert data.panel.spell_times(0, len(order) + np.arange(3)) == times[-3:].tolist()
     assert data.season == season
+
+
+def test_very_many_business_days_that_begin_on_a_friday_are_daily():
+    times = np.busday_offset("2024-01-05", np.arange(501)).astype("M8[s]").astype(float)
+    assert Clock.fit(times, np.tile(np.diff(times), 900), dated=True).stride == DAY
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [
+        (range(2019, 1959, -1), "--time_column=other"),
+        (np.random.default_rng(0).permutation(60), "--time_column=other"),
+        ([f"FY{year} H{half}" for year in range(2019, 1989, -1) for half in (2, 1)], "cannot be read as dates"),
+        ([f"{day:%b-%y}" for day in months(60)[::-1]], "cannot be read as dates"),
+        (np.repeat(["a", "b", "c"], 20), "--group_column=other"),
+    ],
+)
+def test_a_forgotten_time_or_group_column_is_named(load, other, message):
+    columns = {"other": other, "y": np.arange(60) % 5 + 0.5}
+    with pytest.raises(InputError, match=message):
+        load(columns)
+    assert load(columns, ignore_columns="other").panel.count == 1
+
+
+def test_columns_that_agree_with_the_order_of_the_rows_pass(load):
+    steps = np.arange(96)
+    columns = {"n": steps, "clock": steps % 24, "shift": np.array(["a", "b", "c"])[steps // 8 % 3], "y": steps % 5}
+    assert load(columns).panel.keys.time is None
+
+
+def test_a_missing_future_row_of_a_known_category_is_named(load):
+    steps = [*range(61), 62, 63]
+    columns = {"step": steps, "offer": ["abc"[n % 3] for n in steps], "y": [*range(60), "", "", ""]}
+    with pytest.raises(InputError, match="lacks the known column 'offer' at 61"):
+        origins.future(load(columns, known_columns="offer").panel, 3, ["offer"])
 
 
 def test_a_missing_row_or_value_is_a_gap(load):
@@ -97,6 +142,7 @@ def test_the_repeated_autumn_hour_is_averaged(load):
         ({"when": [*HOURS, HOURS[5] + timedelta(minutes=25)]}, "05:25:00 is not on a step"),
         ({"when": [*HOURS, datetime(2042, 10, 20)]}, "nearly all.*2042-10-20"),
         ({"when": [*HOURS, ""]}, "a value but no 'when'"),
+        ({"when": [*range(40), 7.5]}, "but 7.5 is not on a step"),
         ({"when": HOURS[:3]}, "too little history"),
         ({"when": [f"{day:%Y%m}" for day in months(40)]}, "dates written as numbers"),
         ({"when": HOURS, "part": ["test"] * 20 + ["train"] * 280}, "train must come before"),

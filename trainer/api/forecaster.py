@@ -72,9 +72,12 @@ class Forecaster(Predictor):
             for name in targets:
                 truth = np.where(inside, panel.columns[name].values[rows * inside], np.nan)
                 keys[name] = [None if value != value else value for value in truth.ravel().tolist()]
+        # One of several targets may have no value in the window, and then nothing to forecast from.
+        blind = np.asarray(np.isnan(examples["history"]).all(axis=1) & (origins.name is None))
+        answer = {name: np.where(blind[:, None], np.nan, values) for name, values in answer.items()}
         answers = {name: _plain(values) for name, values in self.head.by_column(answer).items()}
         columns = Forecasts(_chosen(keys | answers, question))
-        columns.charts = [self._chart(origins, answer, n) for n in range(min(len(examples), MOST_CHARTS))]
+        columns.charts = [self._chart(origins, answer, n) for n in np.flatnonzero(~blind)[:MOST_CHARTS].tolist()]
         return columns
 
     def _chart(self, origins: Origins, answer: Arrays, example: int) -> Chart:
@@ -97,9 +100,9 @@ class Forecaster(Predictor):
         return columns | {panel.keys.time or "step": [t for s, row in pairs for t in panel.spell_times(s, row + ahead)]}
 
 
-def _plain(values: Array) -> list[float]:
+def _plain(values: Array) -> list[float | None]:
     """With the digits that the model computes."""
-    return predictions.plain(values.ravel().astype(np.float32))
+    return [None if value != value else value for value in predictions.plain(values.ravel().astype(np.float32))]
 
 
 def _chosen(columns: Columns, question: Question) -> Columns:

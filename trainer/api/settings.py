@@ -102,7 +102,8 @@ def essence(config: Settings, name: str) -> Any:
 
 
 def conflict(folder: RunFolder, what: str) -> SetupError:
-    return SetupError(
-        f"{folder} holds a run with {what}. To resume it, leave those as they were. To start from its "
-        f"weights, give a new --logdir and {folder.flag().replace('--logdir', '--init_from', 1)}."
-    )
+    init_from = folder.flag().replace("--logdir", "--init_from", 1)
+    remedy = f"To start from its weights, give a new --logdir and {init_from}."
+    if folder.record().config.horizon:  # a forecast refuses --init_from
+        remedy = "To train anew, give a new --logdir."
+    return SetupError(f"{folder} holds a run with {what}. To resume it, leave those as they were. {remedy}")

@@ -12,6 +12,7 @@ from trainer.data.table import Array
 MINUTE, HOUR, DAY, WEEK, YEAR = 60, 3600, 86_400, 604_800, 31_556_952  # seconds
 MONTH = YEAR // 12
 LONGEST_SEASON = 1440  # steps
+MOST_GAPS = 100_000  # that the frequency goes by
 LEAST_WEEKS = 3  # to tell that some days or hours never have a row
 _UNITS = {"year": YEAR, "quarter": 3 * MONTH, "month": MONTH, "week": WEEK, "day": DAY, "hour": HOUR, "minute": MINUTE}
 _ZONE = re.compile(r":\d\d(?:[.,]\d+)? ?(?:utc|gmt)?(?P<zone>z|(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)$")
@@ -26,17 +27,22 @@ class Clock:
     phase: float = 0.0  # the time of any one step
     open_slots: tuple[int, ...] = ()  # the steps of a week that exist, if some never do
     month_end: bool = False  # whether a month is named by its last day
+    business_day: Literal["first", "last"] | None = None  # the one that names a month, if any does
 
     @classmethod
     def fit(cls, times: Array, gaps: Array, dated: bool) -> Self:
         """`gaps` are the positive differences between neighbours in a series."""
-        distinct, counts = np.unique(gaps[:: len(gaps) // 100_000 + 1], return_counts=True)
+        if len(gaps) > MOST_GAPS:  # every fifth gap of business days could be a weekend
+            gaps = np.random.default_rng(0).choice(gaps, MOST_GAPS)
+        distinct, counts = np.unique(gaps, return_counts=True)
         usual = float(distinct[counts >= counts.max() / 4].min())
         if not dated:
             return cls("number", float(f"{usual:.9g}"), float(times[0]))
         if (months := round(usual / MONTH)) and abs(usual - months * MONTH) < 3.5 * DAY and (gaps % WEEK).any():
-            days = _days(times[:1000]) + 1
-            return cls("month", months * MONTH, float(times[0]), month_end=bool((days == _months(days)).all()))
+            # East of Greenwich, a local midnight lies in the day before in UTC.
+            month_end = any(_ends_month(_days(times[:1000] + offset)).all() for offset in (0, 14 * HOUR))
+            business_day = _usual_business_day(_days(times[:1000]))
+            return cls("month", months * MONTH, float(times[0]), month_end=month_end, business_day=business_day)
         if usual >= DAY - HOUR:  # a day with a clock change is an hour longer or shorter
             usual = round(usual / DAY) * DAY if abs(usual - round(usual / DAY) * DAY) <= HOUR else usual
         clock = cls("second", round(usual, 3) if usual < 10 else round(usual), float(times[0]))
@@ -79,7 +85,10 @@ class Clock:
         days = _days(times)
         months = _months(days) + by * round(self.stride / MONTH)
         last = (months + 1).astype("M8[D]") - 1
-        moved = last if self.month_end else np.minimum(months.astype("M8[D]") + (days - _months(days)), last)
+        same_day = np.minimum(months.astype("M8[D]") + (days - _months(days)), last)
+        moved = np.where(self.month_end & _ends_month(days), last, same_day)
+        if self.business_day:
+            moved = _business_days(months, self.business_day)
         return np.asarray(times + (moved - days).astype(float) * DAY)
 
     def _ticks(self, steps: Array) -> Array:
@@ -117,7 +126,7 @@ class Clock:
 
     def spell(self, time: float) -> str:
         """For a message."""
-        return _iso(np.array([time]), " ", whole_days=True)[0] if self.dated else spell_number(time)
+        return _iso(np.array([time]), " ", whole_days=True)[0] if self.dated else spell_number(float(time))
 
     def spell_after(self, time: float, step: int, cell: str, by: Array) -> list[str]:
         """The times that are `by` steps after one that a file spelt as `cell`, in the same zone."""
@@ -150,6 +159,26 @@ def _days(times: Array) -> Array:
 
 def _months(days: Array) -> Array:
     return days.astype("M8[M]")
+
+
+def _ends_month(days: Array) -> Array:
+    return np.asarray(days + 1 == _months(days + 1))
+
+
+def _business_days(months: Array, which: str) -> Array:
+    """The first or the last of each month."""
+    if which == "first":
+        return np.asarray(np.busday_offset(months.astype("M8[D]"), 0, roll="forward"))
+    return np.asarray(np.busday_offset((months + 1).astype("M8[D]") - 1, 0, roll="backward"))
+
+
+def _usual_business_day(days: Array) -> Literal["first", "last"] | None:
+    """Most of the days must be it, since holidays move some. Days that fit the plain calendar as well do not count."""
+    if not np.is_busday(days).all() or _ends_month(days).all() or (days == _months(days)).all():
+        return None
+    if np.mean(days == _business_days(_months(days), "first")) > 0.75:
+        return "first"
+    return "last" if np.mean(days == _business_days(_months(days), "last")) > 0.75 else None
 
 
 def _iso(times: Array, separator: str, whole_days: bool) -> list[str]:

@@ -14,7 +14,7 @@ from trainer.config.settings import Settings
 from trainer.config.tasks import FORECAST
 from trainer.data import marks, roles
 from trainer.data.dataset import SPLITS, Dataset
-from trainer.data.forecasting import origins, seasons
+from trainer.data.forecasting import origins, row_order, seasons
 from trainer.data.forecasting.clock import Clock
 from trainer.data.forecasting.origins import Origins
 from trainer.data.forecasting.panel import Keys, Panel, lay_out
@@ -115,6 +115,8 @@ def load(config: Settings, source: Source, stored: TableSpec | None = None) -> S
             f"--known_columns: {unfit[0]!r} has another role, or is not a number or a category. Remove it."
         )
     splits, marked = _divide(config, lay_out(table, keys, offered), column)
+    if not (keys.time or stored):
+        row_order.check(splits["train"].panel, [name for name in free if name not in (column, *known)])
     extents = marks.stored(stored) if stored else _marks(splits["train"], [*keys.targets, *offered], named.kept)
     if (blanked := marks.blanked(table, extents)) is not table:
         splits, marked = _divide(config, lay_out(blanked, keys, offered), column)

@@ -135,9 +135,10 @@ def future(panel: Panel, horizon: int, known: list[str]) -> Origins:
     """One forecast for each series that has a value, from the step after its last."""
     series = np.flatnonzero(panel.ends > panel.starts[:-1])
     rows = panel.ends[series, None] + np.arange(horizon)
+    no_row = (rows >= panel.starts[series + 1, None]) | (panel.origins[rows.clip(max=len(panel) - 1)] < 0)
     for name in known:
         column = Split(panel, rows.clip(max=len(panel) - 1).ravel()).numbers(name).reshape(rows.shape)
-        lacks = (rows >= panel.starts[series + 1, None]) | (np.isnan(column) & (panel.columns[name].levels is None))
+        lacks = no_row | (np.isnan(column) & (panel.columns[name].levels is None))
         if (short := np.flatnonzero(lacks.any(axis=1))).size:
             time = panel.spell_times(series[short[0]], rows[short[0]][lacks[short[0]]][:1])[0]
             which = f" for {some(map(panel.name, series[short[:4]]), 3)}" * bool(panel.keys.groups)
