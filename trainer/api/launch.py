@@ -22,7 +22,7 @@ from trainer.config.models import is_code
 from trainer.config.request import Request, spell
 from trainer.config.settings import Config, Plan
 from trainer.data.dataset import Dataset
-from trainer.engine import recording
+from trainer.engine import recording, runtime
 from trainer.engine.building import blueprint, build_network
 from trainer.engine.callbacks import Callbacks
 from trainer.engine.hardware import devices, machine, memory, planning
@@ -68,6 +68,7 @@ class Launch:
         with custom.blamed(config.model):
             learner.stepper.single(0)
         self._announce(learner, start, transcript)
+        runtime.release_freed_memory()
 
         writers = None
         if context.rank == 0:

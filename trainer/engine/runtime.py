@@ -63,3 +63,9 @@ def _keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         for option, size in ((mmap_threshold, 32 << 20), (trim_threshold, 256 << 20), (top_pad, 64 << 20)):
             libc.mallopt(option, size)
+
+
+def release_freed_memory() -> None:
+    """What reading the data, or a minute of steps, has left in the gaps of glibc's heap."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

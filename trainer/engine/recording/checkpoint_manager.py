@@ -11,6 +11,7 @@ from trainer.artifacts import residuals
 from trainer.artifacts.checkpoints import Checkpoint, Evaluation, best
 from trainer.artifacts.folder import RunFolder
 from trainer.data.table import Array
+from trainer.engine import runtime
 from trainer.engine.learner import DivergedError, Learner
 from trainer.engine.recording.background import Background
 from trainer.engine.recording.progress import Progress
@@ -33,6 +34,8 @@ class CheckpointManager:
     def save(self, status: str, step: int, evaluation: Evaluation | None) -> None:
         """results.json follows the checkpoint."""
         self._background.wait()
+        if self.overdue():
+            runtime.release_freed_memory()
         state = self._learner.state(step) if step else {}
         if not all(np.isfinite(value).all() for value in state.values()):
             raise DivergedError(f"The weights became NaN or infinite at step {step:,}")
