@@ -194,8 +194,7 @@ def load(
         apart = () if config.split == "random" and overlap.has_equal_rows(whole, spec) else drawn
         splits = overlap.marked(splits, spec, apart, trained)
     splits |= {name: splitter.with_units(spec.splitter, splits[name]) for name in HELD_OUT if name in splits}
-    for column in table.columns.values():
-        storage.release(column.values)
+    storage.release_table(table)
     return Dataset(splits, named.targets, _overall(tasks), chosen, spec, tuple(shares), trained, tuple(own))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from trainer.config.encoders import ENCODERS
 from trainer.config.errors import some
 from trainer.config.tasks import TASKS
-from trainer.data import labels, roles
+from trainer.data import labels, roles, storage
 from trainer.data.dataset import Dataset
 from trainer.data.forecasting.loading import Series
 from trainer.data.splits import present
@@ -31,6 +31,7 @@ def giveaways(data: Dataset) -> dict[str, str]:
     for target, task in data.tasks.items():
         rows = data.train.where(present(data.train.table.columns[target])[data.train.rows])
         found |= {name: target for name in names if roles.gives_away(rows, name, target, task)}
+    storage.release_table(data.train.table)
     return found
 
 

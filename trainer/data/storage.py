@@ -13,7 +13,7 @@ import numpy.typing as npt
 from trainer.config.errors import WriteError
 from trainer.data.scratch import cache_folder
 from trainer.data.spec import CellFormat, Kind
-from trainer.data.table import Array, Column
+from trainer.data.table import Array, Column, Table
 
 IN_MEMORY_BYTES = 16 << 20
 
@@ -65,6 +65,11 @@ def release_under(view: Array) -> None:
         owner = getattr(owner, "base", None)
     if owner:
         owner.madvise(mmap.MADV_DONTNEED)
+
+
+def release_table(table: Table) -> None:
+    for column in table.columns.values():
+        release(column.values)
 
 
 def chunks(array: Array) -> Iterator[slice]:

@@ -17,6 +17,7 @@ def of_rows(split: Split, names: Sequence[str], start: Array | None = None) -> A
     hashes = np.zeros(len(split), np.uint64) if start is None else start.copy()
     for name in names:
         cells = of_cells(split.table.columns[name], split.rows)
+        storage.release(split.table.columns[name].values)
         for first in range(0, len(hashes), _BLOCK):
             block = hashes[first : first + _BLOCK]
             block ^= cells[first : first + _BLOCK]

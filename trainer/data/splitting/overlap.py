@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from trainer.data import storage
 from trainer.data.spec import TableSpec
 from trainer.data.splits import Split
 from trainer.data.splitting import copies, hashes, likeness
@@ -38,6 +39,7 @@ class Seen:
         if (chance := _chance(split, names, keys[used], target)) > MOST_CHANCE:
             names, keys = [*names, target], hashes.of_rows(everything, [target], keys)
             chance = _chance(split, names, keys[used], target)
+        storage.release_table(split.table)
         return cls(tuple(names), keys, used, chance)
 
     def among(self, split: Split) -> Array:
