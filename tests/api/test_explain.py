@@ -185,7 +185,7 @@ def test_the_words_that_decide_a_text_are_named(tmp_path):
         "mood": np.where(cues == "isn't", "no", "yes"),
     }
     trainer.train(
-        data=table, target="mood", logdir=tmp_path / "run", pretrained="none", max_steps=150, xla=False, summaries=False
+        data=table, target="mood", logdir=tmp_path / "run", model="mlp", max_steps=150, xla=False, summaries=False
     )
     model = trainer.load(tmp_path / "run")
     report = model.explain({name: values[:80] for name, values in table.items()})
