@@ -13,17 +13,14 @@ from trainer.data.dataset import Dataset
 from trainer.data.forecasting.loading import Series
 from trainer.data.members import spare_rows
 from trainer.data.splits import Split
-from trainer.data.words import count, split
+from trainer.data.words import LONG_TEXT, count, split
 
-LONG_TEXT = 10  # words; beside other columns, a shorter text is a bag of words and leaves the model a table's
 MOST_KEYWORDS, LEAST_KEYWORD_ROWS = 128, 10
 
 
 def keywords(train: Split, name: str) -> list[str]:
     """The words that recur in a column's texts, the commonest first; at least one, since no input may be empty."""
-    levels, codes = train.table.columns[name].levels, train.values(name, most=20_000)
-    assert levels is not None
-    rows = Counter(word for text in levels[codes[codes >= 0]] for word in dict.fromkeys(split(text.lower())))
+    rows = Counter(word for text in train.texts(name, most=20_000) for word in dict.fromkeys(split(text.lower())))
     return [word for word, times in rows.most_common() if times >= LEAST_KEYWORD_ROWS] or ["?"]
 
 
@@ -34,9 +31,7 @@ def _needs_embeddings(config: Settings, train: Split, texts: list[str]) -> bool:
 
 
 def mean_words(train: Split, name: str) -> float:
-    levels = train.table.columns[name].levels
-    codes = train.values(name, most=1000)
-    texts = [] if levels is None else levels[codes[codes >= 0]].tolist()
+    texts = train.texts(name, most=1000)
     return float(np.mean([count(text, "word") for text in texts])) if texts else 0.0
 
 

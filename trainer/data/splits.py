@@ -41,6 +41,11 @@ class Split:
         rows = self.rows if most is None or len(self) <= most else self.rows[_sample(len(self), most)]
         return self.table.columns[name].values[rows]
 
+    def texts(self, name: str, most: int) -> list[str]:
+        """The cells of a sample that are not missing. A column that holds no strings has none."""
+        levels, codes = self.table.columns[name].levels, self.values(name, most)
+        return [] if levels is None else list(levels[codes[codes >= 0]])
+
     def taken(self, names: Sequence[str]) -> Table:
         """These rows of some columns as a table of their own, with only the levels that they use."""
         columns, folds = {name: _taken(self.table.columns[name], self.rows) for name in names}, self.table.folds

@@ -7,6 +7,8 @@ import regex
 
 Text = TypeVar("Text")
 
+LONG_TEXT = 10  # words; beside other columns, a shorter text is a bag of words and leaves the model a table's
+
 # Scripts that are written without spaces give one token per character, as punctuation and symbols do.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _JOINERS = "\u200c\u200d"
@@ -21,9 +23,13 @@ def set_apart(text: Text, reversible: bool, replace: Callable[[Text, str, str], 
     return replace(replace(text, r"[\p{Z}\t\r]+", " ▁" if reversible else " "), _ALONE, r" \1 ")
 
 
+def _replace(text: str, pattern: str, new: str) -> str:
+    return str(regex.sub(pattern, new, text))
+
+
 def split(text: str) -> list[str]:
     """The `word` tokenizer's tokens."""
-    return set_apart(text, False, lambda text, pattern, new: regex.sub(pattern, new, text)).split()
+    return set_apart(text, False, _replace).split()
 
 
 def count(text: str, tokenizer: str, reversible: bool = False) -> int:
@@ -31,5 +37,5 @@ def count(text: str, tokenizer: str, reversible: bool = False) -> int:
     if tokenizer == "char":
         return len(text)
     if tokenizer == "word":
-        text = set_apart(text, reversible, lambda text, pattern, new: regex.sub(pattern, new, text))
+        text = set_apart(text, reversible, _replace)
     return len(text.encode(errors="replace").split()) + reversible * text.count("\n")  # bytes: ASCII spaces alone

@@ -4,12 +4,11 @@ import numpy as np
 import regex
 
 from trainer.data.splits import Split
-from trainer.data.words import count
+from trainer.data.words import LONG_TEXT, count
 
 LEAST_COLOUR_SIDE, LEAST_GREY_SIDE = 32, 96  # a smaller image is a digit, a glyph or an icon
 SAMPLED, MOST_LETTERS = 500, 1000  # texts, and characters of each
 LEAST_WORDS = 3  # in a text, on average; fewer make a name or a code
-LONG_TEXT = 10  # words; beside other columns, a shorter text that is not in sentences is one more column of a table
 # The commonest English words make up a third of running text. Some also occur in other languages, but far less often.
 FUNCTION_WORDS = frozenset(
     regex.findall(
@@ -28,9 +27,7 @@ def are_photos(shape: tuple[int, ...]) -> bool:
 
 
 def sample(split: Split, column: str) -> list[str]:
-    levels, codes = split.table.columns[column].levels, split.values(column, most=SAMPLED)
-    assert levels is not None
-    return list(levels[codes[codes >= 0]])
+    return split.texts(column, most=SAMPLED)
 
 
 def is_language(texts: list[str], alone: bool) -> bool:
@@ -38,13 +35,14 @@ def is_language(texts: list[str], alone: bool) -> bool:
     texts = [text[:MOST_LETTERS] for text in texts]
     words = regex.findall(r"\S+", joined := " ".join(texts))
     letters = len(regex.findall(r"[\p{L}\p{M}]", joined))
-    if not is_english(texts) and _are_codes(words):
+    english = is_english(texts)
+    if not english and _are_codes(words):
         return False
     lone_letters = sum(len(word) == 1 and word.isascii() and word.isalpha() for word in words)  # as in a protein
     if not words or letters < 0.6 * sum(map(len, words)) or lone_letters > len(words) / 2:
         return False
     tokens = float(np.mean([count(regex.sub(r"[\p{P}\p{S}]", "", text), "word") for text in texts]))
-    return tokens >= LEAST_WORDS and (alone or tokens >= LONG_TEXT or is_english(texts))
+    return tokens >= LEAST_WORDS and (alone or tokens >= LONG_TEXT or english)
 
 
 def _are_codes(words: list[str]) -> bool:
